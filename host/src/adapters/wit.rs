@@ -1,0 +1,22 @@
+//! The types of `wit/adapter.wit`.
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        world: "pleat-adapter",
+        exports: { default: async },
+        additional_derives: [Clone, PartialEq, serde::Serialize, serde::Deserialize],
+    });
+}
+
+pub use bindings::pleat::adapter::types::*;
+pub(super) use bindings::{PleatAdapter, PleatAdapterPre};
+
+/// The interface that a component must export.
+pub(super) const INTERFACE: &str = "pleat:adapter/adapter@0.1.0";
+
+impl Span {
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
