@@ -1,0 +1,167 @@
+//! The strict client: an agent that keeps a native history and checks every response.
+
+mod decode;
+mod edits;
+mod history;
+mod request;
+mod transport;
+mod turn;
+
+use serde_json::Value;
+
+pub use self::decode::parse_response;
+pub use self::history::PNG;
+pub use self::transport::Incoming;
+pub use self::turn::{Failure, Turn};
+use crate::Protocol;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Thinking {
+    Off,
+    Adaptive,
+    Manual,
+}
+
+/// An agent's side of one conversation. A clone is a fork.
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub protocol: Protocol,
+    /// What stands before `/v1`.
+    pub base_url: String,
+    /// `messages`, `input` or `contents` as on the wire, without the system prompt and cache markers.
+    pub history: Vec<Value>,
+    pub model: String,
+    pub key: String,
+    pub system: String,
+    pub tools: Vec<String>,
+    pub headers: Vec<(String, String)>,
+    pub stream: bool,
+    thinking: Thinking,
+    cache_markers: bool,
+    codex: bool,
+    array_stream: bool,
+    fields: Vec<(String, Value)>,
+    http: transport::Http,
+}
+
+impl Client {
+    /// A client that streams, has a short system prompt, and declares `bash` and `read`.
+    pub fn new(protocol: Protocol, base_url: impl Into<String>) -> Self {
+        let model = match protocol {
+            Protocol::Anthropic => "claude-sim",
+            Protocol::Chat | Protocol::Responses => "gpt-sim",
+            Protocol::Gemini => "gemini-sim",
+        };
+        Self {
+            protocol,
+            base_url: base_url.into(),
+            history: Vec::new(),
+            model: model.into(),
+            key: "sk-made-up".into(),
+            system: "You are a coding agent.".into(),
+            tools: vec!["bash".into(), "read".into()],
+            headers: Vec::new(),
+            stream: true,
+            thinking: Thinking::Off,
+            cache_markers: false,
+            codex: false,
+            array_stream: false,
+            fields: Vec::new(),
+            http: transport::http(false),
+        }
+    }
+
+    pub fn streaming(self, stream: bool) -> Self {
+        Self { stream, ..self }
+    }
+
+    /// Asks for reasoning; on Anthropic, adaptive thinking.
+    pub fn thinking(self) -> Self {
+        Self {
+            thinking: Thinking::Adaptive,
+            ..self
+        }
+    }
+
+    /// Asks for reasoning; on Anthropic, with a budget.
+    pub fn manual_thinking(self) -> Self {
+        Self {
+            thinking: Thinking::Manual,
+            ..self
+        }
+    }
+
+    /// Anthropic: marks the system prompt and the last message. A lone text block without a marker is a string.
+    pub fn cache_markers(self) -> Self {
+        Self {
+            cache_markers: true,
+            ..self
+        }
+    }
+
+    /// Responses: declares tools in an `additional_tools` item, with a custom tool `exec`, and sends no `instructions`.
+    pub fn codex(self) -> Self {
+        Self {
+            codex: true,
+            ..self
+        }
+    }
+
+    /// Gemini: streams without `alt=sse`. Such a response is parsed only when it is complete.
+    pub fn array_stream(self) -> Self {
+        Self {
+            array_stream: true,
+            ..self
+        }
+    }
+
+    /// Speaks HTTP/2 without TLS.
+    pub fn http2(self) -> Self {
+        Self {
+            http: transport::http(true),
+            ..self
+        }
+    }
+
+    /// Declares these tools, or none.
+    pub fn tools(self, names: &[&str]) -> Self {
+        Self {
+            tools: names.iter().map(|name| name.to_string()).collect(),
+            ..self
+        }
+    }
+
+    /// An empty text means no system prompt.
+    pub fn system(self, system: impl Into<String>) -> Self {
+        Self {
+            system: system.into(),
+            ..self
+        }
+    }
+
+    pub fn model(self, model: &str) -> Self {
+        Self {
+            model: model.into(),
+            ..self
+        }
+    }
+
+    pub fn key(self, key: &str) -> Self {
+        Self {
+            key: key.into(),
+            ..self
+        }
+    }
+
+    /// Adds a header, or replaces the one of that name.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets a top-level field of every body; null removes it.
+    pub fn field(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.fields.push((name.into(), value.into()));
+        self
+    }
+}

@@ -1,0 +1,204 @@
+//! Builds the client's requests, with keys in the order in which real agents send them.
+
+use serde_json::{Value, json};
+
+use super::{Client, Thinking};
+use crate::json::{Fields, blocks};
+use crate::{Framing, Protocol};
+
+const MAX_OUTPUT: u64 = 2048;
+
+impl Client {
+    /// The path and query that follow the base URL.
+    pub fn path(&self) -> String {
+        match (self.protocol, self.framing()) {
+            (Protocol::Anthropic, _) => "/v1/messages".into(),
+            (Protocol::Chat, _) => "/v1/chat/completions".into(),
+            (Protocol::Responses, _) => "/v1/responses".into(),
+            (Protocol::Gemini, Framing::Json) => self.gemini_path("generateContent"),
+            (Protocol::Gemini, Framing::Sse) => self.gemini_path("streamGenerateContent?alt=sse"),
+            (Protocol::Gemini, Framing::Array) => self.gemini_path("streamGenerateContent"),
+        }
+    }
+
+    /// The layout of the responses that this client asks for.
+    pub fn framing(&self) -> Framing {
+        match self.protocol {
+            _ if !self.stream => Framing::Json,
+            Protocol::Gemini if self.array_stream => Framing::Array,
+            _ => Framing::Sse,
+        }
+    }
+
+    /// Content type, credentials and the extra headers.
+    pub fn request_headers(&self) -> Vec<(String, String)> {
+        let mut headers = vec![("content-type", "application/json".to_string())];
+        match self.protocol {
+            Protocol::Anthropic => headers.extend([
+                ("x-api-key", self.key.clone()),
+                ("anthropic-version", "2023-06-01".into()),
+            ]),
+            Protocol::Chat | Protocol::Responses => {
+                headers.push(("authorization", format!("Bearer {}", self.key)))
+            }
+            Protocol::Gemini => headers.push(("x-goog-api-key", self.key.clone())),
+        }
+        headers
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .chain(self.headers.clone())
+            .collect()
+    }
+
+    /// The body that [`Client::send`] would send now.
+    pub fn body(&self) -> Value {
+        let mut body = match self.protocol {
+            Protocol::Anthropic => self.anthropic_body(),
+            Protocol::Chat => self.chat_body(),
+            Protocol::Responses => self.responses_body(),
+            Protocol::Gemini => self.gemini_body(),
+        };
+        for (name, value) in &self.fields {
+            body[name] = value.clone();
+        }
+        if let Some(fields) = body.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
+        body
+    }
+
+    /// The path and body of a token count, and the field of the response that holds it.
+    pub(super) fn count_request(&self) -> (String, Value, &'static str) {
+        let mut body = self.body();
+        match self.protocol {
+            Protocol::Anthropic => {
+                body.remove("max_tokens");
+                body.remove("stream");
+                ("/v1/messages/count_tokens".into(), body, "input_tokens")
+            }
+            Protocol::Gemini => {
+                body["model"] = format!("models/{}", self.model).into();
+                (
+                    self.gemini_path("countTokens"),
+                    json!({"generateContentRequest": body}),
+                    "totalTokens",
+                )
+            }
+            protocol => panic!("{protocol:?} has no token count; only Anthropic and Gemini do"),
+        }
+    }
+
+    fn gemini_path(&self, action: &str) -> String {
+        format!("/v1beta/models/{}:{action}", self.model)
+    }
+
+    fn system_text(&self) -> Option<&str> {
+        Some(self.system.as_str()).filter(|text| !text.is_empty())
+    }
+
+    fn thinks(&self) -> bool {
+        self.thinking != Thinking::Off
+    }
+
+    /// Each tool with its schema under `schema_field`, passed through `wrap`.
+    fn declarations(
+        &self,
+        schema_field: &str,
+        wrap: impl Fn(Value) -> Value,
+    ) -> Option<Vec<Value>> {
+        let schema = json!({"type": "object", "properties": {"command": {"type": "string"}, "path": {"type": "string"}}});
+        let declare = |name| {
+            wrap(
+                json!({"name": name, "description": format!("The {name} tool."), schema_field: schema}),
+            )
+        };
+        (!self.tools.is_empty()).then(|| self.tools.iter().map(declare).collect())
+    }
+
+    fn anthropic_body(&self) -> Value {
+        let mut messages = self.history.clone();
+        let mut system = self
+            .system_text()
+            .map(|text| json!([{"type": "text", "text": text}]));
+        if self.cache_markers {
+            for message in &mut messages {
+                if let [block] = message.list("content")
+                    && *block == json!({"type": "text", "text": block["text"]})
+                {
+                    message["content"] = block["text"].clone();
+                }
+            }
+            for content in messages
+                .last_mut()
+                .map(|last| &mut last["content"])
+                .into_iter()
+                .chain(&mut system)
+            {
+                let mut list = blocks(content).into_owned();
+                if let Some(last) = list.last_mut() {
+                    last["cache_control"] = json!({"type": "ephemeral"});
+                }
+                *content = list.into();
+            }
+        }
+        let thinking = match self.thinking {
+            Thinking::Off => Value::Null,
+            Thinking::Adaptive => json!({"type": "adaptive"}),
+            Thinking::Manual => json!({"type": "enabled", "budget_tokens": MAX_OUTPUT / 2}),
+        };
+        json!({
+            "model": self.model, "messages": messages, "system": system, "tools": self.declarations("input_schema", |tool| tool),
+            "max_tokens": MAX_OUTPUT, "thinking": thinking, "stream": self.stream,
+        })
+    }
+
+    fn chat_body(&self) -> Value {
+        let system = self
+            .system_text()
+            .map(|text| json!({"role": "system", "content": text}));
+        json!({
+            "model": self.model, "messages": system.iter().chain(&self.history).collect::<Vec<_>>(),
+            "stream": self.stream, "stream_options": self.stream.then(|| json!({"include_usage": true})),
+            "max_completion_tokens": MAX_OUTPUT,
+            "tools": self.declarations("parameters", |tool| json!({"type": "function", "function": tool})),
+            "reasoning_effort": self.thinks().then_some("medium"),
+        })
+    }
+
+    fn responses_body(&self) -> Value {
+        let mut instructions = self.system_text();
+        let mut tools = self.declarations("parameters", |mut tool| {
+            tool["type"] = "function".into();
+            tool["strict"] = false.into();
+            tool
+        });
+        let mut head = Vec::new();
+        if self.codex {
+            head.extend(tools.take().map(|mut tools| {
+                tools.insert(0, json!({"type": "custom", "name": "exec", "description": "Runs JavaScript.", "format": {"type": "text"}}));
+                let namespace = json!({"type": "namespace", "name": "functions", "description": "", "tools": tools});
+                json!({"type": "additional_tools", "id": "at_1", "role": "developer", "tools": [namespace]})
+            }));
+            head.extend(instructions.take().map(|text| json!({"type": "message", "role": "developer", "content": [{"type": "input_text", "text": text}]})));
+        }
+        json!({
+            "model": self.model, "stream": self.stream, "instructions": instructions,
+            "input": head.iter().chain(&self.history).collect::<Vec<_>>(), "tools": tools,
+            "reasoning": self.thinks().then(|| json!({"effort": "medium", "summary": "auto"})),
+            "store": false, "include": ["reasoning.encrypted_content"],
+        })
+    }
+
+    fn gemini_body(&self) -> Value {
+        let mut config = json!({"maxOutputTokens": MAX_OUTPUT});
+        if self.thinks() {
+            config["thinkingConfig"] = json!({"includeThoughts": true});
+        }
+        json!({
+            "contents": self.history,
+            "systemInstruction": self.system_text().map(|text| json!({"parts": [{"text": text}], "role": "user"})),
+            "tools": self.declarations("parametersJsonSchema", |tool| tool).map(|tools| json!([{"functionDeclarations": tools}])),
+            "generationConfig": config,
+        })
+    }
+}

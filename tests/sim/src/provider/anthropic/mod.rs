@@ -1,0 +1,6 @@
+//! Anthropic Messages.
+
+pub mod request;
+pub mod response;
+pub mod rules;
+mod thinking;

@@ -1,0 +1,4 @@
+//! OpenAI Chat Completions.
+
+pub mod request;
+pub mod response;

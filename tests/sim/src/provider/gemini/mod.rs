@@ -1,0 +1,4 @@
+//! Gemini's generateContent.
+
+pub mod request;
+pub mod response;

@@ -1,0 +1,181 @@
+//! Which provider the simulator plays: its window, extra rules and stream quirks.
+
+/// How closely returned reasoning is checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Signatures {
+    /// Any signature passes, so recorded requests can be replayed.
+    Off,
+    /// A signature must be the provider's own.
+    Unbound,
+    /// On Anthropic it must also follow the prefix that it was made for.
+    #[default]
+    Bound,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CallIds {
+    #[default]
+    Random,
+    /// `call_1`, `call_2` and so on, counted within each conversation.
+    Counting,
+    /// No ids on Gemini; random ones elsewhere.
+    Absent,
+}
+
+/// A rule that only some providers have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// Chat: with tools declared, every assistant message needs `reasoning_content`. Forced choice fails.
+    DeepSeek,
+    /// Chat: every message with calls needs `reasoning_content`. Ids are unique only in their round.
+    Kimi,
+    /// Chat: call ids are nine letters or digits.
+    Mistral,
+    /// Chat: one system message, at index 0.
+    Qwen,
+    /// Chat: reasoning comes as `reasoning_details`, which messages with calls must return.
+    OpenRouter,
+    /// Chat, Gemini: user and assistant messages alternate.
+    StrictAlternation,
+    /// Gemini: only `skip_thought_signature_validator` stands in for a signature.
+    Vertex,
+    /// A history with calls needs declared tools.
+    Bedrock,
+    OnlyAutoToolChoice,
+    /// The requested output counts against the window.
+    OutputInWindow,
+    /// The model calls tools despite `tool_choice` none.
+    IgnoresToolChoice,
+}
+
+/// An oddity of some servers' responses. All but the last two are Chat's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quirk {
+    Comments,
+    Crlf,
+    NoSpaceAfterData,
+    /// Writes end inside multi-byte characters.
+    SplitUtf8,
+    UsageOnLastChunk,
+    SplitNames,
+    AllCallsAtIndexZero,
+    NoCallIndex,
+    NoCallId,
+    NoFinishReason,
+    NoDone,
+    StopDespiteCalls,
+    JsonForStream,
+    /// Responses: `response.completed` has an empty `output`.
+    EmptyCompletedOutput,
+    /// Chat, Responses, Gemini: no usage is reported.
+    NoUsage,
+}
+
+impl Quirk {
+    pub const CHAT: [Self; 13] = [
+        Self::Comments,
+        Self::Crlf,
+        Self::NoSpaceAfterData,
+        Self::SplitUtf8,
+        Self::UsageOnLastChunk,
+        Self::SplitNames,
+        Self::AllCallsAtIndexZero,
+        Self::NoCallIndex,
+        Self::NoCallId,
+        Self::NoFinishReason,
+        Self::NoDone,
+        Self::StopDespiteCalls,
+        Self::JsonForStream,
+    ];
+}
+
+/// Whose words report an overflow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wording {
+    Anthropic,
+    Bedrock,
+    OpenAi,
+    OpenRouter,
+    Gemini,
+    LlamaCpp,
+    Glm,
+    Kimi,
+    Qwen,
+}
+
+/// Settings of a [`Provider`](crate::Provider). The default is strict, with no window.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub(crate) window: Option<u64>,
+    pub(crate) wording: Option<Wording>,
+    pub(crate) max_body_bytes: Option<usize>,
+    pub(crate) signatures: Signatures,
+    pub(crate) account: String,
+    pub(crate) call_ids: CallIds,
+    pub(crate) unrecorded: bool,
+    dialects: Vec<Dialect>,
+    quirks: Vec<Quirk>,
+}
+
+impl Options {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn window(mut self, tokens: u64) -> Self {
+        self.window = Some(tokens);
+        self
+    }
+
+    /// By default an overflow is reported as the protocol's own vendor reports it.
+    pub fn wording(mut self, wording: Wording) -> Self {
+        self.wording = Some(wording);
+        self
+    }
+
+    /// Larger bodies get a 413.
+    pub fn max_body_bytes(mut self, bytes: usize) -> Self {
+        self.max_body_bytes = Some(bytes);
+        self
+    }
+
+    pub fn signatures(mut self, signatures: Signatures) -> Self {
+        self.signatures = signatures;
+        self
+    }
+
+    /// Providers with different accounts refuse each other's signatures.
+    pub fn account(mut self, account: &str) -> Self {
+        self.account = account.into();
+        self
+    }
+
+    pub fn call_ids(mut self, call_ids: CallIds) -> Self {
+        self.call_ids = call_ids;
+        self
+    }
+
+    pub fn dialect(mut self, dialect: Dialect) -> Self {
+        self.dialects.push(dialect);
+        self
+    }
+
+    pub fn quirk(mut self, quirk: Quirk) -> Self {
+        self.quirks.push(quirk);
+        self
+    }
+
+    /// Keeps no exchanges, for long runs. Rejections and totals are still kept.
+    pub fn unrecorded(mut self) -> Self {
+        self.unrecorded = true;
+        self
+    }
+
+    pub(crate) fn speaks(&self, dialect: Dialect) -> bool {
+        self.dialects.contains(&dialect)
+    }
+
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.contains(&quirk)
+    }
+}

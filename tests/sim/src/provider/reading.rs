@@ -1,0 +1,210 @@
+//! Routes a request and builds its [`Prompt`], with the pieces that the protocols' readers share.
+
+use bytes::Bytes;
+use hyper::HeaderMap;
+use serde_json::Value;
+
+use super::options::Options;
+use super::rejection::{Verdict, check_shared, require};
+use super::{anthropic, chat, gemini, responses};
+use crate::json::{Fields, blocks, parse_strict};
+use crate::prefix::{Place, Prefix};
+use crate::prompt::json_tokens;
+use crate::{
+    Framing, Message, Part, Prompt, Protocol, Rejection, Role, Rule, ToolChoice, ToolResult,
+};
+
+/// A request, with the provider's verdict on it.
+pub(crate) struct Reading {
+    pub prompt: Prompt,
+    pub json: Value,
+    pub verdict: Verdict,
+}
+
+/// Reads a POST to `path`; `None` if no protocol has that path.
+pub(crate) fn read(
+    path: &str,
+    headers: HeaderMap,
+    body: Bytes,
+    options: &Options,
+) -> Option<Reading> {
+    let (protocol, counting) = route(path)?;
+    let mut prompt = Prompt {
+        protocol,
+        model: String::new(),
+        system: Vec::new(),
+        tools: Vec::new(),
+        tool_choice: ToolChoice::Auto,
+        max_output: None,
+        stream: false,
+        counting,
+        messages: Vec::new(),
+        body,
+        path: path.into(),
+        headers,
+        prefix: Prefix::default(),
+    };
+    let (json, verdict) = match parse_strict(&prompt.body) {
+        Ok(json) => {
+            let verdict = fill_and_check(&mut prompt, &json, options);
+            (json, verdict)
+        }
+        Err(error) => {
+            let message = format!("The request body is not valid JSON: {error}");
+            (
+                Value::Null,
+                Err(Rejection {
+                    rule: Rule::Json,
+                    message,
+                }),
+            )
+        }
+    };
+    Some(Reading {
+        prompt,
+        json,
+        verdict,
+    })
+}
+
+fn route(path: &str) -> Option<(Protocol, bool)> {
+    const ROUTES: [(&str, Protocol, bool); 7] = [
+        ("/messages", Protocol::Anthropic, false),
+        ("/messages/count_tokens", Protocol::Anthropic, true),
+        ("/chat/completions", Protocol::Chat, false),
+        ("/responses", Protocol::Responses, false),
+        (":generateContent", Protocol::Gemini, false),
+        (":streamGenerateContent", Protocol::Gemini, false),
+        (":countTokens", Protocol::Gemini, true),
+    ];
+    let path = path.split('?').next()?;
+    ROUTES
+        .iter()
+        .find(|route| path.ends_with(route.0))
+        .map(|route| (route.1, route.2))
+}
+
+fn fill_and_check(prompt: &mut Prompt, json: &Value, options: &Options) -> Verdict {
+    prompt.model = json.text("model").into();
+    prompt.stream = json["stream"] == true;
+    type Check = fn(&Prompt, &Value, &Options) -> Verdict;
+    let (fill, check): (fn(&mut Prompt, &Value), Check) = match prompt.protocol {
+        Protocol::Anthropic => (anthropic::request::fill, anthropic::rules::check),
+        Protocol::Chat => (chat::request::fill, chat::request::check),
+        Protocol::Responses => (responses::request::fill, responses::request::check),
+        Protocol::Gemini => (gemini::request::fill, gemini::request::check),
+    };
+    fill(prompt, json);
+    require!(
+        options
+            .max_body_bytes
+            .is_none_or(|max| prompt.body.len() <= max),
+        TooLarge,
+        "Request exceeds the maximum allowed number of bytes."
+    );
+    check(prompt, json, options)?;
+    check_shared(prompt, options)
+}
+
+impl Prompt {
+    /// Reads a request as the provider does, without a server.
+    ///
+    /// # Panics
+    /// If no protocol has that path.
+    pub fn check(path: &str, body: impl Into<Bytes>, options: &Options) -> Result<Self, Rejection> {
+        let reading =
+            read(path, HeaderMap::new(), body.into(), options).expect("no protocol has this path");
+        reading.verdict.map(|()| reading.prompt)
+    }
+
+    pub(crate) fn framing(&self) -> Framing {
+        match self.protocol {
+            _ if !self.stream => Framing::Json,
+            Protocol::Gemini if !self.path.contains("alt=sse") => Framing::Array,
+            _ => Framing::Sse,
+        }
+    }
+
+    pub(crate) fn add_tool(&mut self, name: &str, declaration: &Value) {
+        self.prefix.push(
+            ("tools", self.tools.len()),
+            "tool",
+            declaration,
+            json_tokens(declaration),
+        );
+        self.tools.push(name.into());
+    }
+
+    /// Adds one wire value, the smallest unit that the cache knows, and the parts that it holds.
+    pub(crate) fn add(&mut self, place: Place, role: &str, wire: &Value, parts: Vec<Part>) {
+        self.prefix
+            .push(place, role, wire, parts.iter().map(Part::tokens).sum());
+        let role = match role {
+            "system" | "developer" => Role::System,
+            "assistant" | "model" => Role::Assistant,
+            _ => Role::User,
+        };
+        for mut part in parts {
+            if let Part::Result(result) = &mut part
+                && result.name.is_empty()
+            {
+                result.name = self
+                    .parts()
+                    .rev()
+                    .find_map(|part| match part {
+                        Part::Call(call) if call.id == result.id => Some(call.name.clone()),
+                        _ => None,
+                    })
+                    .unwrap_or_default();
+            }
+            match (self.messages.last_mut(), part) {
+                (None, Part::Text(text)) if role == Role::System => self.system.push(text),
+                (Some(last), part) if last.role == role => last.parts.push(part),
+                (_, part) => self.messages.push(Message {
+                    role,
+                    parts: vec![part],
+                }),
+            }
+        }
+    }
+}
+
+/// A text, image or unknown block of Anthropic or OpenAI content.
+pub(crate) fn content_part(block: &Value) -> Part {
+    match block.kind() {
+        "text" | "input_text" | "output_text" => Part::Text(block.text("text").into()),
+        "image" | "image_url" | "input_image" => Part::Image,
+        _ => Part::Other(block.clone()),
+    }
+}
+
+pub(crate) fn content_parts(content: &Value) -> Vec<Part> {
+    blocks(content).iter().map(content_part).collect()
+}
+
+pub(crate) fn result_part(id: &str, content: &Value) -> Part {
+    let parts = content_parts(content);
+    Part::Result(ToolResult {
+        id: id.into(),
+        name: String::new(),
+        text: parts
+            .iter()
+            .filter_map(Part::text)
+            .collect::<Vec<_>>()
+            .join("\n"),
+        images: parts.iter().filter(|part| **part == Part::Image).count(),
+    })
+}
+
+/// Reads `tool_choice` as Anthropic or OpenAI write it.
+pub(crate) fn tool_choice(choice: &Value) -> ToolChoice {
+    let name = choice["name"]
+        .as_str()
+        .or(choice["function"]["name"].as_str());
+    match (choice.as_str().unwrap_or(choice.kind()), name) {
+        (_, Some(name)) => ToolChoice::Named(name.into()),
+        ("none", _) => ToolChoice::None,
+        ("any" | "required", _) => ToolChoice::Required,
+        _ => ToolChoice::Auto,
+    }
+}

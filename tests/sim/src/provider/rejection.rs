@@ -1,0 +1,189 @@
+//! Why a request is refused, the rules that all protocols share, and each protocol's error body.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::options::{Dialect, Options, Wording};
+use crate::{Prompt, Protocol, ToolChoice};
+
+/// The kind of rule that a request broke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// Not JSON, or a key stands twice.
+    Json,
+    /// A missing, mistyped or forbidden field.
+    Shape,
+    /// A call without its result, or a result without its call or out of place.
+    Pairing,
+    Id,
+    Empty,
+    /// The first message, a prefill, alternation, or the place of a system message.
+    Order,
+    CacheControl,
+    /// Reasoning is missing, or has lost the item that it belongs to.
+    Reasoning,
+    /// A signature is not the provider's own.
+    Signature,
+    /// Thinking follows another prefix than the one it was made for.
+    Binding,
+    Tools,
+    ToolChoice,
+    Overflow,
+    TooLarge,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    pub rule: Rule,
+    pub message: String,
+}
+
+pub(crate) type Verdict = Result<(), Rejection>;
+
+/// Rejects the request under `rule` unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $rule:ident, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Rejection { rule: $crate::Rule::$rule, message: format!($($message)+) });
+        }
+    };
+}
+pub(crate) use require;
+
+/// Letters, digits, `_` and `-`, at least one and at most `max` of them.
+pub(crate) fn is_identifier(text: &str, max: usize) -> bool {
+    (1..=max).contains(&text.len())
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
+pub(crate) fn unique_tools<S: AsRef<str>>(names: &[S]) -> Verdict {
+    let mut seen = HashSet::new();
+    for name in names.iter().map(S::as_ref) {
+        require!(
+            seen.insert(name),
+            Tools,
+            "tools: Tool names must be unique. Duplicate: {name}"
+        );
+    }
+    Ok(())
+}
+
+pub(crate) fn check_shared(prompt: &Prompt, options: &Options) -> Verdict {
+    require!(!prompt.model.is_empty(), Shape, "model: Field required");
+    let choice = &prompt.tool_choice;
+    require!(
+        *choice == ToolChoice::Auto || !options.speaks(Dialect::OnlyAutoToolChoice),
+        ToolChoice,
+        "tool_choice: only \"auto\" is supported"
+    );
+    if let ToolChoice::Named(name) = choice {
+        require!(
+            prompt.declares(name),
+            ToolChoice,
+            "Tool '{name}' not found in provided tools"
+        );
+    }
+    require!(
+        !options.speaks(Dialect::Bedrock) || !prompt.tools.is_empty() || prompt.calls().is_empty(),
+        Tools,
+        "The toolConfig field must be defined when using toolUse and toolResult content blocks."
+    );
+    if let Some(window) = options.window.filter(|_| !prompt.counting) {
+        let output = prompt
+            .max_output
+            .filter(|_| options.speaks(Dialect::OutputInWindow));
+        let size = prompt.tokens().saturating_add(output.unwrap_or(0));
+        require!(
+            size <= window,
+            Overflow,
+            "{}",
+            overflow(wording(prompt.protocol, options), size, window)
+        );
+    }
+    Ok(())
+}
+
+fn wording(protocol: Protocol, options: &Options) -> Wording {
+    options.wording.unwrap_or(match protocol {
+        Protocol::Anthropic => Wording::Anthropic,
+        Protocol::Chat => Wording::OpenRouter,
+        Protocol::Responses => Wording::OpenAi,
+        Protocol::Gemini => Wording::Gemini,
+    })
+}
+
+fn overflow(wording: Wording, size: u64, window: u64) -> String {
+    match wording {
+        Wording::Anthropic => format!("prompt is too long: {size} tokens > {window} maximum"),
+        Wording::Bedrock => "Input is too long for requested model.".into(),
+        Wording::OpenAi => "Your input exceeds the context window of this model. Please adjust your input and try again.".into(),
+        Wording::OpenRouter => format!("This model's maximum context length is {window} tokens. However, your messages resulted in {size} tokens."),
+        Wording::Gemini => format!("The input token count ({size}) exceeds the maximum number of tokens allowed ({window})."),
+        Wording::LlamaCpp => format!("request ({size} tokens) exceeds the available context size ({window} tokens), try increasing it"),
+        Wording::Glm => "Prompt exceeds max length".into(),
+        Wording::Kimi => format!("Your request exceeded model token limit: {window} (requested: {size})"),
+        Wording::Qwen => format!("Range of input length should be [1, {window}]"),
+    }
+}
+
+impl Rejection {
+    pub(crate) fn status(&self) -> u16 {
+        if self.rule == Rule::TooLarge {
+            413
+        } else {
+            400
+        }
+    }
+
+    pub(crate) fn body(&self, protocol: Protocol, options: &Options) -> Value {
+        let mut body = error_body(protocol, self.status(), &self.message);
+        let openai = matches!(protocol, Protocol::Chat | Protocol::Responses);
+        let code = match (self.rule, options.wording) {
+            (Rule::Overflow, Some(Wording::Glm)) => "1261",
+            (Rule::Overflow, None | Some(Wording::OpenAi)) if openai => "context_length_exceeded",
+            (Rule::Signature, _) if protocol == Protocol::Responses => "invalid_encrypted_content",
+            _ => return body,
+        };
+        body["error"]["code"] = code.into();
+        body
+    }
+}
+
+pub(crate) fn error_body(protocol: Protocol, status: u16, message: &str) -> Value {
+    let (anthropic, openai, gemini) = match status {
+        401 => (
+            "authentication_error",
+            "authentication_error",
+            "UNAUTHENTICATED",
+        ),
+        403 => ("permission_error", "permission_error", "PERMISSION_DENIED"),
+        413 => (
+            "request_too_large",
+            "invalid_request_error",
+            "INVALID_ARGUMENT",
+        ),
+        429 => ("rate_limit_error", "rate_limit_error", "RESOURCE_EXHAUSTED"),
+        503 | 529 => ("overloaded_error", "server_error", "UNAVAILABLE"),
+        500.. => ("api_error", "server_error", "INTERNAL"),
+        _ => (
+            "invalid_request_error",
+            "invalid_request_error",
+            "INVALID_ARGUMENT",
+        ),
+    };
+    match protocol {
+        Protocol::Anthropic => {
+            json!({"type": "error", "error": {"type": anthropic, "message": message}})
+        }
+        Protocol::Chat | Protocol::Responses => {
+            json!({"error": {"message": message, "type": openai, "param": null, "code": null}})
+        }
+        Protocol::Gemini => {
+            json!({"error": {"code": status, "message": message, "status": gemini}})
+        }
+    }
+}
