@@ -107,7 +107,7 @@ fn fill_and_check(prompt: &mut Prompt, json: &Value, options: &Options) -> Verdi
 }
 
 impl Prompt {
-    /// Reads a request as the provider does, without a server.
+    /// Reads a request as the provider does, without a server and without headers.
     ///
     /// # Panics
     /// If no protocol has that path.

@@ -309,3 +309,43 @@ fn generated_histories_are_valid_repeatable_and_of_the_size_asked() {
         }
     }
 }
+
+#[tokio::test]
+async fn an_overflow_has_the_chosen_vendors_words_and_code() {
+    for (wording, fragment) in [
+        (Wording::Bedrock, "too long for requested model"),
+        (Wording::OpenAi, "context_length_exceeded"),
+        (Wording::LlamaCpp, "exceeds the available context size"),
+        (Wording::Glm, r#""code":"1261""#),
+        (Wording::Kimi, "exceeded model token limit"),
+        (Wording::Qwen, "Range of input length should be"),
+    ] {
+        let provider = Provider::with(Options::new().window(1).wording(wording), worker);
+        let failure = Client::new(Protocol::Chat, provider.url())
+            .ask("Go.")
+            .await
+            .unwrap_err();
+        assert!(
+            failure.status() == Some(400) && failure.to_string().contains(fragment),
+            "{failure}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn chunks_and_spaced_events_leave_one_by_one() {
+    let spaced = Reply::say("ab")
+        .deltas_of(1)
+        .spaced(std::time::Duration::from_millis(1));
+    let provider = Provider::start(script([Reply::say("ab").chunked(1), spaced]));
+    let mut client = Client::new(Protocol::Gemini, provider.url());
+    let mut incoming = client.user("Go.").start().await.unwrap();
+    while let Some(bytes) = incoming.next_bytes().await {
+        assert_eq!(bytes.len(), 1);
+    }
+    assert_eq!(incoming.finish().await.unwrap().text, "ab");
+    let mut incoming = client.user("Again.").start().await.unwrap();
+    for expected in [Some("a"), Some("b"), None] {
+        assert_eq!(incoming.next_text().await.as_deref(), expected);
+    }
+}

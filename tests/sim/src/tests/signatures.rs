@@ -100,3 +100,29 @@ async fn reasoning_and_its_following_item_need_each_other() {
         Rule::Signature
     );
 }
+
+#[tokio::test]
+async fn headers_decide_on_drop_block_and_sampling() {
+    let provider = Provider::start(worker);
+    let client = worked(Client::new(Protocol::Anthropic, provider.url()), 1).await;
+    let lenient =
+        json!({"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}});
+    let mut client = client
+        .system("Other.")
+        .field("thinking", lenient)
+        .field("temperature", 1);
+    client.send().await.unwrap_err();
+    let mut client = client.header("anthropic-beta", "thinking-binding-controls-2026-08-01");
+    client
+        .clone()
+        .header("anthropic-version", "2026-10-21")
+        .send()
+        .await
+        .unwrap_err();
+    client.send().await.unwrap();
+    let rejections = provider.rejections();
+    assert!(
+        rejections[0].message.contains("block_binding")
+            && rejections[1].message.contains("temperature")
+    );
+}
