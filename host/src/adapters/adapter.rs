@@ -44,6 +44,21 @@ pub(super) struct Code {
     pub record: TrackRecord,
 }
 
+impl Code {
+    fn new(
+        runtime: &Arc<Runtime>,
+        linked: &wit::PleatAdapterPre<Sandbox>,
+        label: Arc<str>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            runtime: runtime.clone(),
+            linked: linked.clone(),
+            label,
+            record: TrackRecord::default(),
+        })
+    }
+}
+
 #[derive(Default)]
 pub(super) struct TrackRecord {
     pub successes: AtomicU64,
@@ -82,14 +97,11 @@ impl Adapter {
         let (compiler, bytes) = (runtime.clone(), wasm.bytes.clone());
         let linked = tokio::task::spawn_blocking(move || compiler.compile(&bytes)).await??;
         let code = |label: String| {
-            let label = format!("{label} ({})", short(&wasm.digest)).into();
-            let (runtime, linked) = (runtime.clone(), linked.clone());
-            Arc::new(Code {
+            Code::new(
                 runtime,
-                linked,
-                label,
-                record: TrackRecord::default(),
-            })
+                &linked,
+                format!("{label} ({})", short(&wasm.digest)).into(),
+            )
         };
 
         let mut probe = Guest::new(code(name.unwrap_or("component").to_owned())).await?;
@@ -169,6 +181,17 @@ impl Adapter {
 
     pub async fn instantiate(self: &Arc<Self>) -> Result<Guest, Fault> {
         Guest::new(self.code.clone()).await
+    }
+
+    /// An instance whose faults do not count against this version, since it serves no request.
+    pub(super) async fn instantiate_off_record(&self) -> Result<Guest, Fault> {
+        let Code {
+            runtime,
+            linked,
+            label,
+            ..
+        } = &*self.code;
+        Guest::new(Code::new(runtime, linked, label.clone())).await
     }
 
     /// A request has ended well.

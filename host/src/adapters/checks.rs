@@ -109,7 +109,11 @@ fn bounded<'a>(
         Piece::Copy(span) => span.range().len(),
         Piece::Literal(bytes) => bytes.len(),
     };
-    if pieces.map(len).fold(0, usize::saturating_add) > settings.output_bytes() {
+    output(pieces.map(len).fold(0, usize::saturating_add), settings)
+}
+
+pub fn output(bytes: usize, settings: &Settings) -> Result<(), FaultKind> {
+    if bytes > settings.output_bytes() {
         return Err(FaultKind::Output(settings.output_mb.get()));
     }
     Ok(())

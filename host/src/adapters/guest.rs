@@ -87,6 +87,12 @@ impl Guest {
         self.store.data().memory_bytes
     }
 
+    /// Holds the answers of several calls, taken together, to the limit for one.
+    pub(super) fn check_output(&self, bytes: usize) -> Result<(), Fault> {
+        checks::output(bytes, &self.code.runtime.settings)
+            .map_err(|kind| self.code.fault("reply", kind))
+    }
+
     pub(super) async fn describe(&mut self) -> Result<wit::Description, Fault> {
         call!(self, "describe", call_describe())
     }

@@ -5,25 +5,35 @@
 //! every answer is checked. Nothing here knows a provider's bytes.
 
 mod adapter;
-mod built_in;
+pub mod built_in;
 mod catalog;
 mod checks;
+mod difference;
+mod exchange;
 mod fault;
-mod folder;
+pub mod folder;
 mod guest;
+pub mod kit;
 mod permissions;
+mod play;
+mod recorder;
 mod registry;
 mod reloader;
-mod report;
+pub mod report;
 mod routes;
 mod runtime;
 mod sandbox;
 mod settings;
+mod shadow;
 mod ticker;
 pub mod wit;
 
-pub use adapter::Adapter;
+pub use adapter::{Adapter, Wasm, short};
+pub use exchange::{Exchange, Fixture, UpstreamResponse};
 pub use fault::{Fault, FaultKind};
 pub use guest::Guest;
+pub use permissions::check_name;
+pub use recorder::{Recorder, write_whole};
 pub use registry::{Registry, RouteError};
-pub use settings::Settings;
+pub use runtime::Runtime;
+pub use settings::{SHADOW_SUFFIX, Settings};

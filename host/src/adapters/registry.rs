@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Context;
 use futures_util::future::try_join_all;
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::adapter::Wasm;
@@ -12,7 +13,8 @@ use super::catalog::Catalog;
 use super::reloader::Reloader;
 use super::report::Report;
 use super::runtime::Runtime;
-use super::{Adapter, Settings, built_in};
+use super::shadow::{self, Comparison};
+use super::{Adapter, Exchange, Settings, built_in};
 
 #[derive(Debug, thiserror::Error)]
 #[error("no adapter is named {wanted:?}; there are: {}", known.join(", "))]
@@ -23,6 +25,7 @@ pub struct RouteError {
 
 pub struct Registry {
     catalog: Arc<Mutex<Catalog>>,
+    comparisons: mpsc::Sender<Comparison>,
     /// Cancelled when the registry is dropped.
     _tasks: JoinSet<()>,
 }
@@ -43,8 +46,11 @@ impl Registry {
             load(Runtime::new(settings, cache_dir.as_ref())?, adapter_dir).await?;
         let mut tasks = JoinSet::new();
         tasks.spawn(reloader.run());
+        let (comparisons, queue) = mpsc::channel(shadow::QUEUE_LEN);
+        tasks.spawn(shadow::work(queue, catalog.clone()));
         Ok(Arc::new(Self {
             catalog,
+            comparisons,
             _tasks: tasks,
         }))
     }
@@ -81,6 +87,32 @@ impl Registry {
 
     pub fn report(&self) -> Report {
         self.settled().report()
+    }
+
+    /// Whether a candidate wants copies of what `adapter` serves.
+    pub fn shadowed(&self, adapter: &Arc<Adapter>) -> bool {
+        self.settled().shadows_of(adapter.name()).next().is_some()
+    }
+
+    /// Queues an exchange that `serving` has handled for each of its shadows, and returns at once.
+    pub fn shadow(&self, serving: Arc<Adapter>, exchange: Exchange) {
+        let exchange = Arc::new(exchange);
+        let mut catalog = self.settled();
+        for candidate in catalog
+            .shadows_of(serving.name())
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            let (serving, exchange) = (serving.clone(), exchange.clone());
+            let queued = self.comparisons.try_send(Comparison {
+                serving,
+                candidate: candidate.clone(),
+                exchange,
+            });
+            if let Some(tally) = catalog.shadow_tally(&candidate) {
+                tally.skipped += u64::from(queued.is_err());
+            }
+        }
     }
 
     fn settled(&self) -> MutexGuard<'_, Catalog> {

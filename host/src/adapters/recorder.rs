@@ -1,0 +1,58 @@
+//! Saves live exchanges as fixtures for the conformance kit.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::Context;
+
+use super::{Adapter, Exchange, Fixture};
+
+pub struct Recorder {
+    folder: PathBuf,
+    saved: AtomicU64,
+}
+
+impl Recorder {
+    pub fn new(folder: impl Into<PathBuf>) -> anyhow::Result<Self> {
+        let folder = folder.into();
+        fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(Self {
+            folder,
+            saved: AtomicU64::new(0),
+        })
+    }
+
+    /// Writes `FOLDER/ADAPTER/TIME-COUNT.json` in the background. A failure is logged.
+    pub fn save(&self, adapter: &Adapter, exchange: &Exchange) {
+        let unix_ms = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_millis();
+        let name = format!("{unix_ms}-{:06}.json", self.saved.fetch_add(1, Relaxed));
+        let (folder, exchange) = (self.folder.join(adapter.name()), exchange.clone());
+        tokio::task::spawn_blocking(move || {
+            let saved = Fixture::of(&exchange)
+                .and_then(|it| write_whole(&folder.join(name), it.to_json()?.as_bytes()));
+            if let Err(error) = saved {
+                log::warn!("an exchange was not recorded: {error:#}");
+            }
+        });
+    }
+}
+
+/// Writes a file that only its owner can read, and that appears all at once.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let write = || {
+        let folder = path.parent().context("it has no folder")?;
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+        anyhow::Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
