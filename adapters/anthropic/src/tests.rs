@@ -1,0 +1,308 @@
+//! The edits and streams that are easy to get wrong.
+
+use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
+use pleat_adapter_sdk::types::{
+    Entry, Event, Failure, InsertedCalls, Markers, Part, Reasoning, RequestClass,
+};
+use serde_json::{Value, json};
+
+use crate::Anthropic;
+use crate::message::{
+    MESSAGE_STOP, block_delta, block_start, block_stop, message_delta, message_start,
+};
+
+const THINKING: &str = r#"{"type":"thinking","thinking":"hm","signature":"c2ln"}"#;
+const TEXT: &str = r#"{"type":"text","text":"Hé"}"#;
+const HIDDEN: &str = r#"{"type":"tool_use","id":"a","name":"compress","input":{"n":1}}"#;
+const CALL: &str = r#"{"type":"tool_use","id":"b","name":"bash","input":{}}"#;
+
+fn value(json: &str) -> Value {
+    serde_json::from_str(json).unwrap()
+}
+
+fn blocks(entry: &Entry) -> Value {
+    value(&testing::build_entry::<Anthropic>("", entry))["content"].take()
+}
+
+fn assistant(blocks: &[&str]) -> String {
+    format!(r#"{{"role":"assistant","content":[{}]}}"#, blocks.join(","))
+}
+
+fn response(blocks: &[&str], input_tokens: u32) -> String {
+    let usage = format!(r#"{{"input_tokens":{input_tokens},"output_tokens":5}}"#);
+    format!(
+        r#"{{"id":"m", "content":[{}],"stop_reason":"tool_use","usage":{usage},"new":1e400}}"#,
+        blocks.join(",")
+    )
+}
+
+fn text_stream() -> Vec<String> {
+    vec![
+        message_start(r#"{"id":"m","content":[],"usage":{"input_tokens":3}}"#),
+        block_start(0, r#"{"type":"text","text":""}"#),
+        crate::emit::PING.to_owned(),
+        block_delta(0, "text_delta", "text", r#""H\u00e9 <""#),
+        block_stop(0),
+        message_delta(r#"{"stop_reason":"end_turn"}"#, r#"{"output_tokens":2}"#),
+        MESSAGE_STOP.to_owned(),
+    ]
+}
+
+#[test]
+fn requests_are_classified() {
+    let parse = |path, text, rest| {
+        testing::parse::<Anthropic>(
+            path,
+            &[],
+            &format!(r#"{{"messages":[{{"role":"user","content":"{text}"}}]{rest}}}"#),
+        )
+    };
+    for (path, text, rest, class) in [
+        ("/v1/messages", "hi", "", RequestClass::Turn),
+        ("/v1/messages/count_tokens", "hi", "", RequestClass::Count),
+        ("", "[SUGGESTION MODE: x]", "", RequestClass::Side),
+        (
+            "",
+            "hi",
+            r#","thread":{"previous_message_id":"m"}"#,
+            RequestClass::Continuation,
+        ),
+        (
+            "",
+            "hi",
+            r#","output_config":{"format":{}}"#,
+            RequestClass::Untouched,
+        ),
+        (
+            "",
+            "hi",
+            r#","tools":[{"name":"t"}],"tool_choice":{"type":"any"}"#,
+            RequestClass::Constrained,
+        ),
+    ] {
+        assert_eq!(parse(path, text, rest).class, class, "{rest}");
+    }
+    let request = parse(
+        "",
+        "hi",
+        r#","thinking":{"type":"enabled"},"cache_control":{},"system":[{"cache_control":{}}]"#,
+    );
+    assert_eq!(
+        (request.inserted_calls, request.cache_marker_room),
+        (InsertedCalls::BeforeFinalTurn, 2)
+    );
+}
+
+#[test]
+fn an_open_server_tool_is_pinned_and_wants_only_results() {
+    let body = format!(
+        r#"{{"messages":[{}]}}"#,
+        assistant(&[r#"{"type":"server_tool_use","id":"s"}"#, CALL])
+    );
+    let message = &testing::parse::<Anthropic>("", &[], &body).messages[0];
+    assert!(message.pinned && message.wants_only_results);
+}
+
+#[test]
+fn the_prompt_is_a_last_block_and_other_bytes_stay() {
+    let built = testing::build_request::<Anthropic>(
+        r#"{ "system" : "s\u0021", "messages":[ {"role":"user"} ] }"#,
+        &["1", "2"],
+        true,
+    );
+    let expected = concat!(
+        r#"{ "system" : [{"type":"text","text":"s\u0021"},{"type":"text","text":"PROMPT"}], "messages":[ 1,2 ],"#,
+        r#""tools":[{"name":"compress","description":"Folds.","input_schema":{"type":"object"}}],"tool_choice":{"type":"none"} }"#
+    );
+    assert_eq!(built, expected);
+}
+
+#[test]
+fn a_string_and_a_list_of_one_text_come_out_alike() {
+    for content in [r#""hi""#, r#"[{"type":"text","text":"hi"}]"#] {
+        let entry = client(
+            &format!(r#"{{"role":"user","content":{content}}}"#),
+            |client| client.tag = Some("T\n".into()),
+        );
+        let entry = Entry {
+            notes: vec!["note".into()],
+            cache_marker: Some("{}".into()),
+            ..entry
+        };
+        assert_eq!(
+            blocks(&entry),
+            json!([{"type":"text","text":"T\nhi"}, {"type":"text","text":"note","cache_control":{}}])
+        );
+    }
+}
+
+#[test]
+fn answers_precede_text_and_a_tool_reference_gets_no_tag() {
+    let result =
+        json!({"type":"tool_result","tool_use_id":"b","content":[{"type":"tool_reference"}]});
+    let entry = client(
+        &format!(r#"{{"role":"user","content":[{result},{TEXT}]}}"#),
+        |client| {
+            client.tag = Some("T\n".into());
+            client.answers = vec![answer(1, "a")];
+        },
+    );
+    assert_eq!(
+        blocks(&entry),
+        json!([result, {"type":"tool_result","tool_use_id":"a","content":"ok"}, value(TEXT)])
+    );
+}
+
+#[test]
+fn a_stripped_marker_hands_on_its_cache_marker() {
+    let marker = r#"{"type":"text","text":"\n\n[pleat] folded\n\n","cache_control":{}}"#;
+    let strip =
+        |content: &[&str], mode| client(&assistant(content), |client| client.markers = mode);
+    assert_eq!(
+        blocks(&strip(&[TEXT, THINKING, marker], Markers::Strip)),
+        json!([{"type":"text","text":"Hé","cache_control":{}}])
+    );
+    assert_eq!(
+        blocks(&strip(
+            &[THINKING, TEXT, marker, CALL],
+            Markers::SkipPastLast
+        ))[0]["id"],
+        "b"
+    );
+    assert_eq!(
+        testing::build_entry::<Anthropic>("", &strip(&[THINKING, marker], Markers::Strip)),
+        ""
+    );
+}
+
+#[test]
+fn a_replayed_round_takes_its_lead_after_its_reasoning() {
+    let message = format!("[{}]", assistant(&[THINKING, HIDDEN]));
+    let entry = Entry {
+        cache_marker: Some("{}".into()),
+        ..round(&message, "lead", Reasoning::Keep, &[None])
+    };
+    assert_eq!(
+        blocks(&entry),
+        json!([value(THINKING), {"type":"text","text":"lead","cache_control":{}}])
+    );
+    assert_eq!(
+        blocks(&round(&message, "", Reasoning::Stale, &[Some("z")]))[0]["id"],
+        "z"
+    );
+    assert_eq!(
+        testing::build_entry::<Anthropic>("", &round(&message, "", Reasoning::Keep, &[None])),
+        ""
+    );
+}
+
+#[test]
+fn one_round_reaches_the_client_as_it_came() {
+    for (upstream, streaming) in [
+        (text_stream().concat().replace('\n', "\r\n"), true),
+        (response(&[THINKING, TEXT, CALL], 1), false),
+    ] {
+        let mut reply = Response::<Anthropic>::new("", streaming);
+        reply.play(&upstream).unwrap();
+        assert_eq!(reply.complete(0), upstream);
+    }
+}
+
+#[test]
+fn rounds_merge_into_one_message() {
+    let unknown = r#"{"type":"novel","x":[1]}"#;
+    let mut reply = Response::<Anthropic>::new("", false);
+    let first = reply
+        .play(&response(&[THINKING, HIDDEN, unknown], 900))
+        .unwrap();
+    assert_eq!(
+        first.message,
+        format!("[{}]", assistant(&[THINKING, HIDDEN, unknown]))
+    );
+    reply.marker("[pleat] folded");
+    reply.play(&response(&[TEXT, HIDDEN], 100)).unwrap();
+    let body = value(&reply.complete(5).replace("1e400", "true"));
+    assert_eq!(
+        body["content"],
+        json!([value(THINKING), value(unknown), {"type":"text","text":"[pleat] folded\n\n"}, value(TEXT)])
+    );
+    assert_eq!(
+        json!([
+            body["stop_reason"],
+            body["usage"]["input_tokens"],
+            body["usage"]["output_tokens"],
+            body["new"]
+        ]),
+        json!(["end_turn", 100, 10, true])
+    );
+}
+
+#[test]
+fn an_abandoned_round_leaves_no_debris() {
+    let frames = text_stream();
+    let mut reply = Response::<Anthropic>::new("", true);
+    assert!(
+        reply
+            .play(
+                &[
+                    &frames[0],
+                    &*block_start(0, r#"{"type":"server_tool_use"}"#)
+                ]
+                .concat()
+            )
+            .is_none()
+    );
+    reply.play(&frames.concat()).unwrap();
+    assert!(reply.complete(0).starts_with(&frames[..5].concat()));
+}
+
+#[test]
+fn held_text_joins_its_block_after_the_stop() {
+    let mut reply = Response::<Anthropic>::new("", false);
+    for event in reply.read(&text_stream().concat()) {
+        reply.emit(if let Event::Text(delta) = event {
+            Event::text("Hé ", delta.frame)
+        } else {
+            event
+        });
+    }
+    reply.emit(Event::text("<", ""));
+    assert_eq!(
+        value(&reply.complete(0))["content"],
+        json!([{"type":"text","text":"Hé <"}])
+    );
+}
+
+#[test]
+fn broken_arguments_reach_the_host_but_replay_as_an_object() {
+    let upstream = [
+        block_start(0, HIDDEN),
+        block_delta(0, "input_json_delta", "partial_json", r#""{\"a\":[""#),
+        MESSAGE_STOP.into(),
+    ];
+    let round = Response::<Anthropic>::new("", true)
+        .play(&upstream.concat())
+        .unwrap();
+    assert!(matches!(&round.parts[0], Part::Call(call) if call.arguments == r#"{"a":["#));
+    assert!(value(&round.message)[0]["content"][0]["input"].is_object());
+}
+
+#[test]
+fn a_retryable_failure_in_a_stream_is_an_overload() {
+    let failure = Failure {
+        status: 500,
+        message: "x".into(),
+        upstream: r#"{"type":"error","error":{"type":"api_error"}}"#.into(),
+    };
+    assert!(
+        Response::<Anthropic>::new("", true)
+            .fail(failure.clone(), true)
+            .contains("overloaded_error")
+    );
+    assert_eq!(
+        Response::<Anthropic>::new("", true)
+            .fail(failure.clone(), false)
+            .as_bytes(),
+        failure.upstream
+    );
+}

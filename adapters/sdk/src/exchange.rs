@@ -1,0 +1,271 @@
+//! What every protocol does alike for one response: framing, whole bodies on either side, and
+//! keeping an abandoned round away from the client.
+
+use std::collections::VecDeque;
+use std::mem::take;
+
+use crate::framing::{Framer, Framing, MAX_FRAME_BYTES};
+use crate::json::{Document, Problem};
+use crate::types::{CallDelta, Completion, Delta, Event, Failure};
+use crate::{Adapter, Result, markers};
+
+pub struct Exchange<A> {
+    adapter: A,
+    streaming: bool,
+    source: Source,
+    progress: Progress,
+    /// Opaque frames of a round that may yet be abandoned.
+    held: Vec<Vec<u8>>,
+    /// The client has had the frame that opens the response.
+    opened: bool,
+    wrote_text: bool,
+    rounds: u32,
+    original: Option<Original>,
+    out: String,
+}
+
+enum Source {
+    /// Servers mislabel their responses, so the first byte decides.
+    Unknown,
+    Stream(Framer),
+    Whole(Vec<u8>),
+}
+
+#[derive(Default)]
+struct Progress {
+    ended: bool,
+    /// The round has finished or shown content, so it will not be retried.
+    certain: bool,
+}
+
+/// A whole first response, which the client gets as it is if each event comes back unchanged.
+struct Original {
+    body: Vec<u8>,
+    unemitted: VecDeque<Event>,
+}
+
+impl<A: Adapter> Exchange<A> {
+    pub fn new(dialect: &str, streaming: bool) -> Self {
+        Self {
+            adapter: A::new(dialect),
+            streaming,
+            source: Source::Unknown,
+            progress: Progress::default(),
+            held: Vec::new(),
+            opened: false,
+            wrote_text: false,
+            rounds: 0,
+            original: None,
+            out: String::new(),
+        }
+    }
+
+    pub fn begin_round(&mut self, content_type: &str) {
+        if self.progress.certain {
+            self.release();
+        }
+        self.held.clear();
+        self.progress = Progress::default();
+        self.original = None;
+        self.rounds += 1;
+        self.source = match A::FRAMING {
+            Framing::Sse => Source::Unknown,
+            Framing::Lines if content_type.starts_with("application/json") => {
+                Source::Whole(Vec::new())
+            }
+            Framing::Lines => Source::Stream(Framer::new(Framing::Lines)),
+        };
+        self.adapter.begin_round(&mut self.out);
+    }
+
+    pub fn parse(&mut self, mut bytes: &[u8], end: bool) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        if self.progress.ended {
+            return Ok(events);
+        }
+        if matches!(self.source, Source::Unknown) {
+            bytes = bytes.trim_ascii_start();
+            match bytes.first() {
+                Some(b'{' | b'[') => self.source = Source::Whole(Vec::new()),
+                Some(_) => self.source = Source::Stream(Framer::new(A::FRAMING)),
+                None => {}
+            }
+        }
+        match &mut self.source {
+            Source::Unknown => {}
+            Source::Stream(framer) => {
+                framer.push(bytes);
+                while !has_ended(&events)
+                    && let Some(frame) = framer.next_frame()?
+                {
+                    self.adapter.read_frame(&frame, &mut events)?;
+                }
+                if end && !has_ended(&events) {
+                    // Some servers omit the last terminator. If the rest is no frame, it was cut.
+                    let whole = framer
+                        .finish()
+                        .is_none_or(|rest| self.adapter.read_frame(&rest, &mut events).is_ok());
+                    if whole && !has_ended(&events) {
+                        self.adapter.end_round(&mut events)?;
+                    }
+                }
+            }
+            Source::Whole(body) => {
+                body.extend_from_slice(bytes);
+                if body.len() > MAX_FRAME_BYTES {
+                    return Err(format!(
+                        "the response is longer than {MAX_FRAME_BYTES} bytes"
+                    ));
+                }
+                if end {
+                    let body = take(body);
+                    self.parse_whole(body, &mut events)?;
+                }
+            }
+        }
+        self.progress.ended = has_ended(&events);
+        self.progress.certain |= matches!(events.last(), Some(Event::Done(_)));
+        Ok(events)
+    }
+
+    fn parse_whole(&mut self, body: Vec<u8>, events: &mut Vec<Event>) -> Result<()> {
+        let frames = match Document::parse(&String::from_utf8_lossy(&body)) {
+            Err(error) if error.problem == Problem::Incomplete => return Ok(()),
+            document => A::split_response(document?.root())?,
+        };
+        for frame in frames {
+            if !has_ended(events) {
+                self.adapter.read_frame(&frame, events)?;
+            }
+        }
+        if !has_ended(events) {
+            self.adapter.end_round(events)?;
+        }
+        if self.rounds == 1 && !self.streaming {
+            let shown = |event: &&Event| {
+                !matches!(event, Event::Keepalive | Event::Usage(_) | Event::Done(_))
+            };
+            self.original = Some(Original {
+                body,
+                unemitted: events.iter().filter(shown).cloned().collect(),
+            });
+        }
+        Ok(())
+    }
+
+    pub fn emit(&mut self, event: Event) -> Vec<u8> {
+        if event == Event::Keepalive {
+            if self.streaming {
+                self.adapter.emit_keepalive(&mut self.out);
+            }
+            return self.written();
+        }
+        self.original
+            .take_if(|original| original.unemitted.pop_front().as_ref() != Some(&event));
+        self.progress.certain |= !matches!(event, Event::Opaque(_));
+        if self.progress.certain {
+            self.release();
+        }
+        let (adapter, out) = (&mut self.adapter, &mut self.out);
+        match event {
+            Event::Opaque(frame) if self.opened && !self.progress.certain => self.held.push(frame),
+            Event::Opaque(frame) => adapter.emit_opaque(&String::from_utf8_lossy(&frame), out),
+            Event::Text(Delta { text, frame }) => {
+                self.wrote_text |= !text.is_empty();
+                adapter.emit_text(&text, &String::from_utf8_lossy(&frame), out);
+            }
+            Event::Reasoning(Delta { text, frame }) => {
+                adapter.emit_reasoning(&text, &String::from_utf8_lossy(&frame), out)
+            }
+            Event::ToolCall(CallDelta { frame, .. }) => {
+                adapter.emit_tool_call(&String::from_utf8_lossy(&frame), out)
+            }
+            Event::Keepalive | Event::Usage(_) | Event::Done(_) | Event::Error(_) => {}
+        }
+        self.opened = true;
+        self.written()
+    }
+
+    pub fn emit_marker(&mut self, line: &str) -> Vec<u8> {
+        self.original = None;
+        self.release();
+        self.adapter
+            .emit_marker(&markers::set_apart(line, self.wrote_text), &mut self.out);
+        (self.opened, self.wrote_text) = (true, true);
+        self.written()
+    }
+
+    pub fn emit_completion(&mut self, completion: Completion) -> Vec<u8> {
+        if let Some(original) = self
+            .original
+            .take()
+            .filter(|original| original.unemitted.is_empty())
+        {
+            return original.body;
+        }
+        self.release();
+        self.adapter.emit_completion(completion, &mut self.out);
+        if self.streaming {
+            return self.written();
+        }
+        let frames = Framer::split(A::FRAMING, &take(&mut self.out));
+        // The interface has no error here, so the host learns of one through the trap.
+        let body = frames.and_then(|frames| self.adapter.join_response(&frames));
+        body.expect("the adapter cannot join its own frames")
+            .into_bytes()
+    }
+
+    pub fn emit_error(&mut self, failure: &Failure, in_stream: bool) -> Vec<u8> {
+        if !in_stream {
+            self.out.clear();
+        }
+        self.adapter.emit_error(failure, in_stream, &mut self.out);
+        take(&mut self.out).into_bytes()
+    }
+
+    fn release(&mut self) {
+        for frame in self.held.drain(..) {
+            self.adapter
+                .emit_opaque(&String::from_utf8_lossy(&frame), &mut self.out);
+        }
+    }
+
+    fn written(&mut self) -> Vec<u8> {
+        if self.streaming {
+            take(&mut self.out).into_bytes()
+        } else {
+            Vec::new()
+        }
+    }
+}
+
+fn has_ended(events: &[Event]) -> bool {
+    matches!(events.last(), Some(Event::Done(_) | Event::Error(_)))
+}
+
+impl Event {
+    pub fn text(text: impl Into<String>, frame: impl Into<Vec<u8>>) -> Self {
+        Self::Text(Delta {
+            text: text.into(),
+            frame: frame.into(),
+        })
+    }
+
+    pub fn reasoning(text: impl Into<String>, frame: impl Into<Vec<u8>>) -> Self {
+        Self::Reasoning(Delta {
+            text: text.into(),
+            frame: frame.into(),
+        })
+    }
+
+    pub fn tool_call(name: impl Into<String>, frame: impl Into<Vec<u8>>) -> Self {
+        Self::ToolCall(CallDelta {
+            name: name.into(),
+            frame: frame.into(),
+        })
+    }
+
+    pub fn opaque(frame: impl Into<Vec<u8>>) -> Self {
+        Self::Opaque(frame.into())
+    }
+}

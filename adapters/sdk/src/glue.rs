@@ -1,0 +1,94 @@
+//! Joins an [`Adapter`] to the generated bindings.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use crate::bindings::exports::pleat::adapter::adapter::{Guest, GuestReply};
+use crate::exchange::Exchange;
+use crate::json::Document;
+use crate::types::{
+    CallDelta, Completion, Delta, Description, Entry, Envelope, ErrorClass, Event, Failure, Head,
+    Layout, Piece, Request, Trigger,
+};
+use crate::{Adapter, Result};
+
+pub struct Component<A>(PhantomData<A>);
+
+impl<A: Adapter> Guest for Component<A> {
+    type Reply = Reply<A>;
+
+    fn describe() -> Description {
+        A::describe()
+    }
+
+    fn parse_request(head: Head, body: Vec<u8>) -> Result<Request> {
+        A::parse_request(&head, Document::from_bytes(&body)?.root())
+    }
+
+    fn build_entries(dialect: String, entries: Vec<Entry>) -> Result<Vec<Vec<Piece>>> {
+        entries
+            .into_iter()
+            .map(|entry| A::build_entry(&dialect, &entry))
+            .collect()
+    }
+
+    fn build_request(envelope: Envelope) -> Result<Layout> {
+        A::build_request(&envelope, Document::from_bytes(&envelope.body)?.root())
+    }
+
+    fn extract_text_triggers(text: String) -> Vec<Trigger> {
+        A::extract_text_triggers(&text)
+    }
+
+    fn classify_error(status: u16, body: Vec<u8>) -> ErrorClass {
+        A::classify_error(status, &String::from_utf8_lossy(&body))
+    }
+}
+
+pub struct Reply<A>(RefCell<Exchange<A>>);
+
+impl<A: Adapter> GuestReply for Reply<A> {
+    fn new(dialect: String, streaming: bool) -> Self {
+        Self(RefCell::new(Exchange::new(&dialect, streaming)))
+    }
+
+    fn begin_round(&self, content_type: String) {
+        self.0.borrow_mut().begin_round(&content_type);
+    }
+
+    fn parse_stream(&self, bytes: Vec<u8>, end: bool) -> Result<Vec<Event>> {
+        self.0.borrow_mut().parse(&bytes, end)
+    }
+
+    fn emit_text(&self, delta: Delta) -> Vec<u8> {
+        self.0.borrow_mut().emit(Event::Text(delta))
+    }
+
+    fn emit_reasoning(&self, delta: Delta) -> Vec<u8> {
+        self.0.borrow_mut().emit(Event::Reasoning(delta))
+    }
+
+    fn emit_tool_call(&self, delta: CallDelta) -> Vec<u8> {
+        self.0.borrow_mut().emit(Event::ToolCall(delta))
+    }
+
+    fn emit_opaque(&self, frame: Vec<u8>) -> Vec<u8> {
+        self.0.borrow_mut().emit(Event::Opaque(frame))
+    }
+
+    fn emit_marker(&self, line: String) -> Vec<u8> {
+        self.0.borrow_mut().emit_marker(&line)
+    }
+
+    fn emit_keepalive(&self) -> Vec<u8> {
+        self.0.borrow_mut().emit(Event::Keepalive)
+    }
+
+    fn emit_completion(&self, completion: Completion) -> Vec<u8> {
+        self.0.borrow_mut().emit_completion(completion)
+    }
+
+    fn emit_error(&self, failure: Failure, in_stream: bool) -> Vec<u8> {
+        self.0.borrow_mut().emit_error(&failure, in_stream)
+    }
+}

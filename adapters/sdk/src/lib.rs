@@ -1,0 +1,57 @@
+//! Write a pleat adapter: implement [`Adapter`] and name the type in [`export!`].
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`json`] | Read JSON in place, and edit it without touching the other bytes |
+//! | [`content`] | Edit content that is a string or a list of blocks: tags, notes, clips, markers |
+//! | [`request`], [`parts`] | What reading a request has in common between protocols |
+//! | [`framing`], [`sse`] | Cut a response into frames; read and write server-sent events |
+//! | [`markers`], [`triggers`], [`errors`] | pleat's lines in a reply, the text protocol, providers' errors |
+//! | [`testing`] | Drive an adapter natively, the way the host does |
+
+mod adapter;
+pub mod content;
+pub mod errors;
+mod exchange;
+pub mod framing;
+#[doc(hidden)]
+pub mod glue;
+pub mod json;
+pub mod markers;
+pub mod parts;
+pub mod request;
+pub mod sse;
+pub mod testing;
+#[cfg(test)]
+mod tests;
+pub mod triggers;
+
+pub use adapter::Adapter;
+pub use bindings::pleat::adapter::types;
+
+/// The host logs these errors, so they must not quote a conversation.
+pub type Result<T> = std::result::Result<T, String>;
+
+#[doc(hidden)]
+#[allow(unsafe_code)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "pleat-adapter",
+        pub_export_macro: true,
+        export_macro_name: "export_bindings",
+        additional_derives: [PartialEq],
+    });
+}
+
+/// Makes the crate a component that serves the given [`Adapter`]. Native builds export nothing.
+#[macro_export]
+macro_rules! export {
+    ($adapter:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            type Exported = $crate::glue::Component<$adapter>;
+    $crate::bindings::export_bindings!(Exported with_types_in $crate::bindings);
+        };
+    };
+}

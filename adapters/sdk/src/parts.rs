@@ -1,0 +1,101 @@
+//! Makes the protocol-neutral parts of a message.
+
+use crate::json::Json;
+use crate::types::{Image, Message, Part, Role, ToolResult};
+
+/// The member that marks a block for the prompt cache, in Messages and in gateways to it.
+pub const CACHE_MARKER: &str = "cache_control";
+
+const REMINDER_OPEN: &str = "<system-reminder>";
+const REMINDER_CLOSE: &str = "</system-reminder>";
+
+/// Adds a text unless it is empty. In a user's text, the client's reminders become parts of their
+/// own, and take the line breaks around them along.
+pub fn push_text(parts: &mut Vec<Part>, role: Role, text: String) {
+    let mut rest = text.as_str();
+    while matches!(role, Role::User | Role::Tool)
+        && let Some(start) = memchr::memmem::find(rest.as_bytes(), REMINDER_OPEN.as_bytes())
+        && let Some(length) = rest[start..].find(REMINDER_CLOSE)
+    {
+        let end = start + length + REMINDER_CLOSE.len();
+        if !rest[..start].trim().is_empty() {
+            parts.push(Part::Text(
+                rest[..start]
+                    .strip_suffix('\n')
+                    .unwrap_or(&rest[..start])
+                    .to_owned(),
+            ));
+        }
+        parts.push(Part::Reminder(rest[start..end].to_owned()));
+        rest = rest[end..].trim_start_matches('\n');
+    }
+    if rest.len() < text.len() {
+        parts.extend((!rest.trim().is_empty()).then(|| Part::Text(rest.to_owned())));
+    } else if !text.is_empty() {
+        parts.push(Part::Text(text));
+    }
+}
+
+pub fn other(block: Json) -> Part {
+    Part::Other(block.canonical(&[CACHE_MARKER]))
+}
+
+/// The content of a tool result is a string, or a list of blocks that `read` makes parts of.
+pub fn result(call_id: String, content: Json, read: impl Fn(Json) -> Part) -> ToolResult {
+    let mut result = ToolResult {
+        call_id,
+        name: String::new(),
+        text: content.string(),
+        images: Vec::new(),
+        is_error: false,
+    };
+    for block in content
+        .items()
+        .chain(content.is_object().then_some(content))
+    {
+        match read(block) {
+            Part::Image(image) => result.images.push(image),
+            Part::Text(text) | Part::Other(text) if result.text.is_empty() => result.text = text,
+            Part::Text(text) | Part::Other(text) => result.text.extend(["\n", &text]),
+            _ => {}
+        }
+    }
+    result
+}
+
+impl Image {
+    /// Takes a `data:` URL apart, and keeps any other as it is.
+    pub fn from_url(url: &str) -> Self {
+        let inline = url
+            .strip_prefix("data:")
+            .and_then(|rest| rest.split_once(";base64,"));
+        let (media_type, data) = inline.unwrap_or(("", url));
+        Self {
+            media_type: media_type.to_owned(),
+            data: data.to_owned(),
+        }
+    }
+
+    pub fn url(&self) -> String {
+        if self.media_type.is_empty() {
+            self.data.clone()
+        } else {
+            format!("data:{};base64,{}", self.media_type, self.data)
+        }
+    }
+}
+
+impl Message {
+    /// A message with no special needs.
+    pub fn new(entry: Json, role: Role, parts: Vec<Part>) -> Self {
+        Self {
+            span: entry.span(),
+            role,
+            parts,
+            joins_previous: false,
+            pinned: false,
+            wants_only_results: false,
+            cache_markers: Vec::new(),
+        }
+    }
+}
