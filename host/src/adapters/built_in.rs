@@ -2,8 +2,15 @@
 
 macro_rules! embed {
     ($($name:literal),*) => {
-        &[$(($name, include_bytes!(concat!("../../../adapters/built/", $name, ".wasm")))),*]
+        &[$(($name, include_bytes!(concat!("../../embedded/built/", $name, ".wasm")))),*]
     };
 }
 
-pub const COMPONENTS: &[(&str, &[u8])] = embed!();
+pub const COMPONENTS: &[(&str, &[u8])] = embed!("anthropic");
+
+pub fn named(wanted: &str) -> Option<&'static [u8]> {
+    COMPONENTS
+        .iter()
+        .find(|(name, _)| *name == wanted)
+        .map(|(_, bytes)| *bytes)
+}

@@ -1,23 +1,15 @@
-//! The adapter folder: what is in it, and when that may have changed.
+//! The adapter folder: what is in it, and how to tell that it has changed.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, ensure};
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use tokio::sync::Notify;
-use tokio::time::timeout;
 
 use super::adapter::Wasm;
 
-/// Events come before a write is complete, so wait for this long a pause.
-const QUIET: Duration = Duration::from_millis(20);
-/// A folder that never pauses is still read this often.
-const MAX_DEBOUNCE: Duration = Duration::from_millis(250);
 const MAX_FILE_MB: u64 = 256;
 
 /// Tells, without reading a file, that it has changed.
@@ -48,6 +40,17 @@ pub struct Listing {
     folder: Option<Stamp>,
     /// By adapter name. A dangling link has no stamp.
     pub files: BTreeMap<String, Option<Stamp>>,
+}
+
+impl Listing {
+    /// The folder, and the files elsewhere that its links lead to.
+    pub fn paths_to_watch(&self) -> impl Iterator<Item = &PathBuf> {
+        let folder = self.folder.as_ref().map(|stamp| &stamp.target);
+        let targets = self.files.values().flatten().map(|stamp| &stamp.target);
+        targets
+            .filter(move |target| target.parent() != folder.map(PathBuf::as_path))
+            .chain(folder)
+    }
 }
 
 pub fn path_of(folder: &Path, name: &str) -> PathBuf {
@@ -90,55 +93,4 @@ pub fn read(path: &Path) -> anyhow::Result<Wasm> {
         Ok(Wasm::new(fs::read(path)?))
     };
     read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Hears from the system about changes to the folder, and to the files that its links lead to.
-pub struct Watch {
-    watcher: Option<RecommendedWatcher>,
-    watched: Vec<PathBuf>,
-    heard: Arc<Notify>,
-}
-
-impl Watch {
-    pub fn new() -> Self {
-        let heard = Arc::new(Notify::new());
-        let bell = heard.clone();
-        // Without the mask, reading a file would announce a change. Any event, or error, means "look again".
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-        let watcher = RecommendedWatcher::new(move |_| bell.notify_one(), config)
-            .inspect_err(|error| log::warn!("the adapter folder will only be polled: {error}"));
-        Self {
-            watcher: watcher.ok(),
-            watched: Vec::new(),
-            heard,
-        }
-    }
-
-    /// Watches afresh, since a watch dies with the file or folder that it was set on.
-    pub fn follow(&mut self, listing: &Listing) {
-        let (Some(watcher), Some(folder)) = (&mut self.watcher, &listing.folder) else {
-            return;
-        };
-        for path in self.watched.drain(..) {
-            let _already_gone = watcher.unwatch(&path);
-        }
-        let targets = listing.files.values().flatten().map(|stamp| &stamp.target);
-        let elsewhere = targets.filter(|target| target.parent() != Some(&folder.target));
-        for path in elsewhere.chain([&folder.target]) {
-            match watcher.watch(path, RecursiveMode::NonRecursive) {
-                Ok(()) => self.watched.push(path.clone()),
-                Err(error) => log::debug!("{} will only be polled: {error}", path.display()),
-            }
-        }
-    }
-
-    /// Waits up to `patience` for a burst of events, and then for its end. Returns whether one came.
-    pub async fn burst(&self, patience: Duration) -> bool {
-        if timeout(patience, self.heard.notified()).await.is_err() {
-            return false;
-        }
-        let pause = async { while timeout(QUIET, self.heard.notified()).await.is_ok() {} };
-        let _still_busy = timeout(MAX_DEBOUNCE, pause).await;
-        true
-    }
 }

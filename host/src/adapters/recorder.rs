@@ -1,14 +1,13 @@
 //! Saves live exchanges as fixtures for the conformance kit.
 
 use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Context;
 
-use super::{Adapter, Exchange, Fixture};
+use super::{Adapter, Exchange, Fixture, Readers, write_whole};
 
 pub struct Recorder {
     folder: PathBuf,
@@ -35,24 +34,12 @@ impl Recorder {
         let name = format!("{unix_ms}-{:06}.json", self.saved.fetch_add(1, Relaxed));
         let (folder, exchange) = (self.folder.join(adapter.name()), exchange.clone());
         tokio::task::spawn_blocking(move || {
-            let saved = Fixture::of(&exchange)
-                .and_then(|it| write_whole(&folder.join(name), it.to_json()?.as_bytes()));
+            let saved = Fixture::of(&exchange).and_then(|it| {
+                write_whole(&folder.join(name), it.to_json()?.as_bytes(), Readers::Owner)
+            });
             if let Err(error) = saved {
                 log::warn!("an exchange was not recorded: {error:#}");
             }
         });
     }
-}
-
-/// Writes a file that only its owner can read, and that appears all at once.
-pub fn write_whole(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    let write = || {
-        let folder = path.parent().context("it has no folder")?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
-        file.persist(path)?;
-        anyhow::Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

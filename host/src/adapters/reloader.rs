@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
+use notify::RecursiveMode;
 use tokio::task::spawn_blocking;
 
 use super::catalog::Catalog;
-use super::folder::{self, Listing, Watch};
+use super::folder::{self, Listing};
 use super::runtime::Runtime;
-use super::{Adapter, Fault, FaultKind, permissions};
+use super::{Adapter, Fault, FaultKind, Watch, permissions};
 
 /// Some editors and deploy tools delete a file before they write the next.
 const ABSENCE_GRACE: Duration = Duration::from_millis(200);
@@ -40,13 +41,15 @@ impl Reloader {
     pub async fn run(mut self) {
         let poll_interval =
             Duration::from_millis(self.runtime.settings.poll_interval_ms.get().into());
-        let mut watch = Watch::new();
+        let mut watch = Watch::new()
+            .inspect_err(|error| log::warn!("the adapter folder will only be polled: {error}"))
+            .ok();
         let mut last_error = None;
         // The first pass catches what changed before the watch began.
         let mut announced = true;
         loop {
             let error = self
-                .refresh(&mut watch, announced)
+                .refresh(watch.as_mut(), announced)
                 .await
                 .err()
                 .map(|error| format!("{error:#}"));
@@ -54,11 +57,17 @@ impl Reloader {
                 log::error!("{error}");
             }
             last_error = error;
-            announced = watch.burst(poll_interval).await;
+            announced = match &watch {
+                Some(watch) => watch.burst(poll_interval).await,
+                None => {
+                    tokio::time::sleep(poll_interval).await;
+                    false
+                }
+            };
         }
     }
 
-    async fn refresh(&mut self, watch: &mut Watch, announced: bool) -> anyhow::Result<()> {
+    async fn refresh(&mut self, watch: Option<&mut Watch>, announced: bool) -> anyhow::Result<()> {
         let listing = self.list().await?;
         if announced || listing != self.listing {
             if self
@@ -68,7 +77,13 @@ impl Reloader {
             {
                 tokio::time::sleep(ABSENCE_GRACE).await;
             }
-            watch.follow(&listing);
+            if let Some(watch) = watch {
+                watch.only(
+                    listing
+                        .paths_to_watch()
+                        .map(|path| (path.clone(), RecursiveMode::NonRecursive)),
+                );
+            }
             self.scan().await?;
         }
         Ok(())

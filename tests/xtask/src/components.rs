@@ -56,6 +56,11 @@ pub fn rebuild(repository: &Path) -> Result<()> {
         println!("{path}: {} bytes", component.len());
     }
     fs::write(
+        repository.join(sources::SDK_FILE),
+        sources::sdk_bundle(repository)?,
+    )
+    .with_context(|| format!("cannot write {}", sources::SDK_FILE))?;
+    fs::write(
         repository.join(sources::DIGEST_FILE),
         sources::digest(repository)? + "\n",
     )

@@ -8,6 +8,9 @@ use sha2::{Digest, Sha256};
 
 pub const DIGEST_FILE: &str = "adapters/built/sources.sha256";
 
+/// The SDK and the WIT, which `pleat adapter new` copies into a project.
+pub const SDK_FILE: &str = "adapters/built/sdk.json";
+
 const SHARED_SOURCES: [&str; 4] = [
     "wit",
     "adapters/Cargo.toml",
@@ -34,13 +37,27 @@ pub fn digest(repository: &Path) -> Result<String> {
         .into_iter()
         .chain(components)
     {
-        hash(repository, &source, &mut hasher)?;
+        visit(repository, &source, &mut |path, text| {
+            hasher.update(format!("{path}\0{}\0{text}", text.len()))
+        })?;
     }
     Ok(format!("{:x}", hasher.finalize()))
 }
 
+/// A JSON object from each file's path to its text.
+pub fn sdk_bundle(repository: &Path) -> Result<String> {
+    let mut files = serde_json::Map::new();
+    for folder in ["wit", "adapters/sdk"] {
+        visit(repository, folder, &mut |path, text| {
+            let text = text.replace("#[cfg(test)]\nmod tests;\n", "");
+            files.insert(path.to_owned(), text.into());
+        })?;
+    }
+    Ok(serde_json::to_string_pretty(&files)? + "\n")
+}
+
 /// Tests and prose do not reach a component, so changing them needs no rebuild.
-fn hash(repository: &Path, source: &str, hasher: &mut Sha256) -> Result<()> {
+fn visit(repository: &Path, source: &str, each: &mut impl FnMut(&str, &str)) -> Result<()> {
     let path = repository.join(source);
     if path.is_dir() {
         let mut names = fs::read_dir(&path)?
@@ -51,14 +68,13 @@ fn hash(repository: &Path, source: &str, hasher: &mut Sha256) -> Result<()> {
         });
         names.sort();
         for name in names {
-            hash(repository, &format!("{source}/{name}"), hasher)?;
+            visit(repository, &format!("{source}/{name}"), each)?;
         }
     } else if [".rs", ".toml", ".lock", ".wit"]
         .iter()
         .any(|ending| source.ends_with(ending))
     {
-        let text = read(&path)?.replace("\r\n", "\n");
-        hasher.update(format!("{source}\0{}\0{text}", text.len()));
+        each(source, &read(&path)?.replace("\r\n", "\n"));
     }
     Ok(())
 }

@@ -1,0 +1,146 @@
+//! Shows all adapters, or one.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::ensure;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Empty};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
+use serde_json::json;
+
+use super::Shelf;
+use crate::adapters::report::{AdapterReport, Report};
+use crate::adapters::{Adapter, Registry, Wasm, short};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub async fn all(shelf: &Shelf<'_>, proxy: SocketAddr, json: bool) -> anyhow::Result<()> {
+    let asked = tokio::time::timeout(PATIENCE, ask(proxy))
+        .await
+        .unwrap_or_else(|elapsed| Err(elapsed.into()));
+    let report = match asked {
+        Ok(report) => {
+            eprintln!("From the proxy at {proxy}:");
+            report
+        }
+        Err(error) => {
+            eprintln!(
+                "No report from a proxy at {proxy} ({}). From {}:",
+                error.root_cause(),
+                shelf.folder.display()
+            );
+            Registry::survey(shelf.runtime.clone(), shelf.folder).await?
+        }
+    };
+    if json {
+        println!("{}", serde_json::to_string_pretty(&report)?);
+        return Ok(());
+    }
+    let heading = ["NAME", "VERSION", "DIGEST", "SOURCE", "HEALTH", "ROUTES"].map(str::to_owned);
+    let rows: Vec<_> = [heading]
+        .into_iter()
+        .chain(report.adapters.iter().map(row))
+        .collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    for row in &rows {
+        let cells = row
+            .iter()
+            .enumerate()
+            .map(|(column, cell)| format!("{cell:0$}  ", width(column)));
+        println!("{}", cells.collect::<String>().trim_end());
+    }
+    report.adapters.iter().for_each(print_remarks);
+    Ok(())
+}
+
+async fn ask(proxy: SocketAddr) -> anyhow::Result<Report> {
+    let client = Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>();
+    let response = client
+        .get(format!("http://{proxy}/_pleat/api/adapters").parse()?)
+        .await?;
+    ensure!(
+        response.status().is_success(),
+        "it answered {}",
+        response.status()
+    );
+    Ok(serde_json::from_slice(
+        &response.into_body().collect().await?.to_bytes(),
+    )?)
+}
+
+fn row(adapter: &AdapterReport) -> [String; 6] {
+    let cell = |text: Option<&str>| text.unwrap_or("-").to_owned();
+    [
+        adapter.name.escape_debug().to_string(),
+        cell(adapter.version.as_deref()),
+        cell(adapter.digest.as_deref().map(short)),
+        cell(json!(adapter.source).as_str()),
+        cell(json!(adapter.health).as_str()),
+        adapter.routes.join(" "),
+    ]
+}
+
+fn print_remarks(adapter: &AdapterReport) {
+    let name = adapter.name.escape_debug();
+    if let Some(error) = &adapter.last_error {
+        println!("\n{name}: {error}");
+    }
+    for withheld in &adapter.withheld_routes {
+        println!("\n{name}: {} belongs to {}", withheld.route, withheld.owner);
+    }
+    if let Some(shadow) = &adapter.shadow {
+        println!(
+            "\n{name}: differed from {} in {} of {} exchanges ({} more were skipped)",
+            shadow.of, shadow.differed, shadow.compared, shadow.skipped
+        );
+        shadow
+            .differences
+            .iter()
+            .for_each(|difference| println!("  {difference}"));
+    }
+}
+
+pub fn one(adapter: &Adapter, wasm: &Wasm, json: bool) -> anyhow::Result<()> {
+    let description = adapter.description();
+    let facts = [
+        ("name", json!(description.name)),
+        ("version", json!(description.version)),
+        ("protocol", json!(description.protocol)),
+        ("digest", json!(adapter.digest())),
+        ("bytes", json!(wasm.bytes().len())),
+        (
+            "routes",
+            description
+                .routes
+                .iter()
+                .map(|route| route.path_suffix.as_str())
+                .collect(),
+        ),
+        ("headers", json!(description.headers)),
+        ("query_keys", json!(description.query_keys)),
+    ];
+    if json {
+        println!("{:#}", serde_json::Value::from_iter(facts));
+        return Ok(());
+    }
+    for (label, value) in &facts {
+        let values = value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice);
+        let words: Vec<_> = values
+            .iter()
+            .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
+            .collect();
+        println!(
+            "{label:<11} {}",
+            if words.is_empty() {
+                "-".to_owned()
+            } else {
+                words.join(" ")
+            }
+        );
+    }
+    Ok(())
+}

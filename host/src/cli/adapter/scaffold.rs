@@ -1,0 +1,65 @@
+//! Writes a new adapter's project. The SDK is on no registry, so a copy goes with it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+
+use crate::adapters::check_name;
+
+/// The SDK and the WIT, by their paths in this repository, which the SDK relies on.
+const SDK: &str = include_str!("../../../embedded/built/sdk.json");
+const SDK_FOLDER: &str = "vendor/pleat";
+
+/// Stands for the adapter's name in the template.
+const PLACEHOLDER: &str = "my-adapter";
+
+macro_rules! template {
+    ($($path:literal),*) => {
+        [$(($path, include_str!(concat!("../../../embedded/template/", $path)))),*]
+    };
+}
+
+/// A name ends in `.in` where the real one would mean something to cargo or git.
+const TEMPLATE: [(&str, &str); 8] = template!(
+    ".gitignore.in",
+    "Cargo.toml.in",
+    "README.md",
+    "fixtures/streamed.json",
+    "fixtures/whole.json",
+    "src/lib.rs",
+    "src/request.rs",
+    "src/response.rs"
+);
+
+pub fn create(name: &str) -> anyhow::Result<()> {
+    check_name(name)?;
+    ensure!(
+        !name.contains('.'),
+        "{name:?} cannot name a Rust package, since it has a '.'"
+    );
+    let project = Path::new(name);
+    fs::create_dir(project).with_context(|| format!("cannot create the folder {name}"))?;
+    for (path, text) in TEMPLATE {
+        write(
+            &project.join(path.trim_end_matches(".in")),
+            &text.replace(PLACEHOLDER, name),
+        )?;
+    }
+    for (path, text) in serde_json::from_str::<BTreeMap<String, String>>(SDK)? {
+        write(&project.join(SDK_FOLDER).join(path), &text)?;
+    }
+    println!(
+        "created {name}. Next:\n\n    cd {name}\n    pleat adapter test\n    pleat adapter build --watch"
+    );
+    Ok(())
+}
+
+fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+    let written = path
+        .parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, text));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}

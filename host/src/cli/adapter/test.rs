@@ -1,0 +1,109 @@
+//! Runs the conformance kit on fixture files, and prints what it finds.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use serde::Serialize;
+
+use crate::adapters::kit::{self, Outcome};
+use crate::adapters::{Adapter, Fixture};
+
+#[derive(Serialize)]
+struct Run {
+    /// None for the checks that need no fixture.
+    fixture: Option<PathBuf>,
+    outcomes: Vec<Outcome>,
+}
+
+pub fn find_fixtures(places: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    const HINT: &str = "`pleat serve --record DIR` saves some, and --fixtures says where they are";
+    let mut found = Vec::new();
+    for place in places {
+        if place.is_file() {
+            found.push(place.clone());
+            continue;
+        }
+        let no_fixtures = || format!("there are no fixtures in {}; {HINT}", place.display());
+        let entries = fs::read_dir(place).with_context(no_fixtures)?;
+        let mut paths = entries
+            .map(|entry| Ok(entry?.path()))
+            .collect::<anyhow::Result<Vec<_>>>()?;
+        paths.retain(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "json")
+        });
+        ensure!(!paths.is_empty(), no_fixtures());
+        paths.sort();
+        found.extend(paths);
+    }
+    Ok(found)
+}
+
+pub async fn run(
+    adapter: &Adapter,
+    paths: &[PathBuf],
+    accept: bool,
+    json: bool,
+) -> anyhow::Result<()> {
+    let mut runs = vec![Run {
+        fixture: None,
+        outcomes: kit::check_alone(adapter).await,
+    }];
+    for path in paths {
+        let mut fixture = Fixture::read(path)?;
+        if accept {
+            accept_reading(adapter, &mut fixture, path)
+                .await
+                .with_context(|| format!("cannot accept {}", path.display()))?;
+        } else if fixture.expect.is_none() {
+            eprintln!(
+                "{} expects nothing yet; --accept writes what the adapter reads into it",
+                path.display()
+            );
+        }
+        runs.push(Run {
+            fixture: Some(path.clone()),
+            outcomes: kit::check(adapter, &fixture).await,
+        });
+    }
+
+    let outcomes = || runs.iter().flat_map(|run| &run.outcomes);
+    let (total, failed) = (
+        outcomes().count(),
+        outcomes().filter(|it| it.failure.is_some()).count(),
+    );
+    if json {
+        println!("{}", serde_json::to_string_pretty(&runs)?);
+    } else {
+        runs.iter().for_each(print);
+        println!("\n{adapter} passed {} of {total} checks", total - failed);
+    }
+    ensure!(failed == 0, "{failed} of {total} checks failed");
+    Ok(())
+}
+
+async fn accept_reading(
+    adapter: &Adapter,
+    fixture: &mut Fixture,
+    path: &Path,
+) -> anyhow::Result<()> {
+    fixture.expect = Some(kit::reading(adapter, fixture).await?);
+    Ok(fs::write(path, fixture.to_json()?)?)
+}
+
+fn print(run: &Run) {
+    println!(
+        "{}",
+        run.fixture
+            .as_deref()
+            .unwrap_or(Path::new("the component"))
+            .display()
+    );
+    for Outcome { check, failure } in &run.outcomes {
+        match failure {
+            None => println!("  ok    {check}"),
+            Some(failure) => println!("  FAIL  {check}: {}", failure.replace('\n', "\n        ")),
+        }
+    }
+}
