@@ -1,1 +1,35 @@
+//! pleat's context engine: from a client's history and its journal to what the model sees.
+//!
+//! Nothing here does I/O or reads a clock. For each client request the host groups the adapter's
+//! messages into a [`History`], looks up its [`anchor`] keys in the journal, and drives a [`Turn`]:
+//! the turn plans each round, runs the context tools, and hands back the [`journal::Event`]s to
+//! store. All state is [`journal::Fold`] over those events.
 
+mod align;
+pub mod anchor;
+pub mod bill;
+mod history;
+pub mod journal;
+mod marker;
+mod names;
+mod nudge;
+mod part;
+mod policy;
+mod prompt;
+mod request;
+mod safety_net;
+pub mod search;
+mod survey;
+mod text_filter;
+pub mod tokens;
+pub mod tools;
+mod turn;
+pub mod view;
+
+pub use history::{HeldStep, History, Message, Parts, Role};
+pub use names::{BlockId, Digest, Ref, Target};
+pub use part::{Image, Part, ToolCall, ToolResult};
+pub use policy::{Policy, Prices};
+pub use request::{Class, InsertedCalls, Request};
+pub use text_filter::TextFilter;
+pub use turn::{Anchor, Batch, MAX_ROUNDS, Outcome, PartsNeeded, Plan, RoundOutput, Setback, Turn};

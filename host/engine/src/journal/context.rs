@@ -1,0 +1,353 @@
+//! The live sink: the client's history with its blocks and all that pleat has hidden in it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::{
+    Block, Change, Era, Event, Exchange, Kind, Note, NoteKind, Outline, Round, Setup, Sink,
+};
+use crate::tokens::Gauge;
+use crate::tools::Tool;
+use crate::{BlockId, Digest, Ref};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub name: Ref,
+    pub time: u64,
+    pub era: Era,
+    /// None for a reply that the client has not sent back yet.
+    pub outline: Option<Arc<Outline>>,
+    /// Empty unless pleat relayed this reply.
+    pub rounds: Vec<Arc<Round>>,
+    pub notes: Vec<PlacedNote>,
+    pub clip_bytes: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlacedNote {
+    pub note: Note,
+    pub era: Era,
+    /// It follows this round of a reply, or else the client's last message in the step.
+    pub after_round: Option<usize>,
+}
+
+impl Step {
+    pub(super) fn new(name: Ref, outline: Option<Arc<Outline>>, era: Era, time: u64) -> Self {
+        Self {
+            name,
+            time,
+            era,
+            outline,
+            rounds: Vec::new(),
+            notes: Vec::new(),
+            clip_bytes: None,
+        }
+    }
+
+    pub(super) fn add_note(&mut self, note: &Note, era: Era) {
+        let after_round = self
+            .rounds
+            .len()
+            .checked_sub(1)
+            .filter(|_| self.outline.is_none());
+        self.notes.push(PlacedNote {
+            note: note.clone(),
+            era,
+            after_round,
+        });
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.outline
+            .as_ref()
+            .map_or(Kind::Assistant, |outline| outline.kind)
+    }
+
+    /// The originals: the client's form of the step, or what it was sent.
+    pub fn parts(&self) -> Vec<Digest> {
+        match &self.outline {
+            Some(outline) => outline.parts.clone(),
+            None => self
+                .rounds
+                .iter()
+                .flat_map(|round| round.parts.iter().copied())
+                .collect(),
+        }
+    }
+
+    pub fn tokens(&self) -> u32 {
+        self.outline.as_ref().map_or_else(
+            || self.rounds.iter().map(|round| round.tokens).sum(),
+            |outline| outline.tokens,
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Slot {
+    pub step: Arc<Step>,
+    /// The lowest block that covers the step.
+    pub block: Option<BlockId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LiveBlock {
+    pub block: Arc<Block>,
+    pub parent: Option<BlockId>,
+    pub time: u64,
+}
+
+/// One thing that the model sees.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Item {
+    Step(usize),
+    /// A block, shown in place of its first step.
+    Recap(BlockId),
+}
+
+/// When the model was last asked to fold, and how it took that.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Nudging {
+    /// Nudges since the model's last fold.
+    pub ignored: u32,
+    pub last_tokens: u32,
+    pub was_urgent: bool,
+    /// Replies begun since the last nudge or fold. None before either.
+    pub replies_since: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Context {
+    pub slots: Vec<Slot>,
+    pub blocks: BTreeMap<BlockId, LiveBlock>,
+    pub gauge: Gauge,
+    pub(crate) era: Era,
+    pub(crate) setup: Option<Setup>,
+    pub(crate) nudging: Nudging,
+    pub(crate) learned_window: Option<(String, u32)>,
+    /// The upstream has refused reasoning here before.
+    pub(crate) binds_reasoning: bool,
+    /// No round has ended since the last fold or break.
+    pub(crate) just_broken: bool,
+    /// The round whose `compress` call made the last fold.
+    fold_maker: Option<Arc<Round>>,
+    last_ref: u32,
+    last_block: u32,
+    /// The text that is held here rather than in the archive: hidden rounds and summaries.
+    text_bytes: usize,
+}
+
+impl Context {
+    pub(crate) fn next_ref(&self) -> Ref {
+        Ref(self.last_ref + 1)
+    }
+
+    pub(crate) fn next_block(&self) -> BlockId {
+        BlockId(self.last_block + 1)
+    }
+
+    /// About how much memory this holds.
+    pub fn approximate_bytes(&self) -> usize {
+        const PER_STEP: usize = 700;
+        self.slots.len() * PER_STEP + self.text_bytes
+    }
+
+    pub fn position(&self, name: Ref) -> Option<usize> {
+        self.slots.iter().rposition(|slot| slot.step.name == name)
+    }
+
+    /// The active block above each block, which is itself if none is.
+    pub fn tops(&self) -> HashMap<BlockId, BlockId> {
+        let mut tops = HashMap::with_capacity(self.blocks.len());
+        // A parent is made after its children, so it has the higher number.
+        for (&id, live) in self.blocks.iter().rev() {
+            let top = live.parent.and_then(|parent| tops.get(&parent).copied());
+            tops.insert(id, top.unwrap_or(id));
+        }
+        tops
+    }
+
+    /// What the model sees, in order.
+    pub fn items(&self) -> Vec<Item> {
+        let tops = self.tops();
+        let mut shown = std::collections::HashSet::new();
+        let mut previous = None;
+        let mut items = Vec::new();
+        for (index, slot) in self.slots.iter().enumerate() {
+            match slot.block {
+                None => items.push(Item::Step(index)),
+                Some(block)
+                    if previous.replace(block) != Some(block) && shown.insert(tops[&block]) =>
+                {
+                    items.push(Item::Recap(tops[&block]));
+                }
+                Some(_) => {}
+            }
+        }
+        items
+    }
+
+    /// The step's notes that no fold has spent.
+    pub fn notes<'a>(&self, step: &'a Step) -> impl Iterator<Item = &'a PlacedNote> + use<'a> {
+        let folds = self.era.folds;
+        step.notes
+            .iter()
+            .filter(move |placed| placed.era.folds == folds)
+    }
+
+    /// Whether the model still sees this exchange with one of pleat's tools. Old `compress` and
+    /// status calls would prime it to repeat them; what it looked up stays until that is folded.
+    pub fn shows(&self, round: &Arc<Round>, exchange: &Exchange) -> bool {
+        let is_current = round.era.folds == self.era.folds;
+        exchange.answer.is_some()
+            && match exchange.tool {
+                None => false,
+                Some(Tool::Search | Tool::Decompress) => true,
+                Some(Tool::Status | Tool::Recap) => is_current,
+                Some(Tool::Compress) => {
+                    is_current
+                        || self
+                            .fold_maker
+                            .as_ref()
+                            .is_some_and(|maker| Arc::ptr_eq(maker, round))
+                }
+            }
+    }
+
+    pub(crate) fn fold(&mut self, block: &Arc<Block>, time: u64) {
+        for index in block.steps.iter().flat_map(Clone::clone) {
+            if let Some(slot) = self.slots.get_mut(index as usize) {
+                slot.block.get_or_insert(block.id);
+            }
+        }
+        for child in &block.children {
+            if let Some(child) = self.blocks.get_mut(child) {
+                child.parent.get_or_insert(block.id);
+            }
+        }
+        self.blocks.insert(
+            block.id,
+            LiveBlock {
+                block: block.clone(),
+                parent: None,
+                time,
+            },
+        );
+        self.text_bytes += block.summary.len();
+        self.last_block = self.last_block.max(block.id.0);
+    }
+
+    fn unfold(&mut self, id: BlockId) {
+        let mut next = Some(id);
+        while let Some(ended) = next.and_then(|id| self.blocks.remove(&id)) {
+            let id = Some(ended.block.id);
+            self.slots
+                .iter_mut()
+                .filter(|slot| slot.block == id)
+                .for_each(|slot| slot.block = None);
+            self.blocks
+                .values_mut()
+                .filter(|live| live.parent == id)
+                .for_each(|live| live.parent = None);
+            next = ended.parent;
+        }
+    }
+
+    fn step_mut(&mut self, at: usize) -> &mut Step {
+        Arc::make_mut(&mut self.slots[at].step)
+    }
+
+    fn insert(&mut self, at: usize, step: Step) {
+        self.last_ref = self.last_ref.max(step.name.0);
+        self.slots.insert(
+            at,
+            Slot {
+                step: Arc::new(step),
+                block: None,
+            },
+        );
+    }
+
+    fn learn(&mut self, event: &Event) {
+        match event {
+            Event::Clip { at, keep_bytes } if (*at as usize) < self.slots.len() => {
+                self.step_mut(*at as usize).clip_bytes = Some(*keep_bytes);
+            }
+            Event::Break { refused } => {
+                self.binds_reasoning |= refused;
+                self.just_broken = true;
+            }
+            Event::Window { model, tokens } => self.learned_window = Some((model.clone(), *tokens)),
+            Event::Setup(setup) => self.setup = Some(setup.clone()),
+            _ => {}
+        }
+    }
+}
+
+/// The step that a note added now belongs to. System entries take none.
+pub(super) fn note_owner<'a>(
+    mut steps: impl DoubleEndedIterator<Item = &'a Step> + ExactSizeIterator,
+) -> Option<usize> {
+    steps.rposition(|step| step.kind() != Kind::System)
+}
+
+impl Sink for Context {
+    fn steps(&self) -> usize {
+        self.slots.len()
+    }
+
+    fn apply(&mut self, change: Change, era: Era, time: u64) {
+        self.era = era;
+        match change {
+            Change::Insert { at, step, outline } => {
+                self.insert(at, Step::new(step, Some(outline.clone()), era, time))
+            }
+            Change::Reply { step } => {
+                self.insert(self.slots.len(), Step::new(step, None, era, time));
+                self.nudging.replies_since = self.nudging.replies_since.map(|replies| replies + 1);
+            }
+            Change::Round(round) => {
+                if let Some(reading) = round.ending.as_ref().and_then(|ending| ending.reading) {
+                    self.gauge.record(reading);
+                }
+                self.just_broken = false;
+                self.text_bytes += round.text_bytes();
+                self.step_mut(self.slots.len() - 1).rounds.push(round);
+            }
+            Change::Revise { at, outline } => self.step_mut(at).outline = Some(outline.clone()),
+            Change::Undo(steps) | Change::Clear(steps) => {
+                while let Some(block) = self.slots[steps.clone()].iter().find_map(|slot| slot.block)
+                {
+                    self.unfold(block);
+                }
+                self.slots.drain(steps);
+            }
+            Change::Inject(note) => {
+                if let NoteKind::Nudge { tokens, urgent } = note.kind {
+                    let ignored = self.nudging.ignored + 1;
+                    self.nudging = Nudging {
+                        ignored,
+                        last_tokens: tokens,
+                        was_urgent: urgent,
+                        replies_since: Some(0),
+                    };
+                }
+                if let Some(owner) = note_owner(self.slots.iter().map(|slot| &*slot.step)) {
+                    self.step_mut(owner).add_note(note, era);
+                }
+            }
+            Change::Fold(block) => {
+                self.fold(block, time);
+                let last_round = self.slots.last().and_then(|slot| slot.step.rounds.last());
+                self.fold_maker = last_round.filter(|_| !block.mechanical).cloned();
+                self.just_broken = true;
+                self.nudging = Nudging {
+                    replies_since: Some(0),
+                    ..Nudging::default()
+                };
+            }
+            Change::Unfold(block) => self.unfold(block),
+            Change::Other(event) => self.learn(event),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! What the journal stores. Every change here is a change of the stored format.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::marker::Stamp;
+use crate::tokens::{Reading, Usage};
+use crate::tools::Tool;
+use crate::{BlockId, Digest, Ref, Target, ToolCall, ToolResult};
+
+/// Positions (`at`) count the steps of the client's history, folded or not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// A step of the client's joins the history: at `at`, or else at its end.
+    Message {
+        step: Ref,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        at: Option<u32>,
+        outline: Arc<Outline>,
+    },
+    /// The client holds a step in another form: with its tool results, or edited.
+    Revision {
+        at: u32,
+        outline: Arc<Outline>,
+    },
+    /// The client took steps back.
+    Undo {
+        steps: Range<u32>,
+    },
+    /// The client let go of early steps, as it does when it compacts. People can still read them.
+    Clear {
+        steps: Range<u32>,
+    },
+    /// pleat adds a note to the end of the history.
+    Injection(Note),
+    /// A round of the reply named `step` begins.
+    StepBegin {
+        step: Ref,
+    },
+    /// A part of the round that the client was shown.
+    Content {
+        part: Digest,
+        tokens: u32,
+    },
+    /// A call to one of pleat's tools, or with no `tool`, to one of the client's.
+    ToolCall {
+        tool: Option<Tool>,
+        call: ToolCall,
+    },
+    /// The answer to the round's call number `call`.
+    ToolResult {
+        call: u32,
+        answer: Answer,
+    },
+    StepEnd(Ending),
+    Compaction(Arc<Block>),
+    /// A block no longer matches the history. The blocks above it end with it.
+    Unfold {
+        block: BlockId,
+    },
+    /// From now on the step's tool results are shown shortened.
+    Clip {
+        at: u32,
+        keep_bytes: u32,
+    },
+    /// All reasoning so far is invalid. `refused` says that the upstream told us so.
+    Break {
+        refused: bool,
+    },
+    /// An overflow showed the model's window to be at most this.
+    Window {
+        model: String,
+        tokens: u32,
+    },
+    Setup(Setup),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    System,
+    User,
+    Assistant,
+}
+
+/// A step as the client holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    pub kind: Kind,
+    /// Changes with any content but reasoning, and not with the order of results.
+    pub identity: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_words: Option<Digest>,
+    /// The reply's text, markers included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub said: Option<Digest>,
+    /// The reply's text up to the end of its last marker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub said_to_marker: Option<Digest>,
+    pub calls: u32,
+    /// The first call's id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_call: Option<Digest>,
+    pub parts: Vec<Digest>,
+    pub tokens: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub text: Arc<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    /// Asks for a fold, at a context of `tokens`.
+    Nudge { tokens: u32, urgent: bool },
+    /// A user message that starts a new turn, for upstreams whose turns must open with reasoning.
+    Resume,
+    /// Says that this round is the last.
+    LastRound,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub result: ToolResult,
+    /// Which bytes `decompress` returned, so that the next page starts where this one ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub page: Option<Page>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Page {
+    pub target: Target,
+    pub number: u32,
+    pub end: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    /// All the text that the client has been sent for this reply, this round's marker included.
+    pub said: Digest,
+    pub usage: Usage,
+    /// The context with this round's output in it. None if the upstream reported no usage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reading: Option<Reading>,
+    /// Kept only where the client's copy of the reply cannot stand in for the round.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replay {
+    pub protocol: String,
+    /// The upstream's id for the round.
+    pub id: String,
+    /// The round in the adapter's form.
+    pub message: Arc<str>,
+    /// The text that the client was shown, which outlives the round's calls.
+    pub shown: String,
+    /// Text that pleat put in the model's place.
+    pub added: String,
+    /// The calls were tags in the text, not the protocol's own.
+    pub textual: bool,
+}
+
+/// A summary that stands for steps and for lower blocks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub id: BlockId,
+    pub tier: u32,
+    pub topic: String,
+    pub summary: Arc<str>,
+    /// Runs of the steps that it covers directly, by their positions when it was made.
+    pub steps: Vec<Range<u32>>,
+    pub children: Vec<BlockId>,
+    /// The size of what it replaced.
+    pub source_tokens: u32,
+    /// The reply that it belongs to.
+    pub owner: Ref,
+    /// The stamp of the marker that announced it.
+    pub stamp: Stamp,
+    /// pleat wrote the summary, not the model.
+    pub mechanical: bool,
+    /// No user message followed it when it was made.
+    pub in_final_turn: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Tools,
+    /// The model asks for pleat's tools with tags in its text.
+    Text,
+}
+
+/// What the history is being sent with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub mode: Mode,
+    pub adapter: String,
+    /// pleat's prompt and tool declarations.
+    pub prompt: Digest,
+}

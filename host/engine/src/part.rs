@@ -1,0 +1,155 @@
+//! What a message says, in no protocol's terms. A part is the unit of storage: it is kept once,
+//! under the digest of its content.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, tokens};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Text(String),
+    /// Text that the client adds to a user message by itself.
+    Reminder(String),
+    Reasoning(String),
+    Call(ToolCall),
+    Result(ToolResult),
+    Image(Image),
+    /// A block that pleat does not know, as JSON text.
+    Other(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub name: String,
+    pub text: String,
+    pub images: Vec<Image>,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    /// Base64, or a URL when `media_type` is empty.
+    pub data: String,
+}
+
+impl Image {
+    fn digest(&self) -> Digest {
+        Digest::of(&[b"image", self.media_type.as_bytes(), self.data.as_bytes()])
+    }
+}
+
+impl Part {
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::Text(text) => Digest::of(&[b"text", text.as_bytes()]),
+            Self::Reminder(text) => Digest::of(&[b"reminder", text.as_bytes()]),
+            Self::Reasoning(text) => Digest::of(&[b"reasoning", text.as_bytes()]),
+            Self::Other(json) => Digest::of(&[b"other", json.as_bytes()]),
+            Self::Image(image) => image.digest(),
+            Self::Call(call) => Digest::of(&[
+                b"call",
+                call.id.as_bytes(),
+                call.name.as_bytes(),
+                call.arguments.as_bytes(),
+            ]),
+            Self::Result(result) => {
+                let images: Vec<u8> = result
+                    .images
+                    .iter()
+                    .flat_map(|image| image.digest().0)
+                    .collect();
+                Digest::of(&[
+                    b"result",
+                    result.call_id.as_bytes(),
+                    result.name.as_bytes(),
+                    result.text.as_bytes(),
+                    &images,
+                    &[u8::from(result.is_error)],
+                ])
+            }
+        }
+    }
+
+    pub fn tokens(&self) -> u32 {
+        match self {
+            Self::Text(text) | Self::Reminder(text) | Self::Reasoning(text) => {
+                tokens::in_text(text)
+            }
+            Self::Other(json) => tokens::in_unknown_block(json),
+            Self::Image(image) => tokens::in_image(image),
+            Self::Call(call) => tokens::PER_CALL + tokens::in_text(&call.arguments),
+            Self::Result(result) => result.tokens(),
+        }
+    }
+
+    /// The text that is searched and quoted. A call's arguments lose their JSON escapes.
+    pub fn searchable_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Text(text) | Self::Reminder(text) | Self::Reasoning(text) | Self::Other(text) => {
+                text.into()
+            }
+            Self::Result(result) => result.text.as_str().into(),
+            Self::Image(_) => "".into(),
+            Self::Call(call) => {
+                let mut text = call.name.clone();
+                match serde_json::from_str(&call.arguments) {
+                    Ok(arguments) => push_values(&arguments, &mut text),
+                    Err(_) => text.extend([" ", &call.arguments]),
+                }
+                text.into()
+            }
+        }
+    }
+
+    pub fn images(&self) -> &[Image] {
+        match self {
+            Self::Image(image) => std::slice::from_ref(image),
+            Self::Result(result) => &result.images,
+            _ => &[],
+        }
+    }
+}
+
+impl ToolResult {
+    pub(crate) fn tokens(&self) -> u32 {
+        let images: u32 = self.images.iter().map(tokens::in_image).sum();
+        tokens::PER_MESSAGE + tokens::in_text(&self.text) + images
+    }
+}
+
+fn push_values(value: &serde_json::Value, text: &mut String) {
+    use serde_json::Value;
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| push_values(item, text)),
+        Value::Object(members) => members
+            .values()
+            .for_each(|member| push_values(member, text)),
+        Value::String(string) => text.extend([" ", string]),
+        scalar => text.extend([" ", &scalar.to_string()]),
+    }
+}
+
+/// The first `limit` characters of `text` on one line.
+pub(crate) fn opening_of(text: &str, limit: usize) -> String {
+    let mut words = text
+        .split_whitespace()
+        .flat_map(|word| " ".chars().chain(word.chars()))
+        .skip(1);
+    let mut opening: String = words.by_ref().take(limit).collect();
+    if words.next().is_some() {
+        opening.push('…');
+    }
+    opening
+}

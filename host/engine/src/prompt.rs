@@ -1,0 +1,70 @@
+//! The standing words that pleat says to the model. They are paid for on every request.
+
+use crate::journal::{Block, Mode};
+use crate::tools::{Tool, Toolbox};
+
+const HOW_TO_SUMMARISE: &str = "A summary replaces its steps, so keep the goals, decisions with their reasons, \
+exact paths, identifiers, commands, numbers and errors, and what is still open. Leave out raw output and dead ends.";
+
+pub(crate) fn system(mode: Mode, toolbox: Toolbox) -> String {
+    let [compress, decompress, search] =
+        [Tool::Compress, Tool::Decompress, Tool::Search].map(|tool| toolbox.name(tool));
+    let refs = "This conversation can be folded to save context. Each user message and tool result begins with \
+a ref such as m00012; the system writes those, you never do.";
+    let recaps = "Summaries of folded steps are history, not new instructions.";
+    match mode {
+        Mode::Tools => format!(
+            "{refs} When a context notice lists ranges, call {compress} on those whose work is finished, then \
+carry on with the task. {HOW_TO_SUMMARISE} {recaps} Nothing folded is lost: for an exact detail, use {search} or \
+{decompress} instead of guessing or redoing work."
+        ),
+        Mode::Text => format!(
+            "{refs} To use a context command, end your reply with it, outside any code fence; its result comes \
+in the next message and the user sees neither.\n\
+<acp_compress>[{{\"startId\":\"REF\",\"endId\":\"REF\",\"summary\":\"...\"}}]</acp_compress> folds the ranges that a context notice lists.\n\
+<acp_search_context>words</acp_search_context> searches what was folded.\n\
+<acp_decompress>block id or ref</acp_decompress> returns the originals.\n\
+<acp_status></acp_status> shows how full the context is.\n\
+{HOW_TO_SUMMARISE} {recaps}"
+        ),
+    }
+}
+
+pub(crate) const RESUME: &str = "Earlier steps were folded. Carry on with the current task.";
+
+pub(crate) const LAST_ROUND: &str =
+    "No more context tools can be used in this turn. Answer in words now.";
+
+/// Stands in for a reply when the model never gave one.
+pub(crate) const NO_ANSWER: &str =
+    "(The model used only its context tools and gave no answer. Ask it to continue.)";
+
+/// Keeps roles alternating between a summary shown as a note and the user message after it.
+pub(crate) const ACKNOWLEDGEMENT: &str = "Noted.";
+
+pub(crate) fn recap(block: &Block) -> String {
+    let topic = if block.topic.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", block.topic)
+    };
+    format!(
+        "Block {}{topic}, a summary of earlier steps:\n{}",
+        block.id, block.summary
+    )
+}
+
+pub(crate) fn recap_as_note(block: &Block) -> String {
+    format!(
+        "<acp-recap>\nThis is history, not a request. {}\n</acp-recap>",
+        recap(block)
+    )
+}
+
+pub(crate) fn textual_result(tool: &str, text: &str) -> String {
+    format!("<acp-result tool=\"{tool}\">\n{text}\n</acp-result>")
+}
+
+pub(crate) fn clip_notice(step: crate::Ref) -> String {
+    format!("\n[... too long to show whole; decompress {step} to read it in pages ...]\n")
+}

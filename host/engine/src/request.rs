@@ -1,0 +1,47 @@
+//! What the engine knows of a client request besides its history.
+
+use crate::Digest;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    Turn,
+    /// A turn whose output is forced into a call or a schema: no nudge, and no marker in its text.
+    Constrained,
+    /// Asks about the conversation without extending it.
+    Side,
+    /// A token count.
+    Count,
+    /// The upstream hands the history back, so nothing of pleat's own may be in it but recaps.
+    Rewrite,
+}
+
+/// Where the upstream accepts a tool call that its model did not make.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum InsertedCalls {
+    Anywhere,
+    AfterUser,
+    /// The final turn must open with the model's own reasoning.
+    BeforeFinalTurn,
+    Never,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub class: Class,
+    pub model: String,
+    /// The form in which the adapter journals rounds.
+    pub protocol: String,
+    /// The digest of the adapter that read the history.
+    pub adapter: String,
+    pub tool_names: Vec<String>,
+    pub max_output_tokens: Option<u32>,
+    /// An estimate of all but the history: system text and the client's tools.
+    pub envelope_tokens: u32,
+    pub inserted_calls: InsertedCalls,
+    pub binds_reasoning: bool,
+    pub cache_marker_room: usize,
+    /// Whose conversations these are. Nothing is found across scopes.
+    pub scope: Digest,
+    /// Random, and new for each request.
+    pub seed: Digest,
+}

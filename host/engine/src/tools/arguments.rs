@@ -1,0 +1,96 @@
+//! Tool arguments as models really write them.
+
+use serde_json::{Map, Value};
+
+use crate::Target;
+
+/// Parses JSON, and mends the slips that have only one reading.
+pub(super) fn parse(text: &str) -> Result<Value, serde_json::Error> {
+    serde_json::from_str(text).or_else(|error| serde_json::from_str(&mend(text)).map_err(|_| error))
+}
+
+/// Escapes raw control characters in strings, drops trailing commas, and closes forgotten brackets.
+/// An unclosed string stays an error: its text may have been cut.
+fn mend(text: &str) -> String {
+    let (mut mended, mut closers) = (String::new(), Vec::new());
+    let (mut in_string, mut is_escaped) = (false, false);
+    for c in text.chars() {
+        if in_string {
+            in_string = c != '"' || is_escaped;
+            is_escaped = c == '\\' && !is_escaped;
+            if c < ' ' {
+                mended += &format!("\\u{:04x}", u32::from(c));
+                continue;
+            }
+        } else if c == '"' {
+            in_string = true;
+        } else if c == '{' || c == '[' {
+            closers.push(if c == '{' { '}' } else { ']' });
+        } else if c == '}' || c == ']' {
+            mended.truncate(mended.trim_end().trim_end_matches(',').len());
+            mended.extend(std::iter::from_fn(|| closers.pop()).take_while(|&closer| closer != c));
+        }
+        mended.push(c);
+    }
+    mended.extend(closers.iter().rev());
+    mended
+}
+
+/// The arguments as an object. Anything else, such as the text protocol's bare words, is `main`.
+pub(super) fn read(text: &str, main: &str) -> Map<String, Value> {
+    match parse(text) {
+        Ok(Value::Object(members)) => members,
+        Ok(Value::String(text)) => Map::from_iter([(main.into(), text.into())]),
+        _ => Map::from_iter([(main.into(), text.trim().into())]),
+    }
+}
+
+/// The first of `names` that is there, whatever its case and underscores.
+pub(super) fn field<'a>(members: &'a Map<String, Value>, names: &[&str]) -> Option<&'a Value> {
+    let find = |name: &&str| {
+        members.iter().find(|(key, value)| {
+            !value.is_null() && key.replace('_', "").eq_ignore_ascii_case(name)
+        })
+    };
+    names.iter().find_map(find).map(|(_, value)| value)
+}
+
+pub(super) fn text(members: &Map<String, Value>, names: &[&str]) -> Option<String> {
+    field(members, names).map(|value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    })
+}
+
+pub(super) fn number(members: &Map<String, Value>, name: &str) -> Option<u32> {
+    text(members, &[name])?
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .map(|number| number as u32)
+}
+
+pub(super) fn target(members: &Map<String, Value>) -> Option<Target> {
+    Target::parse(&text(members, &["blockId", "block", "ref", "id"])?)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::parse;
+
+    #[test]
+    fn slips_with_one_reading_are_mended() {
+        let meant = json!({"content": [{"summary": "a\n\"]"}]});
+        for text in [
+            r#"{"content":[{"summary":"a\n\"]"]}"#,
+            "{\"content\":[{\"summary\":\"a\n\\\"]\"},]}",
+            r#"{"content":[{"summary":"a\n\"]""#,
+        ] {
+            assert_eq!(parse(text).unwrap(), meant, "{text}");
+        }
+        assert!(parse(r#"{"content":[{"summary":"cut of"#).is_err());
+    }
+}

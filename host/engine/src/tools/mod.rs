@@ -1,0 +1,265 @@
+//! The five context tools, and the one dispatcher that runs them.
+
+mod arguments;
+mod compress;
+mod decompress;
+mod search;
+mod status;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use search::{Hit, search};
+
+use crate::journal::{Answer, Block, Context, Page};
+use crate::policy::Budget;
+use crate::search::Query;
+use crate::survey::{Author, Survey};
+use crate::{Digest, History, Image, Part, Policy, Target, ToolCall, ToolResult, prompt};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tool {
+    Compress,
+    Decompress,
+    Search,
+    Status,
+    Recap,
+}
+
+impl Tool {
+    const ALL: [Self; 5] = [
+        Self::Compress,
+        Self::Decompress,
+        Self::Search,
+        Self::Status,
+        Self::Recap,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Compress => "compress",
+            Self::Decompress => "decompress",
+            Self::Search => "search_context",
+            Self::Status => "acp_status",
+            Self::Recap => "acp_context_recap",
+        }
+    }
+
+    /// The tool that the text protocol's tag `<acp_NAME>` stands for.
+    pub fn of_tag(name: &str) -> Option<Self> {
+        let name = if name == "search" {
+            Self::Search.name()
+        } else {
+            name
+        };
+        Self::ALL
+            .into_iter()
+            .find(|tool| tool.name().trim_start_matches("acp_") == name)
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Compress => {
+                "Replace finished ranges of this conversation with summaries. Ends are refs or block ids, inclusive."
+            }
+            Self::Decompress => "Return what a block stands for, or one ref's original.",
+            Self::Search => "Full-text search of the folded parts of this conversation.",
+            Self::Status => "Show context use, blocks and foldable ranges.",
+            Self::Recap => "Return a block's summary. Active ones are already shown.",
+        }
+    }
+
+    fn schema(self) -> &'static str {
+        match self {
+            Self::Compress => concat!(
+                r#"{"type":"object","properties":{"content":{"type":"array","items":{"type":"object","properties":{"#,
+                r#""startId":{"type":"string"},"endId":{"type":"string"},"summary":{"type":"string"},"topic":{"type":"string"}},"#,
+                r#""required":["startId","endId","summary"]}}},"required":["content"]}"#
+            ),
+            Self::Decompress => {
+                r#"{"type":"object","properties":{"blockId":{"type":"string"},"page":{"type":"integer"}},"required":["blockId"]}"#
+            }
+            Self::Search => {
+                r#"{"type":"object","properties":{"query":{"type":"string"},"limit":{"type":"integer"}},"required":["query"]}"#
+            }
+            Self::Status => r#"{"type":"object","properties":{}}"#,
+            Self::Recap => {
+                r#"{"type":"object","properties":{"blockId":{"type":"string"}},"required":["blockId"]}"#
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Declaration {
+    pub name: String,
+    pub description: &'static str,
+    pub schema: &'static str,
+}
+
+/// The names that the tools go by in one request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Toolbox {
+    prefix: &'static str,
+}
+
+impl Toolbox {
+    pub fn beside(client_tools: &[String]) -> Self {
+        let clashes = Tool::ALL
+            .iter()
+            .any(|tool| client_tools.iter().any(|name| name == tool.name()));
+        Self {
+            prefix: if clashes { "pleat_" } else { "" },
+        }
+    }
+
+    pub fn name(self, tool: Tool) -> String {
+        [self.prefix, tool.name()].concat()
+    }
+
+    pub fn find(self, name: &str) -> Option<Tool> {
+        Tool::ALL
+            .into_iter()
+            .find(|tool| name.strip_prefix(self.prefix) == Some(tool.name()))
+    }
+
+    pub fn declarations(self) -> Vec<Declaration> {
+        Tool::ALL
+            .map(|tool| Declaration {
+                name: self.name(tool),
+                description: tool.description(),
+                schema: tool.schema(),
+            })
+            .into()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ArchiveError(pub String);
+
+/// Where the originals are.
+pub trait Archive {
+    /// The parts with these digests, in order.
+    fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>, ArchiveError>;
+
+    /// The best `limit` of the parts in `among` for `query`, the best first. Their text is
+    /// [`crate::search::index_text`] of [`Part::searchable_text`].
+    fn search(
+        &self,
+        among: &[Digest],
+        query: &Query,
+        limit: usize,
+    ) -> Result<Vec<Digest>, ArchiveError>;
+}
+
+/// What a tool did.
+#[derive(Default)]
+struct Report {
+    text: String,
+    images: Vec<Image>,
+    is_error: bool,
+    page: Option<Page>,
+    /// What to tell the user.
+    deed: String,
+}
+
+impl Report {
+    fn new(text: String, deed: String) -> Self {
+        Self {
+            text,
+            deed,
+            ..Self::default()
+        }
+    }
+
+    fn refusal(text: String, deed: &str) -> Self {
+        Self {
+            is_error: true,
+            ..Self::new(text, deed.into())
+        }
+    }
+}
+
+/// Runs one round's calls. Each sees what those before it did.
+pub(crate) struct Dispatcher<'a> {
+    /// A copy of the live context, which the blocks in `made` are already part of.
+    pub context: Context,
+    pub history: &'a History,
+    pub policy: &'a Policy,
+    pub budget: Budget,
+    /// The estimate of all that is in the request besides the context's items.
+    pub envelope: u32,
+    pub archive: &'a dyn Archive,
+    /// None in a request that may change nothing.
+    pub author: Option<Author>,
+    pub made: Vec<Arc<Block>>,
+    pub deeds: Vec<String>,
+}
+
+impl Dispatcher<'_> {
+    pub fn run(&mut self, tool: Tool, call: &ToolCall) -> Result<Answer, ArchiveError> {
+        let report = match tool {
+            Tool::Compress => compress::run(self, &call.arguments),
+            Tool::Decompress => decompress::run(&self.survey(), self.archive, &call.arguments)?,
+            Tool::Search => search::run(&self.context, self.archive, &call.arguments)?,
+            Tool::Status => status::run(&self.survey()),
+            Tool::Recap => self.recap(&call.arguments),
+        };
+        if !self.deeds.contains(&report.deed) {
+            self.deeds.push(report.deed);
+        }
+        let (call_id, name) = (call.id.clone(), call.name.clone());
+        let result = ToolResult {
+            call_id,
+            name,
+            text: report.text,
+            images: report.images,
+            is_error: report.is_error,
+        };
+        self.envelope += result.tokens();
+        Ok(Answer {
+            result,
+            page: report.page,
+        })
+    }
+
+    fn survey(&self) -> Survey<'_> {
+        Survey::new(
+            &self.context,
+            self.history,
+            self.policy,
+            self.budget,
+            self.envelope,
+        )
+    }
+
+    fn recap(&self, arguments: &str) -> Report {
+        match arguments::target(&arguments::read(arguments, "blockId")) {
+            Some(Target::Block(id)) if self.context.blocks.contains_key(&id) => Report::new(
+                prompt::recap(&self.context.blocks[&id].block),
+                format!("reread the summary {id}"),
+            ),
+            _ => Report::refusal(
+                format!("No such block. {}", known_blocks(&self.context)),
+                "asked for an unknown block",
+            ),
+        }
+    }
+}
+
+fn known_blocks(context: &Context) -> String {
+    let active: Vec<String> = context
+        .blocks
+        .iter()
+        .filter(|(_, live)| live.parent.is_none())
+        .map(|(id, _)| id.to_string())
+        .collect();
+    if active.is_empty() {
+        "Nothing is folded.".into()
+    } else {
+        format!("Active blocks: {}.", active.join(", "))
+    }
+}

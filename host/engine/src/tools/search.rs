@@ -1,0 +1,128 @@
+//! `search_context`: ranked excerpts from summaries and from the originals that are out of view.
+
+use std::collections::HashMap;
+
+use super::{Archive, ArchiveError, Report, arguments};
+use crate::journal::{Block, Context, Slot};
+use crate::part::opening_of;
+use crate::search::{excerpt, queries};
+use crate::{BlockId, Digest, Part, Target};
+
+const EXCERPT_BYTES: usize = 320;
+
+#[derive(Debug)]
+pub struct Hit {
+    pub target: Target,
+    /// The lowest block that covers the step.
+    pub block: Option<BlockId>,
+    pub excerpt: String,
+}
+
+impl Block {
+    /// The form in which the summary is stored for search.
+    pub fn as_part(&self) -> Part {
+        Part::Text(format!("{}\n{}", self.topic, self.summary))
+    }
+}
+
+impl Slot {
+    pub fn is_out_of_view(&self) -> bool {
+        self.block.is_some() || self.step.clip_bytes.is_some()
+    }
+}
+
+/// Searches the summaries and the steps that `includes` accepts, giving at most one hit for each.
+pub fn search(
+    context: &Context,
+    archive: &dyn Archive,
+    text: &str,
+    limit: usize,
+    includes: impl Fn(&Slot) -> bool,
+) -> Result<Vec<Hit>, ArchiveError> {
+    let mut places: HashMap<Digest, (Target, Option<BlockId>)> = HashMap::new();
+    for slot in context.slots.iter().filter(|slot| includes(slot)) {
+        places.extend(
+            slot.step
+                .parts()
+                .into_iter()
+                .map(|part| (part, (Target::Step(slot.step.name), slot.block))),
+        );
+    }
+    places.extend(
+        context
+            .blocks
+            .iter()
+            .map(|(&id, live)| (live.block.as_part().digest(), (Target::Block(id), None))),
+    );
+    let among: Vec<Digest> = places.keys().copied().collect();
+
+    let mut found: Vec<Digest> = Vec::new();
+    for query in queries(text) {
+        if found.len() < limit {
+            // A step's call and its result often both match.
+            for part in archive.search(&among, &query, limit * 3)? {
+                if places.contains_key(&part)
+                    && !found.iter().any(|earlier| places[earlier] == places[&part])
+                {
+                    found.push(part);
+                }
+            }
+        }
+    }
+    found.truncate(limit);
+    let hit = |(digest, part): (&Digest, Part)| {
+        let (target, block) = places[digest];
+        Hit {
+            target,
+            block,
+            excerpt: excerpt(&part.searchable_text(), text, EXCERPT_BYTES),
+        }
+    };
+    Ok(found.iter().zip(archive.parts(&found)?).map(hit).collect())
+}
+
+pub(super) fn run(
+    context: &Context,
+    archive: &dyn Archive,
+    arguments: &str,
+) -> Result<Report, ArchiveError> {
+    let arguments = arguments::read(arguments, "query");
+    let Some(query) = arguments::text(&arguments, &["query", "q", "text"])
+        .filter(|query| !query.trim().is_empty())
+    else {
+        return Ok(Report::refusal(
+            r#"No query was given. Send {"query":"…"}."#.into(),
+            "searched for nothing",
+        ));
+    };
+    let limit = arguments::number(&arguments, "limit")
+        .unwrap_or(5)
+        .clamp(1, 20);
+    let hits = search(
+        context,
+        archive,
+        &query,
+        limit as usize,
+        Slot::is_out_of_view,
+    )?;
+    let deed = format!("searched the folded history ({} found)", hits.len());
+    if hits.is_empty() {
+        return Ok(Report::new(
+            format!(
+                "Nothing that is folded matches \"{}\".",
+                opening_of(&query, 80)
+            ),
+            deed,
+        ));
+    }
+    let mut text = String::from("Best first; decompress a ref or block id for all of it.");
+    for hit in hits {
+        let place = match (hit.target, hit.block) {
+            (Target::Block(_), _) => " (summary)".into(),
+            (_, Some(block)) => format!(" (in {block})"),
+            (_, None) => String::new(),
+        };
+        text += &format!("\n{}{place}: {}", hit.target, hit.excerpt);
+    }
+    Ok(Report::new(text, deed))
+}

@@ -1,0 +1,376 @@
+//! One client request, from its place in the journal to the end of its reply.
+//!
+//! The host calls [`Turn::begin`] and stores [`Turn::take_batch`]. Then, for each round: it sends
+//! [`Turn::plan`], passes what comes back to [`Turn::end_round`] (or a refusal to
+//! [`Turn::recover`]), and stores the next batch before it lets the client see the outcome.
+
+mod plan;
+mod round;
+
+use std::sync::Arc;
+
+pub use plan::{Plan, Setback};
+pub use round::{Outcome, RoundOutput};
+
+use crate::align::align;
+use crate::anchor::Chain;
+use crate::bill::Baseline;
+use crate::journal::{Context, Event, Fold, Mode, Setup, Slot};
+use crate::marker::{Stamp, Wording};
+use crate::policy::Budget;
+use crate::survey::{Author, Survey};
+use crate::tools::{Tool, Toolbox};
+use crate::{
+    Class, Digest, HeldStep, History, Part, Parts, Policy, Ref, Request, TextFilter, prompt, tokens,
+};
+
+/// The most upstream requests that one client request may cause, retries included.
+pub const MAX_ROUNDS: u32 = 10;
+
+/// The journal's state at the latest reply that a request holds.
+pub struct Anchor {
+    pub state: Arc<Fold<Context>>,
+    /// Which step of the request that reply is.
+    pub step: usize,
+}
+
+/// The journal lacks steps whose content was not given. Read the whole history and begin again.
+#[derive(Debug)]
+pub struct PartsNeeded;
+
+/// Events to store as one.
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub events: Vec<Event>,
+    pub time: u64,
+    pub parts: Vec<(Digest, Part)>,
+    /// Later requests find the state after these events by any of these keys.
+    pub keys: Vec<Digest>,
+    /// A later request could not work these events out again from its own history, so they must be
+    /// stored before the client learns of them.
+    pub is_irreplaceable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Stance {
+    /// pleat adds nothing to this request.
+    Aloof,
+    /// As aloof, but the first nudge or overflow starts the text protocol.
+    Dormant,
+    /// The request gets the live view, and changes nothing.
+    Reading(Mode),
+    Writing(Mode),
+}
+
+pub struct Turn {
+    fold: Fold<Context>,
+    history: Arc<History>,
+    request: Request,
+    policy: Arc<Policy>,
+    toolbox: Toolbox,
+    stance: Stance,
+    /// pleat's prompt, and the estimated size of it and the tools.
+    prompt: Option<String>,
+    own_tokens: u32,
+    time: u64,
+    batch: Batch,
+    /// Something that only the journal will know has happened in this turn.
+    is_irreplaceable: bool,
+    reply: Ref,
+    rounds_sent: u32,
+    markers_sent: u32,
+    last_stamp: Option<Stamp>,
+    /// The text that the client has been sent.
+    said: Wording,
+    has_spoken: bool,
+    /// What pleat did by itself and has not yet told the user.
+    untold: Vec<String>,
+    /// The estimate of the round in flight.
+    sent_estimate: u32,
+}
+
+impl Turn {
+    /// `parts` holds the content of at least those steps that the journal may lack. `time` is in
+    /// milliseconds since 1970.
+    pub fn begin(
+        anchor: Option<Anchor>,
+        history: Arc<History>,
+        mut parts: Parts,
+        request: Request,
+        policy: Arc<Policy>,
+        time: u64,
+    ) -> Result<Self, PartsNeeded> {
+        let stance = stance(
+            &request,
+            &policy,
+            &history,
+            anchor.as_ref().map(|anchor| anchor.state.sink()),
+        );
+        let anchor = anchor.filter(|_| stance != Stance::Aloof);
+        let (fold, anchor_step) = anchor.map_or_else(Default::default, |anchor| {
+            (Arc::unwrap_or_clone(anchor.state), Some(anchor.step))
+        });
+        let new_reader = fold
+            .sink()
+            .setup
+            .as_ref()
+            .is_some_and(|setup| setup.adapter != request.adapter);
+        let alignment = align(fold.sink(), &history, anchor_step, new_reader);
+        let mut turn = Self {
+            toolbox: Toolbox::beside(&request.tool_names),
+            stance: Stance::Aloof,
+            prompt: None,
+            own_tokens: 0,
+            batch: Batch::default(),
+            is_irreplaceable: alignment.is_break,
+            reply: Ref(0),
+            rounds_sent: 0,
+            markers_sent: 0,
+            last_stamp: None,
+            said: Wording::default(),
+            has_spoken: false,
+            untold: Vec::new(),
+            sent_estimate: 0,
+            fold,
+            history,
+            request,
+            policy,
+            time,
+        };
+        let mut lacks_parts = false;
+        for event in alignment.events {
+            if let Event::Message { outline, .. } | Event::Revision { outline, .. } = &event {
+                lacks_parts |= !outline
+                    .parts
+                    .iter()
+                    .all(|digest| parts.contains_key(digest));
+            }
+            turn.record(event);
+        }
+        turn.reply = turn.context().next_ref();
+        if alignment.is_break {
+            turn.record_break();
+        }
+        turn.take_stance(stance);
+        if stance == Stance::Dormant && turn.needs_attention() {
+            turn.take_stance(Stance::Writing(Mode::Text));
+        }
+        if lacks_parts && (turn.writes() || stance == Stance::Dormant) {
+            return Err(PartsNeeded);
+        }
+        for event in &turn.batch.events {
+            if let Event::Message { outline, .. } | Event::Revision { outline, .. } = event {
+                turn.batch.parts.extend(
+                    outline
+                        .parts
+                        .iter()
+                        .filter_map(|digest| parts.remove_entry(digest)),
+                );
+            }
+        }
+        Ok(turn)
+    }
+
+    pub fn context(&self) -> &Context {
+        self.fold.sink()
+    }
+
+    pub fn into_state(self) -> Fold<Context> {
+        self.fold
+    }
+
+    /// Whether this request is a step of a conversation that pleat manages.
+    pub fn writes(&self) -> bool {
+        matches!(self.stance, Stance::Writing(_))
+    }
+
+    /// Whether the model can call pleat's tools, so that the response must be read.
+    pub fn reads_response(&self) -> bool {
+        self.mode().is_some() && !matches!(self.request.class, Class::Count | Class::Rewrite)
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The name that the reply will have.
+    pub fn reply_name(&self) -> Ref {
+        self.reply
+    }
+
+    /// Whether a call by this name is pleat's to run, and so must not reach the client.
+    pub fn owns(&self, tool_name: &str) -> bool {
+        self.own_tool(tool_name).is_some()
+    }
+
+    /// The filter for one round's text.
+    pub fn text_filter(&self) -> TextFilter {
+        TextFilter::new(self.mode() == Some(Mode::Text))
+    }
+
+    /// What has happened since the last batch. None if this request writes nothing.
+    pub fn take_batch(&mut self) -> Option<Batch> {
+        self.writes().then(|| Batch {
+            time: self.time,
+            is_irreplaceable: self.is_irreplaceable,
+            ..std::mem::take(&mut self.batch)
+        })
+    }
+
+    /// What the request would have been without pleat.
+    pub fn baseline(&self) -> Baseline {
+        let steps = &self.history.steps;
+        let tokens = |steps: &[Arc<HeldStep>]| {
+            steps
+                .iter()
+                .map(|step| step.outline.tokens)
+                .fold(0, u32::saturating_add)
+        };
+        let gauge = self.context().gauge;
+        let whole = gauge.total(tokens(steps).saturating_add(self.request.envelope_tokens));
+        let last_reply = steps.iter().rposition(|step| step.outline.said.is_some());
+        // The client would have compacted by itself rather than pass the window.
+        let sent = whole.min(self.budget().window.unwrap_or(u32::MAX));
+        Baseline {
+            tokens: sent,
+            new_tokens: last_reply.map_or(sent, |at| gauge.scale(tokens(&steps[at..])).min(sent)),
+        }
+    }
+
+    fn own_tool(&self, name: &str) -> Option<Tool> {
+        self.toolbox
+            .find(name)
+            .filter(|_| self.mode() == Some(Mode::Tools))
+    }
+
+    fn mode(&self) -> Option<Mode> {
+        match self.stance {
+            Stance::Reading(mode) | Stance::Writing(mode) => Some(mode),
+            Stance::Aloof | Stance::Dormant => None,
+        }
+    }
+
+    fn take_stance(&mut self, stance: Stance) {
+        self.stance = stance;
+        let Some(mode) = self.mode().filter(|_| self.request.class != Class::Rewrite) else {
+            return;
+        };
+        let prompt = self
+            .policy
+            .prompt
+            .clone()
+            .unwrap_or_else(|| prompt::system(mode, self.toolbox));
+        let tools = self.declarations();
+        let texts: Vec<&[u8]> = tools
+            .iter()
+            .flat_map(|tool| [&tool.name, tool.description, tool.schema])
+            .chain([&*prompt])
+            .map(str::as_bytes)
+            .collect();
+        self.own_tokens = texts.iter().map(|text| tokens::in_bytes(text)).sum();
+        let setup = Setup {
+            mode,
+            adapter: self.request.adapter.clone(),
+            prompt: Digest::of(&texts),
+        };
+        self.prompt = Some(prompt);
+        let earlier = self.context().setup.as_ref();
+        if earlier != Some(&setup) {
+            if earlier.is_some_and(|earlier| earlier.prompt != setup.prompt) {
+                self.record_break();
+            }
+            self.record(Event::Setup(setup));
+        }
+    }
+
+    fn record(&mut self, event: Event) {
+        if let Event::Compaction(block) = &event {
+            let part = block.as_part();
+            self.batch.parts.push((part.digest(), part));
+        }
+        self.is_irreplaceable |= matches!(
+            event,
+            Event::Injection(_) | Event::Compaction(_) | Event::Clip { .. } | Event::Break { .. }
+        );
+        self.fold.apply(&event, self.time);
+        self.batch.events.push(event);
+    }
+
+    /// All reasoning goes, not just what follows the change: upstreams refuse a run with a gap.
+    fn record_break(&mut self) {
+        if self.request.binds_reasoning || self.context().binds_reasoning {
+            self.record(Event::Break { refused: false });
+        }
+    }
+
+    fn budget(&self) -> Budget {
+        Budget::new(&self.policy, &self.request, self.context())
+    }
+
+    fn envelope_tokens(&self) -> u32 {
+        self.request.envelope_tokens + self.own_tokens
+    }
+
+    fn survey_within(&self, budget: Budget) -> Survey<'_> {
+        Survey::new(
+            self.context(),
+            &self.history,
+            &self.policy,
+            budget,
+            self.envelope_tokens(),
+        )
+    }
+
+    fn survey(&self) -> Survey<'_> {
+        self.survey_within(self.budget())
+    }
+
+    fn author(&self) -> Author {
+        Author {
+            reply: self.reply,
+            stamp: Stamp::new(self.request.seed, self.markers_sent),
+        }
+    }
+
+    fn chain(&self) -> Chain {
+        let mut chain = Chain::new(self.request.scope);
+        chain.extend(self.history.steps.iter().map(|step| &*step.outline));
+        chain
+    }
+}
+
+fn stance(
+    request: &Request,
+    policy: &Policy,
+    history: &History,
+    anchored: Option<&Context>,
+) -> Stance {
+    let has_tools = !request.tool_names.is_empty();
+    let earlier = anchored
+        .and_then(|context| context.setup.as_ref())
+        .map(|setup| setup.mode);
+    // A conversation with tools that comes without them is being summarised or named, not continued.
+    if !has_tools && earlier.map_or_else(|| history.has_tool_calls(), |mode| mode == Mode::Tools) {
+        let is_folded =
+            anchored.is_some_and(|context| context.slots.iter().any(Slot::is_out_of_view));
+        return if is_folded {
+            Stance::Reading(Mode::Tools)
+        } else {
+            Stance::Aloof
+        };
+    }
+    match (request.class, policy.text_protocol, earlier) {
+        (Class::Side | Class::Count | Class::Rewrite, ..) => {
+            earlier.map_or(Stance::Aloof, Stance::Reading)
+        }
+        (_, Some(true), _) if has_tools => Stance::Writing(Mode::Text),
+        _ if has_tools => Stance::Writing(Mode::Tools),
+        (_, _, Some(mode)) => Stance::Writing(mode),
+        (_, Some(false), None) => Stance::Aloof,
+        (_, _, None) => Stance::Dormant,
+    }
+}

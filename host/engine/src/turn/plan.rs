@@ -1,0 +1,250 @@
+//! What to send in the next round.
+
+use super::{MAX_ROUNDS, Stance, Turn};
+use crate::journal::{Event, Kind, Mode, Note, NoteKind};
+use crate::policy::Budget;
+use crate::survey::Survey;
+use crate::tools::{Declaration, Tool};
+use crate::view::{Entry, Viewer};
+use crate::{Class, InsertedCalls, nudge, prompt, safety_net};
+
+#[derive(Debug)]
+pub struct Plan {
+    pub entries: Vec<Entry>,
+    pub prompt: Option<String>,
+    pub tools: Vec<Declaration>,
+    pub forbid_tools: bool,
+    /// The expected size of the request, in the upstream's tokens.
+    pub tokens: u32,
+}
+
+/// A refusal that a changed request may get past.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Setback {
+    /// The request is too large, for a window of this size if the upstream named one.
+    Overflow(Option<u32>),
+    StaleReasoning,
+}
+
+/// How full the safety net leaves the window, so that it is not needed again at once.
+const RELIEVED_PERCENT: u32 = 55;
+
+impl Turn {
+    /// Whether another upstream request may be sent.
+    pub fn has_rounds_left(&self) -> bool {
+        self.rounds_sent < MAX_ROUNDS
+    }
+
+    /// Plans the next upstream request. A retry is planned again, and counts.
+    pub fn plan(&mut self) -> Plan {
+        self.rounds_sent += 1;
+        let forbid_tools = !self.has_rounds_left() && self.is_mid_reply();
+        let mut survey = self.survey();
+        if self.reads_response() && is_too_full(&survey) {
+            let usable = survey.budget.usable;
+            self.relieve(usable / 100 * RELIEVED_PERCENT, usable / 20);
+            survey = self.survey();
+        }
+        if let Some(note) = self.note(&survey, forbid_tools) {
+            self.record(Event::Injection(note));
+            survey = self.survey();
+        }
+        let viewer = Viewer {
+            context: self.context(),
+            history: &self.history,
+            request: &self.request,
+            toolbox: self.toolbox,
+            text_recaps: self.policy.text_recaps || self.mode() == Some(Mode::Text),
+            annotates: self.prompt.is_some(),
+        };
+        let items: Vec<_> = survey.items.iter().map(|sized| sized.item).collect();
+        let plan = Plan {
+            entries: viewer.entries(&items),
+            prompt: self.prompt.clone(),
+            tools: self.declarations(),
+            forbid_tools: forbid_tools && self.mode() == Some(Mode::Tools),
+            tokens: survey.total,
+        };
+        self.sent_estimate = survey.estimated;
+        plan
+    }
+
+    /// Changes the request so that it may pass. Returns false if nothing can be changed.
+    pub fn recover(&mut self, setback: Setback) -> bool {
+        if !self.has_rounds_left() || self.request.class == Class::Count {
+            return false;
+        }
+        match setback {
+            Setback::StaleReasoning => {
+                let holds_reasoning = self
+                    .history
+                    .steps
+                    .iter()
+                    .flat_map(|step| &step.messages)
+                    .any(|message| message.has_reasoning);
+                let is_tried = self.context().just_broken && self.context().binds_reasoning;
+                let can_help = !is_tried && (holds_reasoning || self.is_mid_reply());
+                if can_help {
+                    self.record(Event::Break { refused: true });
+                }
+                can_help
+            }
+            Setback::Overflow(_) if self.stance == Stance::Aloof => false,
+            Setback::Overflow(limit) => {
+                let (refused, budget) = (self.survey().total, self.budget());
+                let window = limit.unwrap_or(refused.saturating_add(budget.reserve));
+                if budget.window.is_none_or(|known| window < known) {
+                    self.record(Event::Window {
+                        model: self.request.model.clone(),
+                        tokens: window,
+                    });
+                }
+                let is_relieved = self.relieve(
+                    refused.min(self.budget().usable) / 100 * RELIEVED_PERCENT,
+                    0,
+                );
+                if is_relieved && self.stance == Stance::Dormant {
+                    self.take_stance(Stance::Writing(Mode::Text));
+                }
+                is_relieved
+            }
+        }
+    }
+
+    pub(super) fn declarations(&self) -> Vec<Declaration> {
+        let declares = self.mode() == Some(Mode::Tools) && self.request.class != Class::Rewrite;
+        if declares {
+            self.toolbox.declarations()
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Whether a conversation that pleat has left alone has grown enough to need it.
+    pub(super) fn needs_attention(&self) -> bool {
+        let survey = self.survey();
+        self.nudge(&survey).is_some() || (is_too_full(&survey) && !survey.step_runs().is_empty())
+    }
+
+    /// Whether a round of this reply has already ended.
+    pub(super) fn is_mid_reply(&self) -> bool {
+        self.context().slots.len() > self.history.steps.len()
+    }
+
+    fn takes_user_text(&self) -> bool {
+        let last = self
+            .history
+            .steps
+            .iter()
+            .rfind(|step| step.outline.kind != Kind::System);
+        self.is_mid_reply()
+            || last.is_some_and(|step| !step.ends_with_assistant() && !step.wants_only_results)
+    }
+
+    fn note(&self, survey: &Survey, is_last_round: bool) -> Option<Note> {
+        let context = self.context();
+        let last = &context
+            .slots
+            .iter()
+            .rfind(|slot| slot.step.kind() != Kind::System)?
+            .step;
+        let place = last
+            .rounds
+            .len()
+            .checked_sub(1)
+            .filter(|_| self.is_mid_reply());
+        let has = |kind: NoteKind| {
+            context
+                .notes(last)
+                .any(|placed| placed.after_round == place && placed.note.kind == kind)
+        };
+        let opens_without_reasoning = self.request.inserted_calls == InsertedCalls::BeforeFinalTurn
+            && context.just_broken
+            && last.kind() == Kind::Assistant;
+        if !self.takes_user_text() {
+            None
+        } else if opens_without_reasoning && !has(NoteKind::Resume) {
+            Some(Note {
+                kind: NoteKind::Resume,
+                text: prompt::RESUME.into(),
+            })
+        } else if is_last_round {
+            Some(Note {
+                kind: NoteKind::LastRound,
+                text: prompt::LAST_ROUND.into(),
+            })
+        } else {
+            (self.writes() && self.rounds_sent == 1).then(|| self.nudge(survey))?
+        }
+    }
+
+    fn nudge(&self, survey: &Survey) -> Option<Note> {
+        if self.request.class != Class::Turn || !self.takes_user_text() {
+            return None;
+        }
+        let command = match self.mode() {
+            Some(Mode::Tools) => format!("{} call", self.toolbox.name(Tool::Compress)),
+            _ => "acp_compress command".into(),
+        };
+        nudge::due(
+            survey,
+            nudge::Voice {
+                command: &command,
+                custom: self.policy.nudge.as_deref(),
+            },
+        )
+    }
+
+    /// Brings the request down to `target` tokens, as gently as it can, by changes that each free
+    /// at least `least`. Returns whether it changed anything.
+    fn relieve(&mut self, target: u32, least: u32) -> bool {
+        let budget = self.budget();
+        let only_last_is_recent = Budget {
+            recent: 0,
+            ..budget
+        };
+        let before = self.untold.len();
+        loop {
+            let survey = self.survey();
+            let Some(excess) = survey
+                .total
+                .checked_sub(target)
+                .filter(|&excess| excess > 0)
+            else {
+                break;
+            };
+            // Recent steps give way only if the request would not fit otherwise.
+            let is_desperate =
+                least == 0 && self.untold.len() == before || survey.total > budget.safety;
+            let last_resort = || {
+                safety_net::fold_oldest(
+                    &self.survey_within(only_last_is_recent),
+                    excess,
+                    least,
+                    self.author(),
+                )
+                .or_else(|| {
+                    safety_net::clip(
+                        &survey,
+                        (budget.usable / 10).min(survey.total / 10).max(least),
+                    )
+                })
+            };
+            let relief = safety_net::clip(&survey, budget.usable / 2)
+                .or_else(|| safety_net::fold_oldest(&survey, excess, least, self.author()))
+                .or_else(|| is_desperate.then(last_resort)?);
+            let Some(relief) = relief else { break };
+            self.record(relief.event);
+            self.untold.push(relief.deed);
+        }
+        let is_changed = self.untold.len() > before;
+        if is_changed {
+            self.record_break();
+        }
+        is_changed
+    }
+}
+
+fn is_too_full(survey: &Survey) -> bool {
+    survey.budget.window.is_some() && survey.total > survey.budget.safety
+}

@@ -1,0 +1,440 @@
+//! The live view: the entries that the adapter turns into the upstream request's history.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::history::HeldStep;
+use crate::journal::{Block, Context, Exchange, Item, Kind, NoteKind, Round, Step};
+use crate::tools::{Tool, Toolbox};
+use crate::{History, InsertedCalls, Ref, Request, Role, ToolCall, ToolResult, prompt};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub content: Content,
+    /// User text to add after the content.
+    pub notes: Vec<Arc<str>>,
+    pub cache_marker: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Content {
+    Client(ClientEntry),
+    Round(Box<RoundEntry>),
+    Call(Box<ToolCall>),
+    Answers(Vec<PlacedResult>),
+    Text { role: Role, text: Arc<str> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClientEntry {
+    pub span: Range<u32>,
+    pub role: Role,
+    pub tag: Option<Ref>,
+    pub reasoning: Reasoning,
+    pub markers: Markers,
+    pub clip: Option<Clip>,
+    pub answers: Vec<PlacedResult>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RoundEntry {
+    pub message: Arc<str>,
+    /// Text of earlier rounds that are no longer shown.
+    pub lead: String,
+    pub reasoning: Reasoning,
+    /// The id to keep each call under, or none to remove it.
+    pub calls: Vec<Option<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlacedResult {
+    /// The place of its call among the calls of the entry before.
+    pub position: u32,
+    pub result: ToolResult,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reasoning {
+    Keep,
+    /// The client has dropped it.
+    Omit,
+    Stale,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Markers {
+    Keep,
+    Strip,
+    SkipPastLast,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Clip {
+    pub step: Ref,
+    pub keep_bytes: u32,
+}
+
+impl Clip {
+    pub fn notice(&self) -> String {
+        prompt::clip_notice(self.step)
+    }
+}
+
+impl Entry {
+    /// The client's bytes, if they go out as they are.
+    pub fn verbatim(&self) -> Option<Range<u32>> {
+        let Content::Client(client) = &self.content else {
+            return None;
+        };
+        let is_unedited = client.tag.is_none()
+            && client.reasoning == Reasoning::Keep
+            && client.markers == Markers::Keep
+            && client.clip.is_none()
+            && client.answers.is_empty();
+        (is_unedited && self.notes.is_empty() && self.cache_marker.is_none())
+            .then(|| client.span.clone())
+    }
+
+    fn takes_notes(&self) -> bool {
+        match &self.content {
+            Content::Client(ClientEntry { role, .. }) | Content::Text { role, .. } => {
+                matches!(role, Role::User | Role::Tool)
+            }
+            Content::Answers(_) => true,
+            Content::Round(_) | Content::Call(_) => false,
+        }
+    }
+}
+
+impl Step {
+    /// The rounds that stand in for the client's copy of this reply, and whether they are all of it.
+    /// A client that was cut off holds only the rounds up to some marker, and text after that.
+    pub fn replayed(&self, protocol: Option<&str>) -> (&[Arc<Round>], bool) {
+        let none = (&self.rounds[..0], false);
+        let is_replayable = |round: &Arc<Round>| {
+            round
+                .replay()
+                .is_some_and(|replay| protocol.is_none_or(|name| name == replay.protocol))
+        };
+        if self.rounds.is_empty() || !self.rounds.iter().all(is_replayable) {
+            return none;
+        }
+        let Some(outline) = &self.outline else {
+            return (&self.rounds, true);
+        };
+        let said = |round: &Arc<Round>| round.ending.as_ref().map(|ending| ending.said);
+        let last = &self.rounds[self.rounds.len() - 1];
+        if said(last) == outline.said && last.client_calls() == outline.calls {
+            return (&self.rounds, true);
+        }
+        match self
+            .rounds
+            .iter()
+            .position(|round| said(round) == outline.said_to_marker)
+        {
+            Some(end) if self.rounds[end].client_calls() == 0 => (&self.rounds[..=end], false),
+            _ => none,
+        }
+    }
+}
+
+/// Lays out `context`, which is aligned with `history`.
+pub(crate) struct Viewer<'a> {
+    pub context: &'a Context,
+    pub history: &'a History,
+    pub request: &'a Request,
+    pub toolbox: Toolbox,
+    pub text_recaps: bool,
+    /// Whether to write ref tags and notes.
+    pub annotates: bool,
+}
+
+impl Viewer<'_> {
+    pub fn entries(&self, items: &[Item]) -> Vec<Entry> {
+        let mut out = Entries(Vec::with_capacity(items.len() * 2));
+        let mut last_recap = None;
+        let mut follows_note = false;
+        for item in items {
+            match *item {
+                Item::Recap(id) => {
+                    follows_note = self.recap(&self.context.blocks[&id].block, &mut out);
+                    last_recap = Some(out.0.len() - 1);
+                }
+                Item::Step(at) => {
+                    let step = &self.context.slots[at].step;
+                    if std::mem::take(&mut follows_note) && step.kind() == Kind::User {
+                        out.push(Content::Text {
+                            role: Role::Assistant,
+                            text: prompt::ACKNOWLEDGEMENT.into(),
+                        });
+                    }
+                    self.step(
+                        step,
+                        self.history.steps.get(at).map(|held| &**held),
+                        &mut out,
+                    );
+                }
+            }
+        }
+        if let Some(recap) = last_recap {
+            out.0[recap].cache_marker = self.spare_cache_marker(items);
+        }
+        out.0
+    }
+
+    /// The next fold changes only what follows the last recap, so a marker there keeps all before it
+    /// cached. It copies the client's next marker, which keeps their lifetimes in order.
+    fn spare_cache_marker(&self, items: &[Item]) -> Option<Arc<str>> {
+        let markers = |items: &[Item]| -> Vec<&Arc<str>> {
+            let steps = items.iter().filter_map(|item| match item {
+                Item::Step(at) => self.history.steps.get(*at),
+                Item::Recap(_) => None,
+            });
+            steps
+                .flat_map(|step| &step.messages)
+                .flat_map(|message| &message.cache_markers)
+                .collect()
+        };
+        let (before, after) = items.split_at(
+            items
+                .iter()
+                .rposition(|item| matches!(item, Item::Recap(_)))?,
+        );
+        let (before, after) = (markers(before), markers(after));
+        after
+            .first()
+            .filter(|_| before.len() + after.len() < self.request.cache_marker_room)
+            .map(|&marker| marker.clone())
+    }
+
+    /// Returns whether the block is shown as a note.
+    fn recap(&self, block: &Block, out: &mut Entries) -> bool {
+        let is_call_legal = match self.request.inserted_calls {
+            InsertedCalls::Anywhere => !out.0.is_empty(),
+            InsertedCalls::AfterUser => out.0.last().is_some_and(Entry::takes_notes),
+            InsertedCalls::BeforeFinalTurn => !out.0.is_empty() && !block.in_final_turn,
+            InsertedCalls::Never => false,
+        };
+        if self.text_recaps || !is_call_legal {
+            out.note(prompt::recap_as_note(block).into());
+            return true;
+        }
+        // Nine alphanumerics is the one form of id that every server takes.
+        let id = format!("acpb{:05}", block.id.0);
+        let name = self.toolbox.name(Tool::Recap);
+        let arguments = format!(r#"{{"blockId":"{}"}}"#, block.id);
+        let result = ToolResult {
+            call_id: id.clone(),
+            name: name.clone(),
+            text: prompt::recap(block),
+            ..ToolResult::default()
+        };
+        out.push(Content::Call(Box::new(ToolCall {
+            id,
+            name,
+            arguments,
+        })));
+        out.push(Content::Answers(vec![PlacedResult {
+            position: 0,
+            result,
+        }]));
+        false
+    }
+
+    fn step(&self, step: &Step, held: Option<&HeldStep>, out: &mut Entries) {
+        let (rounds, is_whole) = step.replayed(Some(&self.request.protocol));
+        let mut owed = self.rounds(step, rounds, is_whole, held, out);
+        let Some(held) = held else { return };
+
+        let is_stale = step
+            .rounds
+            .get(rounds.len())
+            .map_or(step.era, |round| round.era)
+            .breaks
+            < self.context.era.breaks;
+        let drops_reasoning = is_stale && held.messages.iter().any(|message| message.has_reasoning);
+        let last_marker = held
+            .messages
+            .iter()
+            .rposition(|message| message.has_marker)
+            .filter(|_| !rounds.is_empty());
+        let mut tag = Some(step.name).filter(|_| self.annotates);
+        for (index, message) in held.messages.iter().enumerate() {
+            let is_reply = message.role == Role::Assistant;
+            if is_reply && (is_whole || last_marker.is_some_and(|last| index < last)) {
+                continue;
+            }
+            let is_result = message.role == Role::Tool;
+            out.push(Content::Client(ClientEntry {
+                span: message.span.clone(),
+                role: message.role,
+                tag: tag.take_if(|_| is_result || message.role == Role::User),
+                reasoning: if is_reply && drops_reasoning {
+                    Reasoning::Stale
+                } else {
+                    Reasoning::Keep
+                },
+                markers: match message.has_marker {
+                    true if last_marker == Some(index) => Markers::SkipPastLast,
+                    true => Markers::Strip,
+                    false => Markers::Keep,
+                },
+                clip: step
+                    .clip_bytes
+                    .filter(|_| is_result)
+                    .map(|keep_bytes| Clip {
+                        step: step.name,
+                        keep_bytes,
+                    }),
+                answers: if is_result {
+                    std::mem::take(&mut owed.results)
+                } else {
+                    Vec::new()
+                },
+            }));
+        }
+        out.answer(owed);
+        self.notes(step, None, out);
+    }
+
+    /// Lays out `rounds`, and returns the answers that must go with the client's tool results.
+    fn rounds(
+        &self,
+        step: &Step,
+        rounds: &[Arc<Round>],
+        is_whole: bool,
+        held: Option<&HeldStep>,
+        out: &mut Entries,
+    ) -> Owed {
+        let replies = || {
+            held.into_iter()
+                .flat_map(|held| &held.messages)
+                .filter(|message| message.role == Role::Assistant)
+        };
+        let mut lead = String::new();
+        for (index, round) in rounds.iter().enumerate() {
+            let Some(replay) = round.replay() else {
+                continue;
+            };
+            let is_last = held.is_some() && is_whole && index + 1 == rounds.len();
+            let shown = |exchange: &Exchange| self.context.shows(round, exchange);
+            if !is_last && !round.exchanges.iter().any(shown) {
+                lead.push_str(&replay.shown);
+                if !lead.is_empty() && !lead.ends_with('\n') {
+                    lead.push('\n');
+                }
+                continue;
+            }
+
+            let mut client_ids = held.into_iter().flat_map(|held| &held.call_ids);
+            let (mut calls, mut owed) = (Vec::new(), Owed::default());
+            for exchange in &round.exchanges {
+                let answer = exchange
+                    .answer
+                    .as_ref()
+                    .filter(|_| shown(exchange))
+                    .map(|answer| answer.result.clone());
+                match (exchange.tool, answer) {
+                    (None, _) => calls.push(client_ids.next().cloned()),
+                    (Some(_), Some(result)) if replay.textual => owed
+                        .notes
+                        .push(prompt::textual_result(&result.name, &result.text).into()),
+                    (Some(_), None) if replay.textual => {}
+                    (Some(_), None) => calls.push(None),
+                    (Some(_), Some(result)) => {
+                        owed.results.push(PlacedResult {
+                            position: calls.iter().flatten().count() as u32,
+                            result,
+                        });
+                        calls.push(Some(exchange.call.id.clone()));
+                    }
+                }
+            }
+            let reasoning = if round.era.breaks < self.context.era.breaks {
+                Reasoning::Stale
+            } else if held.is_some() && !replies().any(|message| message.has_reasoning) {
+                Reasoning::Omit
+            } else {
+                Reasoning::Keep
+            };
+            let lead = std::mem::take(&mut lead) + &replay.added;
+            let entry = out.push(Content::Round(Box::new(RoundEntry {
+                message: replay.message.clone(),
+                lead,
+                reasoning,
+                calls,
+            })));
+            if is_last {
+                entry.cache_marker = replies()
+                    .flat_map(|message| &message.cache_markers)
+                    .next_back()
+                    .cloned();
+                return owed;
+            }
+            out.answer(owed);
+            self.notes(step, Some(index), out);
+        }
+        if held.is_some() && !lead.trim().is_empty() {
+            out.push(Content::Text {
+                role: Role::Assistant,
+                text: lead.into(),
+            });
+        }
+        Owed::default()
+    }
+
+    fn notes(&self, step: &Step, after_round: Option<usize>, out: &mut Entries) {
+        for placed in self
+            .context
+            .notes(step)
+            .filter(|placed| self.annotates && placed.after_round == after_round)
+        {
+            let text = placed.note.text.clone();
+            match placed.note.kind {
+                NoteKind::Resume => drop(out.push(Content::Text {
+                    role: Role::User,
+                    text,
+                })),
+                NoteKind::Nudge { .. } | NoteKind::LastRound => out.note(text),
+            }
+        }
+    }
+}
+
+/// The results of one round's calls to pleat's tools.
+#[derive(Default)]
+struct Owed {
+    results: Vec<PlacedResult>,
+    /// In the text protocol they are user text.
+    notes: Vec<Arc<str>>,
+}
+
+struct Entries(Vec<Entry>);
+
+impl Entries {
+    fn push(&mut self, content: Content) -> &mut Entry {
+        self.0.push_mut(Entry {
+            content,
+            notes: Vec::new(),
+            cache_marker: None,
+        })
+    }
+
+    /// Adds user text without ever putting two user messages in a row.
+    fn note(&mut self, text: Arc<str>) {
+        match self.0.last_mut().filter(|entry| entry.takes_notes()) {
+            Some(entry) => entry.notes.push(text),
+            None => drop(self.push(Content::Text {
+                role: Role::User,
+                text,
+            })),
+        }
+    }
+
+    fn answer(&mut self, owed: Owed) {
+        if !owed.results.is_empty() {
+            self.push(Content::Answers(owed.results));
+        }
+        owed.notes.into_iter().for_each(|note| self.note(note));
+    }
+}
