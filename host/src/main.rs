@@ -1,4 +1,38 @@
-#[allow(dead_code, unused_imports)]
-mod adapters;
+//! pleat: a proxy that lets a coding agent's model fold finished work into summaries.
+//! docs/architecture.md maps the modules.
 
-fn main() {}
+mod adapters;
+mod cli;
+mod config;
+mod journal;
+mod pages;
+mod proxy;
+mod server;
+mod store;
+mod sync;
+mod upstream;
+
+use std::process::ExitCode;
+
+use clap::Parser as _;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    // Libraries log URLs and bodies at their lower levels, so the setting reaches only pleat's own lines.
+    let level = std::env::var("PLEAT_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(log::LevelFilter::Info);
+    env_logger::Builder::new()
+        .filter_module("pleat", level)
+        .format_target(false)
+        .init();
+    match cli.run().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("pleat: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

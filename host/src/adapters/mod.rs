@@ -36,7 +36,7 @@ pub use fault::{Fault, FaultKind};
 pub use guest::Guest;
 pub use permissions::check_name;
 pub use recorder::Recorder;
-pub use registry::{Registry, RouteError};
+pub use registry::Registry;
 pub use runtime::Runtime;
 pub use settings::{SHADOW_SUFFIX, Settings};
 pub use watch::Watch;

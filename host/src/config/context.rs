@@ -1,0 +1,158 @@
+//! The settings that steer folding. They merge field by field: the bundled table, then `[context]`,
+//! then the upstream's table, then the model's.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use pleat_engine::Policy;
+use serde::Deserialize;
+
+use super::models;
+use crate::server::{BaseUrl, Target};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ContextSettings {
+    window: Option<NonZeroU32>,
+    min_fold_tokens: Option<NonZeroU32>,
+    recent_tokens: Option<u32>,
+    urgent_percent: Option<Percent>,
+    safety_percent: Option<Percent>,
+    protected_tools: Option<Vec<String>>,
+    recap: Option<RecapForm>,
+    text_protocol: Option<bool>,
+    prompt: Option<Words>,
+    nudge: Option<Words>,
+    dollars_per_million_input: Option<Price>,
+    cache_read_price: Option<Price>,
+    cache_write_price: Option<Price>,
+    output_price: Option<Price>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum RecapForm {
+    Call,
+    Text,
+}
+
+/// Defines a setting that is checked as it is read, so that the error has its line.
+macro_rules! checked {
+    ($name:ident($inner:ty as $label:literal), $is_valid:expr, $expected:literal) => {
+        #[derive(Clone, Debug, Deserialize)]
+        #[serde(try_from = $label)]
+        struct $name($inner);
+
+        impl TryFrom<$inner> for $name {
+            type Error = &'static str;
+
+            fn try_from(value: $inner) -> Result<Self, Self::Error> {
+                let is_valid: fn(&$inner) -> bool = $is_valid;
+                if is_valid(&value) {
+                    Ok(Self(value))
+                } else {
+                    Err($expected)
+                }
+            }
+        }
+    };
+}
+
+checked!(Percent(u32 as "u32"), |percent| (10..=100).contains(percent), "expected a percentage from 10 to 100");
+checked!(Price(f64 as "f64"), |price| price.is_finite() && *price >= 0.0, "expected a price of 0 or more");
+checked!(Words(String as "String"), |text| !text.trim().is_empty(), "expected some text; leave the key out for pleat's own");
+
+impl ContextSettings {
+    fn apply(&self, policy: &mut Policy) {
+        fn set<T>(field: &mut T, value: Option<T>) {
+            if let Some(value) = value {
+                *field = value;
+            }
+        }
+        let this = self.clone();
+        set(
+            &mut policy.window,
+            this.window.map(|tokens| Some(tokens.get())),
+        );
+        set(
+            &mut policy.min_fold_tokens,
+            this.min_fold_tokens.map(|tokens| Some(tokens.get())),
+        );
+        set(&mut policy.recent_tokens, this.recent_tokens.map(Some));
+        set(
+            &mut policy.urgent_percent,
+            this.urgent_percent.map(|percent| percent.0),
+        );
+        set(
+            &mut policy.safety_percent,
+            this.safety_percent.map(|percent| percent.0),
+        );
+        set(&mut policy.protected_tools, this.protected_tools);
+        set(
+            &mut policy.text_recaps,
+            this.recap.map(|form| form == RecapForm::Text),
+        );
+        set(&mut policy.text_protocol, this.text_protocol.map(Some));
+        set(&mut policy.prompt, this.prompt.map(|words| Some(words.0)));
+        set(&mut policy.nudge, this.nudge.map(|words| Some(words.0)));
+        set(
+            &mut policy.dollars_per_million,
+            this.dollars_per_million_input.map(|price| Some(price.0)),
+        );
+        set(
+            &mut policy.prices.cache_read,
+            this.cache_read_price.map(|price| price.0),
+        );
+        set(
+            &mut policy.prices.cache_write,
+            this.cache_write_price.map(|price| price.0),
+        );
+        set(
+            &mut policy.prices.output,
+            this.output_price.map(|price| price.0),
+        );
+    }
+}
+
+pub struct Policies {
+    bundled: BTreeMap<String, ContextSettings>,
+    global: ContextSettings,
+    upstreams: BTreeMap<BaseUrl, ContextSettings>,
+    models: BTreeMap<String, ContextSettings>,
+    /// From a flag or the environment, so it stands over the whole file.
+    window: Option<NonZeroU32>,
+}
+
+impl Policies {
+    pub(super) fn new(
+        global: ContextSettings,
+        upstreams: BTreeMap<BaseUrl, ContextSettings>,
+        models: BTreeMap<String, ContextSettings>,
+        window: Option<NonZeroU32>,
+    ) -> Self {
+        Self {
+            bundled: models::bundled(),
+            global,
+            upstreams,
+            models,
+            window,
+        }
+    }
+
+    pub fn for_request(&self, target: &Target, model: &str) -> Policy {
+        // A base URL sorts before the longer ones that begin with it.
+        let upstreams = self
+            .upstreams
+            .iter()
+            .filter(|(base, _)| base.contains(target))
+            .map(|(_, settings)| settings);
+        let layers = models::matching(&self.bundled, model)
+            .chain([&self.global])
+            .chain(upstreams)
+            .chain(models::matching(&self.models, model));
+        let mut policy = Policy::default();
+        layers.for_each(|settings| settings.apply(&mut policy));
+        policy.window = self.window.map(NonZeroU32::get).or(policy.window);
+        policy
+    }
+}

@@ -1,0 +1,172 @@
+//! The journal as a request uses it: find the state that a history continues, and add to it.
+//!
+//! The [`Store`] is the truth. [`states::States`] keeps recent states so that an ordinary turn reads
+//! nothing from it, and [`writer::Writer`] stores what could be worked out again behind the
+//! response's back.
+
+mod recording;
+mod states;
+mod writer;
+
+use std::sync::{Arc, Mutex};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use pleat_engine::journal::{Context, Fold};
+use pleat_engine::{Anchor, Digest, History, anchor};
+
+pub use recording::{Recording, Unfinished};
+
+use crate::store::{Store, StoreError};
+use crate::sync::lock;
+use states::States;
+use writer::Writer;
+
+type State = Arc<Fold<Context>>;
+
+pub struct Journal {
+    store: Arc<Store>,
+    writer: Writer,
+    states: Arc<Mutex<States>>,
+    unfinished: Mutex<Vec<Arc<Mutex<Unfinished>>>>,
+}
+
+/// A request's place in the journal.
+#[derive(Clone)]
+pub struct Place {
+    pub node: Digest,
+    state: State,
+    step: usize,
+}
+
+impl Place {
+    pub fn anchor(&self) -> Anchor {
+        Anchor {
+            state: self.state.clone(),
+            step: self.step,
+        }
+    }
+}
+
+impl Journal {
+    pub fn new(store: Store) -> std::io::Result<Arc<Self>> {
+        let (store, states) = (Arc::new(store), Arc::<Mutex<States>>::default());
+        let writer = Writer::start(store.clone(), states.clone())?;
+        Ok(Arc::new(Self {
+            store,
+            writer,
+            states,
+            unfinished: Mutex::default(),
+        }))
+    }
+
+    /// Runs `work` off the request threads, once all that was written before is in the store.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> T + Send + 'static,
+    ) -> T {
+        self.flush().await;
+        let store = self.store.clone();
+        tokio::task::spawn_blocking(move || work(&store))
+            .await
+            .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
+    /// For work that is known not to touch it; all else goes through [`Journal::read`].
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub async fn flush(&self) {
+        self.writer.flush().await;
+    }
+
+    /// Where the latest reply in `history` that the journal knows stands.
+    pub async fn find(
+        &self,
+        scope: Digest,
+        history: &Arc<History>,
+    ) -> Result<Option<Place>, StoreError> {
+        let Some(latest) = anchor::latest(scope, history) else {
+            return Ok(None);
+        };
+        if let Some((node, state)) = lock(&self.states).find(&latest.exact) {
+            return Ok(Some(Place {
+                node,
+                state,
+                step: latest.step,
+            }));
+        }
+        let (history, states) = (history.clone(), self.states.clone());
+        self.read(move |store| {
+            let mut found = first_anchored(store, &[latest])?;
+            if found.is_none() {
+                found = anchor::all(scope, &history)[1..]
+                    .chunks(512)
+                    .find_map(|keys| first_anchored(store, keys).transpose())
+                    .transpose()?;
+            }
+            found
+                .map(|(node, step)| {
+                    Ok(Place {
+                        node,
+                        state: load(store, &states, node)?,
+                        step,
+                    })
+                })
+                .transpose()
+        })
+        .await
+    }
+
+    /// The replies that are being relayed right now.
+    #[expect(dead_code)]
+    pub fn unfinished(&self) -> Vec<Unfinished> {
+        lock(&self.unfinished)
+            .iter()
+            .map(|reply| lock(reply).clone())
+            .collect()
+    }
+}
+
+fn first_anchored(
+    store: &Store,
+    replies: &[anchor::Keys],
+) -> Result<Option<(Digest, usize)>, StoreError> {
+    let keys = || {
+        replies.iter().flat_map(|keys| {
+            keys.exact
+                .iter()
+                .chain(&keys.tolerant)
+                .map(|key| (*key, keys.step))
+        })
+    };
+    let nodes = store.anchors(&keys().map(|(key, _)| key).collect::<Vec<_>>())?;
+    Ok(keys().find_map(|(key, step)| Some((*nodes.get(&key)?, step))))
+}
+
+/// The state at `node`, from the nearest state on its path that is still in memory.
+fn load(store: &Store, states: &Mutex<States>, node: Digest) -> Result<State, StoreError> {
+    let mut known = None;
+    let path = store.path(node, |id| {
+        known = lock(states).get(id);
+        known.is_some()
+    })?;
+    let mut state = known.unwrap_or_default();
+    for node in &path {
+        let fold = Arc::make_mut(&mut state);
+        node.events
+            .iter()
+            .for_each(|event| fold.apply(event, node.time));
+    }
+    if !path.is_empty() {
+        lock(states).insert(node, None, Vec::new(), state.clone());
+    }
+    Ok(state)
+}
+
+/// Milliseconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |elapsed| elapsed.as_millis() as u64)
+}

@@ -1,0 +1,211 @@
+//! One turn's nodes, from its request to the end of its reply.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use pleat_engine::bill::Bill;
+use pleat_engine::journal::{Context, Event};
+use pleat_engine::{Batch, Digest, Ref, Turn};
+
+use super::{Journal, Place, now};
+use crate::store::{NewNode, Origin, StoreError};
+use crate::sync::lock;
+
+/// The round that is being relayed, which is not in the store yet.
+#[derive(Clone, Debug)]
+#[allow(dead_code)]
+pub struct Unfinished {
+    /// The node that it follows.
+    pub after: Digest,
+    pub reply: Ref,
+    pub time: u64,
+    pub reasoning: String,
+    pub text: String,
+}
+
+pub struct Recording {
+    journal: Arc<Journal>,
+    origin: Arc<Origin>,
+    scope: Digest,
+    seed: Digest,
+    began_at: Option<Digest>,
+    last: Option<Digest>,
+    /// What the request added to the history. It is stored once the upstream has accepted it.
+    request: Option<Batch>,
+    unfinished: Arc<Mutex<Unfinished>>,
+}
+
+impl Recording {
+    /// Call it before the turn plans its first round.
+    pub fn new(
+        journal: Arc<Journal>,
+        place: Option<&Place>,
+        origin: Origin,
+        turn: &mut Turn,
+    ) -> Self {
+        let began_at = place.map(|place| place.node);
+        let unfinished = Unfinished {
+            after: Digest::default(),
+            reply: turn.reply_name(),
+            time: now(),
+            reasoning: String::new(),
+            text: String::new(),
+        };
+        let unfinished = Arc::new(Mutex::new(unfinished));
+        lock(&journal.unfinished).push(unfinished.clone());
+        let (scope, seed) = (turn.request().scope, turn.request().seed);
+        Self {
+            journal,
+            origin: Arc::new(origin),
+            scope,
+            seed,
+            began_at,
+            last: began_at,
+            request: turn.take_batch(),
+            unfinished,
+        }
+    }
+
+    /// Fails if the store is known to be failing and still is, before the upstream is paid for a
+    /// reply that could not be kept.
+    pub async fn check(&mut self) -> Result<(), StoreError> {
+        if self.journal.writer.is_struggling()
+            && let Some(stored) = self.queue_request()
+        {
+            stored.await?;
+        }
+        Ok(())
+    }
+
+    /// The upstream has accepted the request.
+    pub fn accept(&mut self) {
+        drop(self.queue_request());
+    }
+
+    pub fn add_text(&self, text: &str) {
+        lock(&self.unfinished).text.push_str(text);
+    }
+
+    pub fn add_reasoning(&self, text: &str) {
+        lock(&self.unfinished).reasoning.push_str(text);
+    }
+
+    /// The text of the round so far.
+    pub fn text(&self) -> String {
+        lock(&self.unfinished).text.clone()
+    }
+
+    /// Stores what has happened so far in a reply that goes on.
+    pub async fn store(&mut self, turn: &mut Turn) -> Result<(), StoreError> {
+        let Some(batch) = turn.take_batch() else {
+            return Ok(());
+        };
+        self.append(batch, None, turn.context()).await
+    }
+
+    /// Stores the end of the reply, and keeps the state for the next request.
+    pub async fn finish(&mut self, mut turn: Turn, bill: Bill) -> Result<(), StoreError> {
+        let Some(batch) = turn.take_batch() else {
+            return Ok(());
+        };
+        let keys = batch.keys.clone();
+        self.append(batch, Some(bill), turn.context()).await?;
+        if let Some(node) = self.last {
+            lock(&self.journal.states).insert(
+                node,
+                self.began_at,
+                keys,
+                Arc::new(turn.into_state()),
+            );
+        }
+        Ok(())
+    }
+
+    fn queue_request(&mut self) -> Option<impl Future<Output = Result<(), StoreError>> + use<>> {
+        let batch = self.request.take()?;
+        // Named by its content, so that a request that is sent again is not stored again.
+        let events = serde_json::to_vec(&batch.events).expect("events have only string keys");
+        let id = Digest::of(&[
+            &self.scope.0,
+            &self.last.unwrap_or_default().0,
+            self.origin.label.as_bytes(),
+            &events,
+        ]);
+        Some(self.queue(id, batch, true, None))
+    }
+
+    async fn append(
+        &mut self,
+        batch: Batch,
+        bill: Option<Bill>,
+        context: &Context,
+    ) -> Result<(), StoreError> {
+        self.accept();
+        let (is_irreplaceable, folded) = (batch.is_irreplaceable, newly_folded(&batch, context));
+        let id = Digest::of(&[&self.seed.0, &self.last.unwrap_or_default().0]);
+        let stored = self.queue(id, batch, false, bill);
+        if is_irreplaceable {
+            stored.await?;
+        }
+        if !folded.is_empty() {
+            let store = self.journal.store.clone();
+            // A search indexes what is missing, so a failure here costs only time.
+            tokio::task::spawn_blocking(move || {
+                store
+                    .index(&folded)
+                    .inspect_err(|error| log::warn!("{error}"))
+            });
+        }
+        Ok(())
+    }
+
+    fn queue(
+        &mut self,
+        id: Digest,
+        batch: Batch,
+        is_request: bool,
+        bill: Option<Bill>,
+    ) -> impl Future<Output = Result<(), StoreError>> + use<> {
+        let node = NewNode {
+            id,
+            parent: self.last.replace(id),
+            origin: self.origin.clone(),
+            batch,
+            is_request,
+            bill,
+        };
+        let mut unfinished = lock(&self.unfinished);
+        let stored = self.journal.writer.write(Some(node));
+        unfinished.after = if bill.is_some() {
+            Digest::default()
+        } else {
+            id
+        };
+        unfinished.text.clear();
+        unfinished.reasoning.clear();
+        stored
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        lock(&self.journal.unfinished).retain(|other| !Arc::ptr_eq(other, &self.unfinished));
+    }
+}
+
+fn newly_folded(batch: &Batch, context: &Context) -> Vec<Digest> {
+    let mut parts = HashSet::new();
+    for event in &batch.events {
+        if let Event::Compaction(block) = event {
+            parts.insert(block.as_part().digest());
+            parts.extend(
+                block
+                    .steps
+                    .iter()
+                    .flat_map(Clone::clone)
+                    .flat_map(|at| context.slots[at as usize].step.parts()),
+            );
+        }
+    }
+    parts.into_iter().collect()
+}

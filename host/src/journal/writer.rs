@@ -1,0 +1,109 @@
+//! The one thread that appends to the store, in the order in which nodes were handed to it.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+
+use tokio::sync::oneshot;
+
+use super::states::States;
+use crate::store::{NewNode, Store, StoreError};
+use crate::sync::lock;
+
+/// Past this many waiting nodes, requests wait for their own: the queue cannot grow without bound.
+const MOST_BEHIND: usize = 256;
+
+struct Job {
+    /// None only asks to hear when all before it is done.
+    node: Option<NewNode>,
+    done: oneshot::Sender<Result<(), StoreError>>,
+}
+
+#[derive(Default)]
+struct Progress {
+    waiting: AtomicUsize,
+    is_failing: AtomicBool,
+}
+
+pub struct Writer {
+    jobs: mpsc::Sender<Job>,
+    progress: Arc<Progress>,
+}
+
+impl Writer {
+    pub fn start(store: Arc<Store>, states: Arc<Mutex<States>>) -> std::io::Result<Self> {
+        let (jobs, queue) = mpsc::channel::<Job>();
+        let progress = Arc::<Progress>::default();
+        let shared = progress.clone();
+        std::thread::Builder::new()
+            .name("journal".into())
+            .spawn(move || {
+                while let Ok(first) = queue.recv() {
+                    write(
+                        &store,
+                        &states,
+                        &shared,
+                        [first]
+                            .into_iter()
+                            .chain(queue.try_iter().take(MOST_BEHIND))
+                            .collect(),
+                    );
+                }
+            })?;
+        Ok(Self { jobs, progress })
+    }
+
+    /// Queues `node` at once. The future says how it went, and may be dropped.
+    pub fn write(
+        &self,
+        node: Option<NewNode>,
+    ) -> impl Future<Output = Result<(), StoreError>> + use<> {
+        let (done, result) = oneshot::channel();
+        self.progress.waiting.fetch_add(1, Ordering::SeqCst);
+        // If the thread is gone, the job is dropped and the future reports it.
+        let _ = self.jobs.send(Job { node, done });
+        async {
+            result
+                .await
+                .unwrap_or_else(|_| Err(StoreError::Unavailable("its writer has stopped".into())))
+        }
+    }
+
+    pub async fn flush(&self) {
+        if self.progress.waiting.load(Ordering::SeqCst) > 0 {
+            let _ = self.write(None).await;
+        }
+    }
+
+    /// Whether the last write failed or the queue is long, so that no write should go unwatched.
+    pub fn is_struggling(&self) -> bool {
+        self.progress.is_failing.load(Ordering::SeqCst)
+            || self.progress.waiting.load(Ordering::SeqCst) > MOST_BEHIND
+    }
+}
+
+fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<Job>) {
+    let nodes: Vec<&NewNode> = jobs.iter().filter_map(|job| job.node.as_ref()).collect();
+    let together = if nodes.is_empty() {
+        Ok(())
+    } else {
+        store.append(&nodes)
+    };
+    for job in jobs {
+        let result = match (&job.node, &together) {
+            (None, _) => Ok(()),
+            // One orphan must not fail the nodes that were stored with it.
+            (Some(node), Err(StoreError::MissingParent)) => store.append(&[node]),
+            (Some(_), together) => together.clone(),
+        };
+        if let Err(error) = &result {
+            log::error!("{error}");
+            // States in memory may now be ahead of the store.
+            *lock(states) = States::default();
+        }
+        if job.node.is_some() {
+            progress.is_failing.store(result.is_err(), Ordering::SeqCst);
+        }
+        progress.waiting.fetch_sub(1, Ordering::SeqCst);
+        let _ = job.done.send(result);
+    }
+}

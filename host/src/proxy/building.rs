@@ -1,0 +1,223 @@
+//! A plan to the bytes of the upstream request. Only entries that need edits and were not built
+//! before go through the adapter; all else is copied from the client's body.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use pleat_engine::view::{Content, Entry};
+use pleat_engine::{History, Plan};
+
+use super::convert;
+use crate::adapters::{Fault, Guest, wit};
+
+#[derive(Clone)]
+enum Piece {
+    /// Of the client's body.
+    Copy(Range<u32>),
+    Literal(Bytes),
+}
+
+/// The entries of a plan, and the pieces that each became.
+#[derive(Default)]
+pub struct Built {
+    dialect: String,
+    entries: Vec<Entry>,
+    pieces: Vec<Piece>,
+    /// Where each entry's pieces end.
+    ends: Vec<usize>,
+}
+
+pub struct Builder {
+    body: Bytes,
+    history: Arc<History>,
+    dialect: String,
+    last: Arc<Built>,
+    /// How far `body` is the same as the body that `last` was built from.
+    shared: usize,
+}
+
+impl Builder {
+    /// `earlier` was built from a body that has `shared` bytes in common with this one.
+    pub fn new(
+        body: Bytes,
+        history: Arc<History>,
+        dialect: String,
+        earlier: Option<(Arc<Built>, usize)>,
+    ) -> Self {
+        let (last, shared) = earlier
+            .filter(|(built, _)| built.dialect == dialect)
+            .unwrap_or_default();
+        Self {
+            body,
+            history,
+            dialect,
+            last,
+            shared,
+        }
+    }
+
+    pub fn last(&self) -> Arc<Built> {
+        self.last.clone()
+    }
+
+    pub async fn build(&mut self, guest: &mut Guest, mut plan: Plan) -> Result<Bytes, Fault> {
+        self.last = Arc::new(
+            self.build_entries(guest, std::mem::take(&mut plan.entries))
+                .await?,
+        );
+        self.shared = self.body.len();
+        let is_untouched = || {
+            let messages: usize = self
+                .history
+                .steps
+                .iter()
+                .map(|step| step.message_count())
+                .sum();
+            plan.prompt.is_none()
+                && messages == self.last.entries.len()
+                && self
+                    .last
+                    .entries
+                    .iter()
+                    .all(|entry| entry.verbatim().is_some())
+        };
+        if is_untouched() {
+            return Ok(self.body.clone());
+        }
+        let envelope = self.envelope(plan);
+        let layout = guest.build_request(&envelope).await?;
+
+        let mut slices: Vec<&[u8]> = layout
+            .before
+            .iter()
+            .map(|piece| resolve(piece, &envelope.body))
+            .collect();
+        self.push_history(&layout.separator, &mut slices);
+        slices.extend(
+            layout
+                .after
+                .iter()
+                .map(|piece| resolve(piece, &envelope.body)),
+        );
+        Ok(slices.concat().into())
+    }
+
+    async fn build_entries(&self, guest: &mut Guest, entries: Vec<Entry>) -> Result<Built, Fault> {
+        let is_reusable = |(new, old): &(&Entry, &Entry)| {
+            new == old && span(new).is_none_or(|span| span.end as usize <= self.shared)
+        };
+        let reused = entries
+            .iter()
+            .zip(&self.last.entries)
+            .take_while(is_reusable)
+            .count();
+        let mut ends = self.last.ends[..reused].to_vec();
+        let mut pieces = self.last.pieces[..ends.last().copied().unwrap_or(0)].to_vec();
+
+        let edited = entries[reused..]
+            .iter()
+            .filter(|entry| entry.verbatim().is_none());
+        let edited: Vec<wit::Entry> = edited
+            .map(|entry| convert::entry(entry, &self.body))
+            .collect();
+        let mut built = if edited.is_empty() {
+            Vec::new()
+        } else {
+            guest.build_entries(&self.dialect, &edited).await?
+        }
+        .into_iter();
+        for entry in &entries[reused..] {
+            let start = span(entry).map_or(0, |span| span.start);
+            match entry.verbatim() {
+                Some(span) => pieces.push(Piece::Copy(span)),
+                None => {
+                    pieces.extend(built.next().into_iter().flatten().map(|piece| match piece {
+                        wit::Piece::Copy(span) => Piece::Copy(start + span.start..start + span.end),
+                        wit::Piece::Literal(bytes) => Piece::Literal(bytes.into()),
+                    }))
+                }
+            }
+            ends.push(pieces.len());
+        }
+        Ok(Built {
+            dialect: self.dialect.clone(),
+            entries,
+            pieces,
+            ends,
+        })
+    }
+
+    fn envelope(&self, plan: Plan) -> wit::Envelope {
+        let history = self.history.span().unwrap_or_default();
+        let candidates = self
+            .history
+            .steps
+            .iter()
+            .rev()
+            .take(4)
+            .map(|step| step.first_span());
+        let kept = candidates.min_by_key(Range::len).unwrap_or_default();
+        let body = [
+            self.slice(&(0..history.start)),
+            self.slice(&kept),
+            &self.body[history.end as usize..],
+        ]
+        .concat();
+        wit::Envelope {
+            body,
+            history: wit::Span {
+                start: history.start,
+                end: history.start + kept.len() as u32,
+            },
+            prompt: plan.prompt,
+            tools: plan.tools.into_iter().map(convert::tool).collect(),
+            forbid_tools: plan.forbid_tools,
+        }
+    }
+
+    fn push_history<'a>(&'a self, separator: &'a [u8], slices: &mut Vec<&'a [u8]>) {
+        let built = &self.last;
+        slices.reserve(built.pieces.len() + built.entries.len());
+        let mut previous: Option<&Entry> = None;
+        let mut start = 0;
+        for (entry, &end) in built.entries.iter().zip(&built.ends) {
+            let pieces = &built.pieces[std::mem::replace(&mut start, end)..end];
+            if pieces.is_empty() {
+                continue;
+            }
+            if let Some(previous) = previous.replace(entry) {
+                // Neighbours keep the white space that the client put between them.
+                let gap = span(previous)
+                    .zip(span(entry))
+                    .map(|(previous, next)| self.slice(&(previous.end..next.start)));
+                slices.push(
+                    gap.filter(|gap| gap.trim_ascii() == separator)
+                        .unwrap_or(separator),
+                );
+            }
+            slices.extend(pieces.iter().map(|piece| match piece {
+                Piece::Copy(span) => self.slice(span),
+                Piece::Literal(bytes) => bytes,
+            }));
+        }
+    }
+
+    fn slice(&self, span: &Range<u32>) -> &[u8] {
+        &self.body[span.start as usize..span.end as usize]
+    }
+}
+
+fn span(entry: &Entry) -> Option<&Range<u32>> {
+    match &entry.content {
+        Content::Client(client) => Some(&client.span),
+        _ => None,
+    }
+}
+
+fn resolve<'a>(piece: &'a wit::Piece, source: &'a [u8]) -> &'a [u8] {
+    match piece {
+        wit::Piece::Copy(span) => &source[span.start as usize..span.end as usize],
+        wit::Piece::Literal(bytes) => bytes,
+    }
+}

@@ -1,0 +1,183 @@
+//! The proxy: decides what a request gets, and runs the loop for those that pleat manages.
+//!
+//! ```text
+//! client -> reading -> journal -> engine's plan -> building -> upstream
+//! client <- client  <- rounds (runs context tools, asks again) <- streaming
+//! ```
+
+mod building;
+mod client;
+mod convert;
+mod failure;
+mod intake;
+mod outlet;
+mod reading;
+mod recent;
+mod report;
+mod rounds;
+mod streaming;
+mod tap;
+
+use std::sync::Arc;
+
+use hyper::body::Incoming;
+use hyper::header::{HeaderName, UPGRADE};
+use hyper::{HeaderMap, Method, Request, Response, StatusCode};
+
+use crate::adapters::{Adapter, Recorder, Registry};
+use crate::config::Config;
+use crate::journal::Journal;
+use crate::server::{Body, Target, body};
+use crate::upstream::{Upstreams, remove_hop_headers};
+use failure::Failure;
+use recent::RecentRequests;
+use report::Report;
+
+const ADAPTER_HEADER: HeaderName = HeaderName::from_static("x-pleat-adapter");
+const BYPASS_HEADER: HeaderName = HeaderName::from_static("x-pleat-bypass");
+const TOKEN_HEADER: HeaderName = HeaderName::from_static("x-pleat-token");
+const LABEL_HEADER: HeaderName = HeaderName::from_static("x-acp-session");
+
+pub struct Proxy {
+    pub config: Config,
+    pub adapters: Arc<Registry>,
+    pub journal: Arc<Journal>,
+    recorder: Option<Recorder>,
+    upstreams: Upstreams,
+    recent: RecentRequests,
+}
+
+/// A request on its way to the upstream, but for its body.
+struct Forward {
+    tenant: Arc<str>,
+    method: Method,
+    target: Target,
+    /// Without those of the connection, and pleat's own.
+    headers: HeaderMap,
+    label: Option<String>,
+}
+
+impl Proxy {
+    pub fn new(
+        config: Config,
+        adapters: Arc<Registry>,
+        journal: Arc<Journal>,
+        recorder: Option<Recorder>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            config,
+            adapters,
+            journal,
+            recorder,
+            upstreams: Upstreams::default(),
+            recent: RecentRequests::start(),
+        })
+    }
+
+    pub async fn handle(
+        self: Arc<Self>,
+        tenant: Arc<str>,
+        request: Request<Incoming>,
+    ) -> Response<Body> {
+        let (head, incoming) = request.into_parts();
+        let mut report = Report::new(&head.method);
+        let (forward, adapter) = match self.route(tenant, head) {
+            Ok(routed) => routed,
+            Err(failure) => return report.failed(&failure).plain_response(),
+        };
+        report.origin.clone_from(&forward.target.origin);
+        let Some(adapter) = adapter else {
+            let relayed = self
+                .relay(
+                    forward,
+                    body::incoming(incoming),
+                    &mut report,
+                    "no adapter was used",
+                )
+                .await;
+            return relayed.unwrap_or_else(|failure| report.failed(&failure).plain_response());
+        };
+        let name = adapter.header_value();
+        let mut response =
+            outlet::respond(|outlet| intake::run(self, adapter, forward, incoming, outlet, report))
+                .await;
+        response.headers_mut().insert(ADAPTER_HEADER, name);
+        response
+    }
+
+    fn route(
+        &self,
+        tenant: Arc<str>,
+        head: hyper::http::request::Parts,
+    ) -> Result<(Forward, Option<Arc<Adapter>>), Failure> {
+        if head.method == Method::CONNECT {
+            let message = "pleat cannot see into a tunnel; make it the client's base URL, not its HTTPS_PROXY";
+            return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, message));
+        }
+        if head
+            .headers
+            .get(UPGRADE)
+            .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
+        {
+            // This status makes agents fall back on HTTP at once.
+            return Err(Failure::new(
+                StatusCode::UPGRADE_REQUIRED,
+                "WebSockets are not relayed; use HTTP",
+            ));
+        }
+        let bad_request =
+            |error: &dyn std::error::Error| Failure::new(StatusCode::BAD_REQUEST, error);
+        let target = Target::of_request(&head.uri, self.config.upstream.as_ref())
+            .map_err(|error| bad_request(&error))?;
+        let mut headers = head.headers;
+        remove_hop_headers(&mut headers);
+        let [wanted, bypass, label, _] =
+            [ADAPTER_HEADER, BYPASS_HEADER, LABEL_HEADER, TOKEN_HEADER].map(|name| {
+                headers
+                    .remove(name)
+                    .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+            });
+        let is_bypassed = self.config.passthrough
+            || bypass.is_some_and(|value| !matches!(value.as_str(), "0" | "false"));
+        let adapter = if is_bypassed || head.method != Method::POST {
+            None
+        } else {
+            self.adapters
+                .route(target.uri.path(), wanted.as_deref())
+                .map_err(|error| bad_request(&error))?
+        };
+        Ok((
+            Forward {
+                tenant,
+                method: head.method,
+                target,
+                headers,
+                label,
+            },
+            adapter,
+        ))
+    }
+
+    /// Passes a request on and its response back, both untouched.
+    async fn relay(
+        &self,
+        forward: Forward,
+        body: Body,
+        report: &mut Report,
+        why: &'static str,
+    ) -> Result<Response<Body>, Failure> {
+        report.passed_by = Some(why);
+        let response = self
+            .upstreams
+            .send(forward.method, &forward.target, forward.headers, body)
+            .await?;
+        report.status = Some(response.status());
+        Ok(relayed(response))
+    }
+}
+
+fn relayed(mut response: Response<Incoming>) -> Response<Body> {
+    remove_hop_headers(response.headers_mut());
+    *response.version_mut() = hyper::Version::default();
+    response.map(body::incoming)
+}

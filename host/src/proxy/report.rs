@@ -1,0 +1,77 @@
+//! The one line that is logged for each request, however it ends. It names no path, since a path can
+//! hold a key.
+
+use std::fmt::Write as _;
+use std::time::Instant;
+
+use hyper::{Method, StatusCode};
+use pleat_engine::bill::Bill;
+use pleat_engine::tokens::rounded;
+
+use super::Failure;
+
+pub struct Report {
+    started: Instant,
+    method: Method,
+    pub origin: String,
+    pub adapter: Option<String>,
+    /// None until the response begins.
+    pub status: Option<StatusCode>,
+    /// Why pleat did not manage the request.
+    pub passed_by: Option<&'static str>,
+    /// Set once a reply is complete.
+    pub bill: Option<Bill>,
+    pub problem: Option<String>,
+}
+
+impl Report {
+    pub fn new(method: &Method) -> Self {
+        Self {
+            started: Instant::now(),
+            method: method.clone(),
+            origin: "-".into(),
+            adapter: None,
+            status: None,
+            passed_by: None,
+            bill: None,
+            problem: None,
+        }
+    }
+
+    pub fn failed<'a>(&mut self, failure: &'a Failure) -> &'a Failure {
+        self.status.get_or_insert(failure.status);
+        self.problem = Some(failure.cause.clone());
+        failure
+    }
+}
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        let status = self.status.as_ref().map_or("-", StatusCode::as_str);
+        let adapter = self.adapter.as_deref().unwrap_or("-");
+        let mut line = format!(
+            "{} {} {status} {adapter} {} ms",
+            self.method,
+            self.origin,
+            self.started.elapsed().as_millis()
+        );
+        if let Some(bill) = &self.bill {
+            let (sent, unfolded) = (rounded(bill.context_tokens), rounded(bill.baseline_tokens));
+            let _ = write!(
+                line,
+                ", {sent} tokens for {unfolded} unfolded, rounds: {}",
+                bill.rounds
+            );
+        }
+        if let Some(why) = self.passed_by {
+            let _ = write!(line, ", not folded: {why}");
+        }
+        let is_finished =
+            self.bill.is_some() || (self.passed_by.is_some() && self.status.is_some());
+        match &self.problem {
+            Some(problem) => log::warn!("{line}: {problem}"),
+            None if is_finished => log::info!("{line}"),
+            None => log::info!("{line}, the client left"),
+        }
+    }
+}

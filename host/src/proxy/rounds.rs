@@ -1,0 +1,323 @@
+//! The loop, for every protocol: send the live view, relay what comes back, run the context tools
+//! that the model called, and ask again until it answers the client.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use hyper::body::Incoming;
+use hyper::header::{ACCEPT_ENCODING, HeaderValue, RETRY_AFTER};
+use hyper::{Response, StatusCode};
+use pleat_engine::bill::Bill;
+use pleat_engine::tokens::Usage;
+use pleat_engine::{Outcome, RoundOutput, Setback, Turn};
+
+use super::building::Builder;
+use super::client::Client;
+use super::intake::Keep;
+use super::streaming::{self, End};
+use super::{Failure, Forward, Proxy, Report, relayed};
+use crate::adapters::wit;
+use crate::journal::{self, Recording};
+use crate::server::body;
+use crate::store::StoreArchive;
+
+/// The waits before each retry of a hidden round. The first round's retries are the client's.
+const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(20);
+const MOST_ERROR_BYTES: usize = 4 << 20;
+
+pub struct Rounds<'a> {
+    proxy: &'a Proxy,
+    forward: Forward,
+    client: Client<'a>,
+    builder: Builder,
+    recording: Recording,
+    report: &'a mut Report,
+    /// Of each round that ended cleanly.
+    usage: Vec<Usage>,
+    retries: usize,
+}
+
+/// How one upstream request went.
+enum Attempt {
+    Ended(RoundOutput),
+    /// The client has been given the upstream's response as it came.
+    Relayed,
+    Refused(Box<Refusal>),
+}
+
+/// A round that failed before the client saw any of its content.
+struct Refusal {
+    failure: Failure,
+    class: wit::ErrorClass,
+    /// The upstream's own response, if it was an HTTP error.
+    response: Option<Response<Bytes>>,
+}
+
+impl<'a> Rounds<'a> {
+    pub fn new(
+        proxy: &'a Proxy,
+        forward: Forward,
+        client: Client<'a>,
+        builder: Builder,
+        recording: Recording,
+        report: &'a mut Report,
+    ) -> Self {
+        Self {
+            proxy,
+            forward,
+            client,
+            builder,
+            recording,
+            report,
+            usage: Vec::new(),
+            retries: 0,
+        }
+    }
+
+    pub async fn run(mut self, mut turn: Turn, keep: Keep) -> Result<(), Failure> {
+        self.recording.check().await?;
+        let mut keep = Some(keep).filter(|_| turn.writes());
+        loop {
+            let plan = turn.plan();
+            let expected_tokens = plan.tokens;
+            let body = self.builder.build(self.client.guest(), plan).await?;
+            if let Some(keep) = keep.take() {
+                keep.with(&self.builder, self.proxy);
+            }
+            self.client.shed_memory().await?;
+
+            let output = match self.attempt(&mut turn, body).await? {
+                Attempt::Ended(output) => output,
+                Attempt::Relayed => return Ok(()),
+                Attempt::Refused(refusal) if self.can_get_past(&mut turn, &refusal).await? => {
+                    continue;
+                }
+                Attempt::Refused(refusal) => return self.give_up(*refusal),
+            };
+            // Some servers report no usage.
+            let input = if output.usage.context() == 0 {
+                expected_tokens
+            } else {
+                output.usage.input
+            };
+            self.usage.push(Usage {
+                input,
+                ..output.usage
+            });
+
+            let outcome;
+            (turn, outcome) = self.end_round(turn, output).await?;
+            if !outcome.continues {
+                return self.complete(turn, outcome).await;
+            }
+            self.client.wait(self.recording.store(&mut turn)).await??;
+            self.show(outcome).await?;
+        }
+    }
+
+    async fn attempt(&mut self, turn: &mut Turn, body: Bytes) -> Result<Attempt, Failure> {
+        let mut headers = self.forward.headers.clone();
+        if turn.reads_response() {
+            // A compressor on the way would hold tokens back.
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        let sent = self.proxy.upstreams.send(
+            self.forward.method.clone(),
+            &self.forward.target,
+            headers,
+            body::full(body),
+        );
+        let retryable = |failure| {
+            Attempt::Refused(Box::new(Refusal {
+                failure,
+                class: wit::ErrorClass::Retryable,
+                response: None,
+            }))
+        };
+        let response = match self.client.wait(sent).await? {
+            Ok(response) if response.status().is_success() => response,
+            Ok(response) => {
+                return Ok(self
+                    .read_refusal(response)
+                    .await
+                    .map_or_else(retryable, |refusal| Attempt::Refused(Box::new(refusal))));
+            }
+            Err(unreachable) => return Ok(retryable(unreachable.into())),
+        };
+        if !turn.reads_response() {
+            (self.report.status, self.report.passed_by) =
+                (Some(response.status()), Some("not a managed turn"));
+            self.client.connection().respond(relayed(response));
+            return Ok(Attempt::Relayed);
+        }
+        if self.client.connection().is_streaming {
+            self.report.status = Some(StatusCode::OK);
+        }
+        match streaming::relay_round(&mut self.client, turn, &mut self.recording, response).await? {
+            End::Done(output) => Ok(Attempt::Ended(output)),
+            End::Failed {
+                failure,
+                has_shown_content: true,
+            } => Err(failure),
+            End::Failed {
+                failure,
+                has_shown_content: false,
+            } => {
+                let class = self.classify(&failure).await;
+                Ok(Attempt::Refused(Box::new(Refusal {
+                    failure,
+                    class,
+                    response: None,
+                })))
+            }
+        }
+    }
+
+    async fn read_refusal(&mut self, response: Response<Incoming>) -> Result<Refusal, Failure> {
+        let (head, body) = relayed(response).into_parts();
+        let broken = |error| {
+            Failure::new(
+                StatusCode::BAD_GATEWAY,
+                format_args!(
+                    "cannot read the upstream's {} response: {error}",
+                    head.status
+                ),
+            )
+        };
+        let sent = self
+            .client
+            .wait(body::read(body, MOST_ERROR_BYTES))
+            .await?
+            .map_err(broken)?;
+        let decoded = body::decoded(&head.headers, body::full(sent.clone()))
+            .unwrap_or_else(|unknown| unknown);
+        let decoded = body::read(decoded, MOST_ERROR_BYTES)
+            .await
+            .unwrap_or_default();
+        self.client.tap().response(head.status, &head.headers);
+        self.client.tap().chunk(&decoded);
+        let message = format!(
+            "the upstream answered {}: {}",
+            head.status,
+            String::from_utf8_lossy(&decoded[..decoded.len().min(2000)])
+        );
+        let failure = Failure::of_upstream(wit::Failure {
+            status: head.status.as_u16(),
+            message,
+            upstream: decoded.into(),
+        });
+        let class = self.classify(&failure).await;
+        Ok(Refusal {
+            failure,
+            class,
+            response: Some(Response::from_parts(head, sent)),
+        })
+    }
+
+    async fn classify(&mut self, failure: &Failure) -> wit::ErrorClass {
+        let Some(error) = &failure.upstream else {
+            return wit::ErrorClass::Retryable;
+        };
+        self.client
+            .guest()
+            .classify_error(error.status, &error.upstream)
+            .await
+            .unwrap_or(wit::ErrorClass::Fatal)
+    }
+
+    /// Changes the request or waits, if either may help.
+    async fn can_get_past(&mut self, turn: &mut Turn, refusal: &Refusal) -> Result<bool, Failure> {
+        let backoff = match refusal.class {
+            wit::ErrorClass::Overflow(window) => return Ok(turn.recover(Setback::Overflow(window))),
+            wit::ErrorClass::StaleReasoning => return Ok(turn.recover(Setback::StaleReasoning)),
+            wit::ErrorClass::Retryable if !self.usage.is_empty() && turn.has_rounds_left() => {
+                BACKOFF.get(self.retries)
+            }
+            wit::ErrorClass::Retryable | wit::ErrorClass::Fatal => None,
+        };
+        let asked = refusal.response.as_ref().and_then(|response| {
+            response
+                .headers()
+                .get(RETRY_AFTER)?
+                .to_str()
+                .ok()?
+                .parse()
+                .ok()
+        });
+        let wait = backoff
+            .map(|&backoff| asked.map_or(backoff, Duration::from_secs))
+            .filter(|&wait| wait <= LONGEST_RETRY_AFTER);
+        if let Some(wait) = wait {
+            self.retries += 1;
+            self.client.wait(tokio::time::sleep(wait)).await?;
+        }
+        Ok(wait.is_some())
+    }
+
+    fn give_up(self, refusal: Refusal) -> Result<(), Failure> {
+        let connection = self.client.connection();
+        let Some(response) = refusal.response.filter(|_| !connection.has_begun()) else {
+            return Err(refusal.failure);
+        };
+        self.report.status = Some(response.status());
+        self.report.failed(&refusal.failure);
+        connection.respond(response.map(body::full));
+        Ok(())
+    }
+
+    async fn end_round(
+        &mut self,
+        mut turn: Turn,
+        output: RoundOutput,
+    ) -> Result<(Turn, Outcome), Failure> {
+        let uses_store = turn.calls_own_tools(&output);
+        let end = move |store: &crate::store::Store| {
+            turn.end_round(output, &StoreArchive::new(store), journal::now())
+                .map(|outcome| (turn, outcome))
+        };
+        Ok(if uses_store {
+            self.client.wait(self.proxy.journal.read(end)).await??
+        } else {
+            end(self.proxy.journal.store())?
+        })
+    }
+
+    async fn show(&mut self, outcome: Outcome) -> Result<(), Failure> {
+        if let Some(line) = outcome.marker {
+            let marker = self.client.guest().emit_marker(&line).await?;
+            self.client.push(marker);
+        }
+        if let Some(text) = outcome.text {
+            let text = self
+                .client
+                .guest()
+                .emit_text(&wit::Delta {
+                    text: text.into(),
+                    frame: Vec::new(),
+                })
+                .await?;
+            self.client.push(text);
+        }
+        Ok(())
+    }
+
+    async fn complete(mut self, turn: Turn, outcome: Outcome) -> Result<(), Failure> {
+        let bill = Bill::new(&self.usage, turn.baseline(), turn.policy());
+        self.recording.finish(turn, bill).await?;
+        self.show(outcome).await?;
+        let earlier_output_tokens =
+            bill.usage.output - self.usage.last().map_or(0, |last| last.output);
+        let ending = self
+            .client
+            .guest()
+            .emit_completion(wit::Completion {
+                earlier_output_tokens,
+            })
+            .await?;
+        self.client.push(ending);
+        (self.report.status, self.report.bill) = (Some(StatusCode::OK), Some(bill));
+        self.client.finish();
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! One round's response: each event goes to the client as it arrives, but for pleat's own.
+
+use std::time::Duration;
+
+use http_body_util::BodyExt as _;
+use hyper::body::{Body as _, Incoming};
+use hyper::{Response, StatusCode};
+use pleat_engine::tokens::Usage;
+use pleat_engine::tools::Tool;
+use pleat_engine::{RoundOutput, TextFilter, Turn};
+
+use super::client::Client;
+use super::{Failure, convert};
+use crate::adapters::wit;
+use crate::journal::Recording;
+use crate::server::{Body, body};
+
+pub enum End {
+    Done(RoundOutput),
+    /// The round can be tried again only if the client has seen none of its content.
+    Failed {
+        failure: Failure,
+        has_shown_content: bool,
+    },
+}
+
+struct Relay<'a, 'c> {
+    client: &'a mut Client<'c>,
+    turn: &'a mut Turn,
+    recording: &'a mut Recording,
+    filter: TextFilter,
+    usage: Usage,
+    has_shown_content: bool,
+}
+
+pub async fn relay_round(
+    client: &mut Client<'_>,
+    turn: &mut Turn,
+    recording: &mut Recording,
+    response: Response<Incoming>,
+) -> Result<End, Failure> {
+    let (head, body) = response.into_parts();
+    let unknown_encoding = |_| {
+        Failure::new(
+            StatusCode::BAD_GATEWAY,
+            "the upstream's response has an unknown content encoding",
+        )
+    };
+    let mut body = body::decoded(&head.headers, body::incoming(body)).map_err(unknown_encoding)?;
+    client.tap().response(head.status, &head.headers);
+    client.begin_round(head.headers).await?;
+    recording.accept();
+
+    let mut relay = Relay {
+        filter: turn.text_filter(),
+        client,
+        turn,
+        recording,
+        usage: Usage::default(),
+        has_shown_content: false,
+    };
+    loop {
+        let (bytes, is_end) = match relay.client.wait(body.frame()).await? {
+            Some(Ok(frame)) => (frame.into_data().unwrap_or_default(), body.is_end_stream()),
+            None => (bytes::Bytes::new(), true),
+            Some(Err(error)) => {
+                return Ok(relay.cut(format_args!("the upstream's response broke off: {error}")));
+            }
+        };
+        relay.client.tap().chunk(&bytes);
+        for event in relay.client.guest().parse_stream(&bytes, is_end).await? {
+            if let Some(end) = relay.pass_on(event).await? {
+                if !is_end {
+                    drain(body);
+                }
+                return Ok(end);
+            }
+        }
+        if is_end {
+            return Ok(relay.cut("the upstream's response ended before it was complete"));
+        }
+    }
+}
+
+/// Reads the last bytes of a response that has said all it has to, so its connection can be reused.
+fn drain(mut body: Body) {
+    tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
+        while let Some(Ok(_)) = body.frame().await {}
+    }));
+}
+
+impl Relay<'_, '_> {
+    fn cut(&self, cause: impl std::fmt::Display) -> End {
+        End::Failed {
+            failure: Failure::new(StatusCode::BAD_GATEWAY, cause),
+            has_shown_content: self.has_shown_content,
+        }
+    }
+
+    async fn pass_on(&mut self, event: wit::Event) -> Result<Option<End>, Failure> {
+        let emitted = match event {
+            wit::Event::Text(delta) => {
+                let text = self.filter.push(delta.text);
+                return self
+                    .send_text(wit::Delta {
+                        text,
+                        frame: delta.frame,
+                    })
+                    .await
+                    .map(|()| None);
+            }
+            wit::Event::Reasoning(delta) => {
+                self.pause_text().await?;
+                self.begin_content().await?;
+                self.recording.add_reasoning(&delta.text);
+                self.client.guest().emit_reasoning(&delta).await?
+            }
+            wit::Event::ToolCall(delta) if self.turn.owns(&delta.name) => return Ok(None),
+            wit::Event::ToolCall(delta) => {
+                self.pause_text().await?;
+                self.begin_content().await?;
+                self.client.guest().emit_tool_call(&delta).await?
+            }
+            wit::Event::Opaque(frame) => {
+                self.pause_text().await?;
+                self.client.guest().emit_opaque(&frame).await?
+            }
+            wit::Event::Keepalive => self.client.guest().emit_keepalive().await?,
+            wit::Event::Usage(usage) => {
+                self.usage = convert::usage(usage);
+                return Ok(None);
+            }
+            wit::Event::Done(round) => {
+                return self
+                    .finish(round)
+                    .await
+                    .map(|output| Some(End::Done(output)));
+            }
+            wit::Event::Error(error) => {
+                return Ok(Some(End::Failed {
+                    failure: Failure::of_upstream(error),
+                    has_shown_content: self.has_shown_content,
+                }));
+            }
+        };
+        self.client.push(emitted);
+        Ok(None)
+    }
+
+    async fn begin_content(&mut self) -> Result<(), Failure> {
+        if !std::mem::replace(&mut self.has_shown_content, true) {
+            self.announce().await?;
+        }
+        Ok(())
+    }
+
+    /// What pleat did by itself is told first, so that the reply ends in the model's own words.
+    async fn announce(&mut self) -> Result<(), Failure> {
+        if let Some(line) = self.turn.announce() {
+            self.client.wait(self.recording.store(self.turn)).await??;
+            let marker = self.client.guest().emit_marker(&line).await?;
+            self.client.push(marker);
+        }
+        Ok(())
+    }
+
+    async fn send_text(&mut self, delta: wit::Delta) -> Result<(), Failure> {
+        if !delta.text.is_empty() {
+            self.begin_content().await?;
+            self.recording.add_text(&delta.text);
+        } else if delta.frame.is_empty() {
+            return Ok(());
+        }
+        let emitted = self.client.guest().emit_text(&delta).await?;
+        self.client.push(emitted);
+        Ok(())
+    }
+
+    async fn pause_text(&mut self) -> Result<(), Failure> {
+        let text = self.filter.pause();
+        self.send_text(wit::Delta {
+            text,
+            frame: Vec::new(),
+        })
+        .await
+    }
+
+    async fn finish(&mut self, round: wit::Round) -> Result<RoundOutput, Failure> {
+        self.pause_text().await?;
+        let held = self.filter.finish();
+        let triggers = if held.is_empty() {
+            Vec::new()
+        } else {
+            self.client.guest().extract_text_triggers(&held).await?
+        };
+        let commands: Option<Vec<_>> = triggers
+            .into_iter()
+            .map(|trigger| Some((Tool::of_tag(&trigger.name)?, trigger.arguments)))
+            .collect();
+        let commands = commands.unwrap_or_default();
+        if commands.is_empty() {
+            self.send_text(wit::Delta {
+                text: held,
+                frame: Vec::new(),
+            })
+            .await?;
+        }
+        self.announce().await?;
+        Ok(RoundOutput {
+            id: round.id,
+            message: round.message,
+            parts: round.parts.into_iter().map(convert::part).collect(),
+            is_cut_short: round.stop == wit::Stop::CutShort,
+            usage: self.usage,
+            shown: self.recording.text(),
+            commands,
+        })
+    }
+}

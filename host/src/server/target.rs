@@ -1,0 +1,116 @@
+//! Which upstream a request is for. A URL can hold a credential, so only its origin is ever shown.
+
+use std::str::FromStr;
+
+use hyper::Uri;
+use serde::Deserialize;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TargetError {
+    #[error("expected a URL such as https://api.anthropic.com")]
+    Malformed,
+    #[error("a user name or password in the upstream's URL is not supported; send it in a header")]
+    HasUser,
+    #[error(
+        "no upstream: put its URL after pleat's, as in http://127.0.0.1:8787/https://api.anthropic.com, \
+         or start pleat with --upstream URL"
+    )]
+    Missing,
+}
+
+/// An upstream's origin, and the path that its API is under.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct BaseUrl {
+    origin: String,
+    path: String,
+    query: Option<String>,
+}
+
+impl BaseUrl {
+    pub fn contains(&self, target: &Target) -> bool {
+        let rest = target.uri.path().strip_prefix(&self.path);
+        self.origin == target.origin
+            && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
+impl FromStr for BaseUrl {
+    type Err = TargetError;
+
+    fn from_str(url: &str) -> Result<Self, TargetError> {
+        let Target { uri, origin } = Target::parse(url.trim())?;
+        Ok(Self {
+            origin,
+            path: uri.path().trim_end_matches('/').into(),
+            query: uri.query().map(Into::into),
+        })
+    }
+}
+
+impl TryFrom<String> for BaseUrl {
+    type Error = TargetError;
+
+    fn try_from(url: String) -> Result<Self, TargetError> {
+        url.parse()
+    }
+}
+
+#[derive(Clone)]
+pub struct Target {
+    pub uri: Uri,
+    /// `https://host` or `http://host:port`, in lower case and without a default port.
+    pub origin: String,
+}
+
+impl Target {
+    /// Reads the upstream from the path of a request to pleat, or else puts the path under `default`.
+    pub fn of_request(request: &Uri, default: Option<&BaseUrl>) -> Result<Self, TargetError> {
+        let whole = request.path_and_query().map_or("/", |whole| whole.as_str());
+        let rest = whole
+            .strip_prefix("/bili/")
+            .or_else(|| whole.strip_prefix('/'))
+            .unwrap_or(whole);
+        // Some clients and proxies collapse the two slashes.
+        if let Some((scheme @ ("http" | "https"), rest)) = rest.split_once(":/") {
+            return Self::parse(&format!(
+                "{scheme}://{}",
+                rest.strip_prefix('/').unwrap_or(rest)
+            ));
+        }
+        let base = default.ok_or(TargetError::Missing)?;
+        let mut url = format!("{}{}{whole}", base.origin, base.path);
+        if let Some(query) = &base.query {
+            url.extend([if request.query().is_some() { "&" } else { "?" }, query]);
+        }
+        Self::parse(&url)
+    }
+
+    fn parse(url: &str) -> Result<Self, TargetError> {
+        let uri: Uri = url.parse().map_err(|_| TargetError::Malformed)?;
+        let (Some(scheme @ ("http" | "https")), Some(authority)) =
+            (uri.scheme_str(), uri.authority())
+        else {
+            return Err(TargetError::Malformed);
+        };
+        if authority.as_str().contains('@') {
+            return Err(TargetError::HasUser);
+        }
+        if authority.host().is_empty()
+            || (authority.port().is_none() && authority.as_str() != authority.host())
+        {
+            return Err(TargetError::Malformed);
+        }
+        let default_port = if scheme == "http" { 80 } else { 443 };
+        let port = authority
+            .port_u16()
+            .filter(|&port| port != default_port)
+            .map(|port| format!(":{port}"));
+        let origin = format!(
+            "{scheme}://{}{}",
+            authority.host().to_ascii_lowercase(),
+            port.unwrap_or_default()
+        );
+        Ok(Self { uri, origin })
+    }
+}

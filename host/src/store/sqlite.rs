@@ -1,0 +1,176 @@
+//! The store in one SQLite file, which several processes can share.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context as _;
+use pleat_engine::search::Query;
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{ErrorCode, OpenFlags, ToSql, TransactionBehavior};
+
+use super::sql::{Connection, Row, Value};
+use super::{FORMAT_VERSION, Result, StoreError};
+
+const FILE_NAME: &str = "journal.sqlite";
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+
+/// The index holds no text of its own, and `documents` gives each part the small number it needs.
+const SEARCH_SCHEMA: &str = "
+    CREATE TABLE documents (id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE);
+    CREATE VIRTUAL TABLE terms USING fts5(text, content='', contentless_delete=1, tokenize='porter unicode61');
+";
+
+/// Makes the folder, the file and the schema where they are missing, private to the user.
+pub fn prepare(data_dir: &Path) -> anyhow::Result<PathBuf> {
+    let path = data_dir.join(FILE_NAME);
+    let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        // SQLite gives its side files the same mode.
+        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    }
+    let mut prepare = || -> anyhow::Result<()> {
+        folder.recursive(true).create(data_dir)?;
+        file.create(true).append(true).open(&path)?;
+        Ok(create_schema(&mut connect(&path)?)?)
+    };
+    prepare().with_context(|| format!("cannot open {}", path.display()))?;
+    Ok(path)
+}
+
+pub fn connect(path: &Path) -> Result<rusqlite::Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = rusqlite::Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(LOCK_WAIT)?;
+    // A commit survives the end of the process. After a power cut the last few may be gone, whole.
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")?;
+    connection.set_prepared_statement_cache_capacity(32);
+    Ok(connection)
+}
+
+fn create_schema(connection: &mut rusqlite::Connection) -> Result<()> {
+    let version = |connection: &rusqlite::Connection| {
+        connection.pragma_query_value(None, "user_version", |row| row.get(0))
+    };
+    let mut found: i64 = version(connection)?;
+    if found == 0 {
+        switch_to_log(connection)?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Another process may have got here first.
+        found = version(&transaction)?;
+        if found == 0 {
+            transaction.execute_batch(include_str!("schema.sql"))?;
+            transaction.execute_batch(SEARCH_SCHEMA)?;
+            transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
+        }
+        transaction.commit()?;
+    }
+    if found > FORMAT_VERSION {
+        Err(StoreError::TooNew(found))
+    } else {
+        Ok(())
+    }
+}
+
+/// SQLite does not wait for the lock that this takes, so two first starts would collide.
+fn switch_to_log(connection: &rusqlite::Connection) -> rusqlite::Result<()> {
+    let deadline = std::time::Instant::now() + LOCK_WAIT;
+    loop {
+        match connection.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && std::time::Instant::now() < deadline =>
+            {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            result => return result,
+        }
+    }
+}
+
+impl Connection for rusqlite::Connection {
+    fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
+        let mut statement = self.prepare_cached(sql)?;
+        let columns = statement.column_count();
+        let value = |value: ValueRef| match value {
+            ValueRef::Null => Value::Null,
+            ValueRef::Integer(number) => Value::Integer(number),
+            ValueRef::Real(number) => Value::Real(number),
+            ValueRef::Text(text) | ValueRef::Blob(text) => {
+                Value::Text(String::from_utf8_lossy(text).into_owned().into())
+            }
+        };
+        let read = |row: &rusqlite::Row| {
+            (0..columns)
+                .map(|column| row.get_ref(column).map(value))
+                .collect::<rusqlite::Result<_>>()
+                .map(Row)
+        };
+        Ok(statement
+            .query_map(rusqlite::params_from_iter(parameters), read)?
+            .collect::<rusqlite::Result<_>>()?)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.query("BEGIN IMMEDIATE", &[]).map(drop)
+    }
+
+    fn index(&mut self, document: i64, terms: &str) -> Result<()> {
+        self.query(
+            "INSERT INTO terms (rowid, text) VALUES (?1, ?2)",
+            &[Value::Integer(document), terms.into()],
+        )
+        .map(drop)
+    }
+
+    fn search(&mut self, among: &[i64], query: &Query, limit: usize) -> Result<Vec<i64>> {
+        let phrases = query.phrases.iter().map(|phrase| {
+            format!(
+                "\"{}\"{}",
+                phrase.terms.join(" "),
+                if phrase.is_prefix { "*" } else { "" }
+            )
+        });
+        let expression =
+            phrases
+                .collect::<Vec<_>>()
+                .join(if query.needs_all { " AND " } else { " OR " });
+        // The `+` keeps SQLite from running the match once for each listed row.
+        let sql = "SELECT rowid FROM terms WHERE terms MATCH ?1 AND +rowid IN (SELECT value FROM json_each(?2))
+                   ORDER BY bm25(terms), rowid DESC LIMIT ?3";
+        let rows = self.query(
+            sql,
+            &[
+                expression.as_str().into(),
+                Value::json(among),
+                (limit as u64).into(),
+            ],
+        )?;
+        rows.iter().map(|row| row.integer(0)).collect()
+    }
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        let value = match self {
+            Self::Null => ValueRef::Null,
+            Self::Integer(number) => ValueRef::Integer(*number),
+            Self::Real(number) => ValueRef::Real(*number),
+            Self::Text(text) => ValueRef::Text(text.as_bytes()),
+        };
+        value.to_sql(assign)
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::Damaged(error.to_string())
+            }
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Black-box tests: the real binary and the real components, between a strict client and a strict
+//! provider simulator.
+
+mod harness;
+mod tool_loop;
