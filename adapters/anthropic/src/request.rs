@@ -102,13 +102,7 @@ pub fn message(entry: Json) -> Message {
         _ => Role::User,
     };
     let mut parts = Vec::new();
-    parts::push_text(&mut parts, role, content.string());
-    for block in content.items() {
-        match part(block) {
-            Part::Text(text) => parts::push_text(&mut parts, role, text),
-            part => parts.push(part),
-        }
-    }
+    parts::push_content(&mut parts, role, content, part);
     let blocks = || {
         content
             .items()

@@ -5,7 +5,7 @@
 //! | [`json`] | Read JSON in place, and edit it without touching the other bytes |
 //! | [`content`] | Edit content that is a string or a list of blocks: tags, notes, clips, markers |
 //! | [`request`], [`parts`] | What reading a request has in common between protocols |
-//! | [`framing`], [`sse`] | Cut a response into frames; read and write server-sent events |
+//! | [`framing`], [`sse`], [`usage`] | Cut a response into frames, read and write server-sent events, count tokens |
 //! | [`markers`], [`triggers`], [`errors`] | pleat's lines in a reply, the text protocol, providers' errors |
 //! | [`testing`] | Drive an adapter natively, the way the host does |
 
@@ -25,6 +25,7 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 pub mod triggers;
+pub mod usage;
 
 pub use adapter::Adapter;
 pub use bindings::pleat::adapter::types;

@@ -36,6 +36,17 @@ pub fn push_text(parts: &mut Vec<Part>, role: Role, text: String) {
     }
 }
 
+/// Adds content that is a string, or a list of blocks that `read` makes parts of.
+pub fn push_content(parts: &mut Vec<Part>, role: Role, content: Json, read: impl Fn(Json) -> Part) {
+    push_text(parts, role, content.string());
+    for block in content.items() {
+        match read(block) {
+            Part::Text(text) => push_text(parts, role, text),
+            part => parts.push(part),
+        }
+    }
+}
+
 pub fn other(block: Json) -> Part {
     Part::Other(block.canonical(&[CACHE_MARKER]))
 }

@@ -6,6 +6,9 @@ use crate::types::{
     Description, Head, InsertedCalls, Message, Request, RequestClass, Role, Route, Span,
 };
 
+/// What Gemini accepts as the thought signature of a call that it did not make, in any protocol.
+pub const GEMINI_PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
+
 /// Each names a conversation. The first that is present counts.
 const CONVERSATION_HEADERS: [&str; 4] = [
     "x-claude-code-session-id",

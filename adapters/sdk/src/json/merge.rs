@@ -61,6 +61,12 @@ impl Merged {
         *self.slot(key) = Value::Json(json.into());
     }
 
+    pub fn set_text(&mut self, key: &str, text: &str) {
+        let mut escaped = String::new();
+        super::string::escape(text, &mut escaped);
+        *self.slot(key) = Value::Text(escaped);
+    }
+
     /// Lengthens a string by a string and an array by an array. Otherwise sets the member.
     pub fn append(&mut self, key: &str, value: Json) {
         match self.0.iter_mut().find(|(name, _)| name == key) {
@@ -86,6 +92,13 @@ impl Merged {
 
     pub fn has(&self, key: &str) -> bool {
         self.0.iter().any(|(name, _)| name == key)
+    }
+
+    /// Whether the member is a string that is not empty.
+    pub fn has_text(&self, key: &str) -> bool {
+        self.0.iter().any(|(name, value)| {
+            name == key && matches!(value, Value::Text(text) if !text.is_empty())
+        })
     }
 
     /// The text of a string member. Empty for anything else.

@@ -1,0 +1,112 @@
+//! Gemini's `generateContent` and `streamGenerateContent`.
+
+mod emit;
+mod entries;
+mod envelope;
+mod fields;
+mod message;
+mod request;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use pleat_adapter_sdk::json::Json;
+use pleat_adapter_sdk::types::{
+    Completion, Description, Entry, Envelope, Event, Failure, Head, Layout, Piece, Request,
+};
+use pleat_adapter_sdk::{Adapter, Result};
+
+#[derive(Default)]
+pub struct Gemini {
+    /// The client wants its chunks as one JSON array.
+    wants_array: bool,
+    parser: stream::Parser,
+    /// How the last finished round ended.
+    ending: stream::Ending,
+    emitter: emit::Emitter,
+}
+
+pleat_adapter_sdk::export!(Gemini);
+
+impl Adapter for Gemini {
+    fn describe() -> Description {
+        let paths = [
+            ":generateContent",
+            request::STREAM_PATH,
+            request::COUNT_PATH,
+        ];
+        Description {
+            query_keys: vec!["alt".to_owned()],
+            ..Description::new("gemini", env!("CARGO_PKG_VERSION"), &paths, &[])
+        }
+    }
+
+    fn parse_request(head: &Head, body: Json) -> Result<Request> {
+        request::parse(head, body)
+    }
+
+    fn build_entry(_dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
+        entries::build(entry)
+    }
+
+    fn build_request(envelope: &Envelope, body: Json) -> Result<Layout> {
+        envelope::build(envelope, body)
+    }
+
+    fn new(dialect: &str) -> Self {
+        Self {
+            wants_array: dialect == request::ARRAY_STREAM,
+            ..Self::default()
+        }
+    }
+
+    fn begin_round(&mut self, out: &mut String) {
+        self.parser = stream::Parser::default();
+        self.emitter.flush(out);
+    }
+
+    fn read_frame(&mut self, frame: &str, events: &mut Vec<Event>) -> Result<()> {
+        self.parser.read(frame, events)
+    }
+
+    fn end_round(&mut self, events: &mut Vec<Event>) -> Result<()> {
+        if let Some(ending) = self.parser.finish(events)? {
+            self.ending = ending;
+        }
+        Ok(())
+    }
+
+    fn split_response(body: Json) -> Result<Vec<String>> {
+        Ok(message::split(body))
+    }
+
+    fn join_response(&self, frames: &[String]) -> Result<String> {
+        let body = message::join(frames);
+        Ok(if self.wants_array {
+            format!("[{body}]")
+        } else {
+            body
+        })
+    }
+
+    fn emit_text(&mut self, text: &str, frame: &str, out: &mut String) {
+        self.emitter.text(text, frame, out);
+    }
+
+    fn emit_opaque(&mut self, frame: &str, out: &mut String) {
+        self.emitter.pass(frame, out);
+    }
+
+    /// Google's SDKs fail on comments.
+    fn emit_keepalive(&mut self, out: &mut String) {
+        out.push_str("\n\n");
+    }
+
+    fn emit_completion(&mut self, completion: Completion, out: &mut String) {
+        self.emitter.complete(&self.ending, completion, out);
+    }
+
+    fn emit_error(&mut self, failure: &Failure, in_stream: bool, out: &mut String) {
+        out.push_str(&emit::error(failure, in_stream));
+    }
+}

@@ -1,0 +1,228 @@
+//! Builds the messages of the live view. Notes go inside a message, since some chat templates
+//! refuse a role that repeats.
+
+use pleat_adapter_sdk::Result;
+use pleat_adapter_sdk::content::{self, Content, NOTE_GAP};
+use pleat_adapter_sdk::json::{Document, Json, Splice, array, quote};
+use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
+use pleat_adapter_sdk::types::{
+    self, Answer, ClientEntry, Entry, Piece, Reasoning, Role, RoundEntry, ToolCall,
+};
+
+use crate::dialect::{NEEDS_REASONING, NEEDS_SIGNATURE};
+use crate::request::{REASONING_KEYS, role};
+
+/// Not empty, since some servers take an empty string for a missing one.
+const PLACEHOLDER_REASONING: &str = r#"" ""#;
+
+pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
+    let notes = &entry.notes;
+    let messages = match &entry.content {
+        types::Content::Client(client) => return edit_client(dialect, client, notes),
+        types::Content::Round(round) => replay(dialect, round)?.into_iter().collect(),
+        types::Content::Call(call) => vec![call_message(dialect, call)],
+        types::Content::Answers(answers) => answer_messages(answers, notes),
+        types::Content::Text(text) => match with_notes(&text.text, notes) {
+            content if content == quote("") => Vec::new(),
+            content if text.role == Role::Assistant => {
+                vec![assistant_message(dialect, &content, "")]
+            }
+            content => vec![format!(r#"{{"role":"user","content":{content}}}"#)],
+        },
+    };
+    Ok(Piece::entries(&messages))
+}
+
+pub fn content_of(owner: Json) -> Content {
+    Content {
+        owner,
+        key: "content",
+        text_type: "text",
+    }
+}
+
+fn edit_client(dialect: &str, client: &ClientEntry, notes: &[String]) -> Result<Vec<Piece>> {
+    let document = Document::from_bytes(&client.message)?;
+    let message = document.root();
+    let content = content_of(message);
+    let mut splice = Splice::new(message);
+
+    let says_more = !message.get("tool_calls").is_empty() || !message.get("refusal").is_empty();
+    if !content.remove_markers(&mut splice, client.markers, |_| true) {
+        if !says_more {
+            return Ok(Vec::new());
+        }
+        splice.set(message, "content", "null");
+    }
+    if remove_reasoning(&mut splice, dialect, message, client.reasoning)
+        && !says_more
+        && content.value().is_empty()
+    {
+        return Ok(Vec::new());
+    }
+    if let Some(clip) = client.clip.as_ref().filter(|_| role(message) == Role::Tool) {
+        content::clip(&mut splice, &content.texts(), clip);
+    }
+    match &client.tag {
+        Some(tag) if !content.value().is_set() => {
+            splice.set(message, "content", with_notes(tag, notes))
+        }
+        tag => {
+            tag.iter().for_each(|tag| content.prepend(&mut splice, tag));
+            if !notes.is_empty() {
+                content.append(&mut splice, &notes.join(NOTE_GAP));
+            }
+        }
+    }
+    // Ahead of the client's result, so that they precede its notes and whatever follows it.
+    let answers: String = content::in_call_order(&client.answers)
+        .map(|answer| tool_message(answer, &[]) + ",")
+        .collect();
+    splice.wrap(message, &answers, "");
+    Ok(splice.pieces())
+}
+
+fn replay(dialect: &str, round: &RoundEntry) -> Result<Option<String>> {
+    let document = Document::parse(&round.message)?;
+    let message = document.root().first();
+    if !message.is_object() {
+        return Err("the journalled round holds no message".to_owned());
+    }
+    let content = content_of(message);
+    let mut splice = Splice::new(message);
+    remove_reasoning(&mut splice, dialect, message, round.reasoning);
+    let calls = message.get("tool_calls");
+    for (call, id) in calls.items().zip(&round.calls) {
+        match id {
+            Some(id) => splice.set(call, "id", quote(id)),
+            None => splice.remove(call),
+        }
+    }
+    let first_kept = calls.items().find(|&call| !splice.is_removed(call));
+    // Gemini signs only the first call of a step.
+    let signature = calls.first().get("extra_content");
+    match first_kept {
+        Some(call) if signature.is_set() && !call.get("extra_content").is_set() => {
+            splice.set(call, "extra_content", signature.raw())
+        }
+        Some(_) => {}
+        None => splice.remove(calls),
+    }
+    let has_text = content
+        .texts()
+        .iter()
+        .any(|text| !text.string.str().trim().is_empty());
+    if !round.lead.trim().is_empty() {
+        content.prepend(
+            &mut splice,
+            &[round.lead.as_str(), if has_text { NOTE_GAP } else { "" }].concat(),
+        );
+    } else if first_kept.is_none() && !has_text && message.get("refusal").is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(splice.text()))
+}
+
+/// Returns whether the message had any to remove.
+fn remove_reasoning<'a>(
+    splice: &mut Splice<'a>,
+    dialect: &str,
+    message: Json<'a>,
+    reasoning: Reasoning,
+) -> bool {
+    if reasoning == Reasoning::Keep {
+        return false;
+    }
+    for key in REASONING_KEYS {
+        if key == "reasoning_content" && dialect == NEEDS_REASONING {
+            splice.replace(message.get(key), PLACEHOLDER_REASONING);
+        } else {
+            splice.unset(message, key);
+        }
+    }
+    for call in message
+        .get("tool_calls")
+        .items()
+        .filter(|_| reasoning == Reasoning::Stale)
+    {
+        splice.replace_text(
+            call.get("extra_content")
+                .get("google")
+                .get("thought_signature"),
+            GEMINI_PLACEHOLDER_SIGNATURE,
+        );
+    }
+    REASONING_KEYS.iter().any(|key| message.get(key).is_set())
+}
+
+fn assistant_message(dialect: &str, content: &str, calls: &str) -> String {
+    let reasoning = if dialect == NEEDS_REASONING {
+        format!(r#","reasoning_content":{PLACEHOLDER_REASONING}"#)
+    } else {
+        String::new()
+    };
+    format!(r#"{{"role":"assistant","content":{content}{reasoning}{calls}}}"#)
+}
+
+fn call_message(dialect: &str, call: &ToolCall) -> String {
+    let signature = match dialect {
+        NEEDS_SIGNATURE => format!(
+            r#","extra_content":{{"google":{{"thought_signature":"{GEMINI_PLACEHOLDER_SIGNATURE}"}}}}"#
+        ),
+        _ => String::new(),
+    };
+    let function = format!(
+        r#"{{"name":{},"arguments":{}}}"#,
+        quote(&call.name),
+        quote(&call.arguments)
+    );
+    let calls = format!(
+        r#","tool_calls":[{{"id":{},"type":"function","function":{function}{signature}}}]"#,
+        quote(&call.id)
+    );
+    assistant_message(dialect, "null", &calls)
+}
+
+/// A tool message cannot hold an image, so images follow the results in a user message.
+fn answer_messages(answers: &[Answer], notes: &[String]) -> Vec<String> {
+    let notes_at = |position: usize| {
+        if position + 1 == answers.len() {
+            notes
+        } else {
+            &[]
+        }
+    };
+    let mut messages: Vec<_> = content::in_call_order(answers)
+        .enumerate()
+        .map(|(position, answer)| tool_message(answer, notes_at(position)))
+        .collect();
+    let images = content::in_call_order(answers).flat_map(|answer| &answer.result.images);
+    let images: Vec<_> = images
+        .map(|image| {
+            format!(
+                r#"{{"type":"image_url","image_url":{{"url":{}}}}}"#,
+                quote(&image.url())
+            )
+        })
+        .collect();
+    if !images.is_empty() {
+        messages.push(format!(r#"{{"role":"user","content":{}}}"#, array(&images)));
+    }
+    messages
+}
+
+fn tool_message(Answer { result, .. }: &Answer, notes: &[String]) -> String {
+    format!(
+        r#"{{"role":"tool","tool_call_id":{},"content":{}}}"#,
+        quote(&result.call_id),
+        with_notes(&result.text, notes)
+    )
+}
+
+fn with_notes(text: &str, notes: &[String]) -> String {
+    let paragraphs = [text]
+        .into_iter()
+        .chain(notes.iter().map(String::as_str))
+        .filter(|text| !text.is_empty());
+    quote(&paragraphs.collect::<Vec<_>>().join(NOTE_GAP))
+}

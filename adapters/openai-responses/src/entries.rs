@@ -1,0 +1,196 @@
+//! Builds the items of the live view.
+
+use pleat_adapter_sdk::Result;
+use pleat_adapter_sdk::content::{self, Content, NOTE_GAP, text_block};
+use pleat_adapter_sdk::json::{Document, Json, Splice, array, quote};
+use pleat_adapter_sdk::types::{
+    self, Answer, ClientEntry, Entry, Piece, Reasoning, Role, RoundEntry,
+};
+
+use crate::frames::OWN_ID_PREFIX;
+use crate::request::{Kind, STRING_INPUT, kind};
+
+pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
+    let mut pieces = Vec::new();
+    let mut items = match &entry.content {
+        types::Content::Client(client) => {
+            pieces = edit_client(client)?;
+            Vec::new()
+        }
+        types::Content::Round(round) => replay(round)?,
+        types::Content::Call(call) => {
+            let (id, name, arguments) =
+                (quote(&call.id), quote(&call.name), quote(&call.arguments));
+            vec![format!(
+                r#"{{"type":"function_call","call_id":{id},"name":{name},"arguments":{arguments}}}"#
+            )]
+        }
+        types::Content::Answers(answers) => {
+            content::in_call_order(answers).map(output_item).collect()
+        }
+        types::Content::Text(text) if text.text.trim().is_empty() => Vec::new(),
+        types::Content::Text(text) => vec![text_message(
+            if text.role == Role::Assistant {
+                "assistant"
+            } else {
+                "user"
+            },
+            &text.text,
+        )],
+    };
+    if !entry.notes.is_empty() {
+        items.push(text_message("user", &entry.notes.join(NOTE_GAP)));
+    }
+    if let Some(last) = items.last_mut().filter(|_| dialect == STRING_INPUT) {
+        // The layout closes each entry, as `envelope::around_string` explains.
+        last.pop();
+    }
+    if !pieces.is_empty() && !items.is_empty() {
+        pieces.push(Piece::Literal(
+            if dialect == STRING_INPUT { "}," } else { "," }.into(),
+        ));
+    }
+    pieces.extend(Piece::entries(&items));
+    Ok(pieces)
+}
+
+pub fn text_message(role: &str, text: &str) -> String {
+    let block = text_block(
+        if role == "assistant" {
+            "output_text"
+        } else {
+            "input_text"
+        },
+        text,
+    );
+    format!(r#"{{"type":"message","role":"{role}","content":[{block}]}}"#)
+}
+
+fn edit_client(client: &ClientEntry) -> Result<Vec<Piece>> {
+    let document = Document::from_bytes(&client.message)?;
+    let item = document.root();
+    let kind = kind(item);
+    let content = Content {
+        owner: item,
+        key: if kind == Kind::Output {
+            "output"
+        } else {
+            "content"
+        },
+        text_type: "input_text",
+    };
+    let mut splice = Splice::new(item);
+
+    if client.reasoning != Reasoning::Keep && !detach(&mut splice, item) {
+        return Ok(Vec::new());
+    }
+    if kind == Kind::Message && !content.remove_markers(&mut splice, client.markers, |_| true) {
+        return Ok(Vec::new());
+    }
+    if item.get("id").str().starts_with(OWN_ID_PREFIX) {
+        splice.unset(item, "id");
+    }
+    if let Some(clip) = client.clip.as_ref().filter(|_| kind == Kind::Output) {
+        content::clip(&mut splice, &content.texts(), clip);
+    }
+    // The outputs of built-in tools have fixed shapes, with no room for a text block.
+    let takes_text = content.value().is_string()
+        || (content.value().is_array() && !item.get("type").is("shell_call_output"));
+    match &client.tag {
+        Some(tag) if takes_text => content.prepend(&mut splice, tag),
+        Some(tag) => splice.prepend_text(item, tag),
+        None => {}
+    }
+    let answers: String = content::in_call_order(&client.answers)
+        .map(|answer| output_item(answer) + ",")
+        .collect();
+    splice.wrap(item, &answers, "");
+    Ok(splice.pieces())
+}
+
+/// The upstream finds an item's reasoning by the item's id. This cuts that tie, and returns false
+/// for an item that cannot stand without it.
+fn detach<'a>(splice: &mut Splice<'a>, item: Json<'a>) -> bool {
+    let name = item.get("type").str();
+    match kind(item) {
+        Kind::Reasoning => return false,
+        Kind::Other if name.ends_with("_call") || item.get("id").str().starts_with("rs_") => {
+            return false;
+        }
+        Kind::Message | Kind::Call => splice.unset(item, "id"),
+        Kind::Output | Kind::Other => {}
+    }
+    true
+}
+
+fn replay(round: &RoundEntry) -> Result<Vec<String>> {
+    let document = Document::parse(&round.message)?;
+    let mut ids = round.calls.iter();
+    let mut lead = (!round.lead.trim().is_empty()).then(|| text_message("assistant", &round.lead));
+    // Reasoning with an id must be followed by the very item that followed it first.
+    let rearranged = lead.is_some() || round.calls.contains(&None);
+    let mut items = Vec::new();
+    let mut reasoning = Vec::new();
+    for item in document.root().items() {
+        let mut splice = Splice::new(item);
+        let kept = match (kind(item), round.reasoning) {
+            (Kind::Reasoning, Reasoning::Keep) if rearranged => stand_alone(&mut splice, item),
+            (_, Reasoning::Keep) if !rearranged => true,
+            _ => detach(&mut splice, item),
+        };
+        match if kind(item) == Kind::Call {
+            ids.next()
+        } else {
+            None
+        } {
+            Some(Some(id)) => splice.set(item, "call_id", quote(id)),
+            Some(None) => continue,
+            None if !kept => continue,
+            None => {}
+        }
+        if kind(item) == Kind::Reasoning {
+            reasoning.push(splice.text());
+        } else {
+            items.append(&mut reasoning);
+            items.extend(lead.take());
+            items.push(splice.text());
+        }
+    }
+    if let Some(lead) = lead {
+        items.append(&mut reasoning);
+        items.push(lead);
+    }
+    Ok(items)
+}
+
+/// Frees reasoning from its place among the stored items. Returns false if it is only an id.
+fn stand_alone<'a>(splice: &mut Splice<'a>, reasoning: Json<'a>) -> bool {
+    let encrypted = !reasoning.get("encrypted_content").is_empty();
+    if encrypted {
+        splice.unset(reasoning, "id");
+    }
+    encrypted || !reasoning.get("content").is_empty()
+}
+
+fn output_item(Answer { result, .. }: &Answer) -> String {
+    let output = if result.images.is_empty() {
+        quote(&result.text)
+    } else {
+        let images = result.images.iter().map(|image| {
+            format!(
+                r#"{{"type":"input_image","detail":"auto","image_url":{}}}"#,
+                quote(&image.url())
+            )
+        });
+        array(
+            &[text_block("input_text", &result.text)]
+                .into_iter()
+                .chain(images)
+                .collect::<Vec<_>>(),
+        )
+    };
+    format!(
+        r#"{{"type":"function_call_output","call_id":{},"output":{output}}}"#,
+        quote(&result.call_id)
+    )
+}
