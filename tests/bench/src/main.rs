@@ -1,0 +1,35 @@
+//! Benchmarks that drive the pleat binary. Each prints Markdown tables; docs/ holds the figures.
+
+mod process;
+mod startup;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+struct Cli {
+    /// The binary to measure [default: the pleat beside this program]
+    #[arg(long, global = true, value_name = "PATH")]
+    pleat: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Time to a healthy proxy, and its idle memory
+    Startup,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let cli = Cli::parse();
+    let binary = match cli.pleat {
+        Some(path) => path.canonicalize()?,
+        None => std::env::current_exe()?.with_file_name("pleat"),
+    };
+    match cli.command {
+        Command::Startup => startup::run(&binary).await,
+    }
+}
