@@ -1,7 +1,8 @@
 //! Benchmarks that drive the pleat binary. Each prints Markdown tables; docs/ holds the figures.
 
+mod adapters;
 mod process;
-mod startup;
+mod speed;
 
 use std::path::PathBuf;
 
@@ -18,8 +19,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Time to a healthy proxy, and its idle memory
-    Startup,
+    /// Latency, CPU and memory, beside a direct connection and nginx
+    Speed(speed::Arguments),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -30,6 +31,6 @@ async fn main() -> anyhow::Result<()> {
         None => std::env::current_exe()?.with_file_name("pleat"),
     };
     match cli.command {
-        Command::Startup => startup::run(&binary).await,
+        Command::Speed(arguments) => speed::run(&binary, arguments).await,
     }
 }

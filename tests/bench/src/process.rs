@@ -57,10 +57,14 @@ impl Server {
         .await
     }
 
-    /// As after `kill -9`.
-    pub async fn restart(&mut self) -> anyhow::Result<()> {
+    /// As `kill -9` does.
+    pub fn stop(&mut self) -> std::io::Result<()> {
         self.child.kill()?;
-        self.child.wait()?;
+        self.child.wait().map(drop)
+    }
+
+    pub async fn restart(&mut self) -> anyhow::Result<()> {
+        self.stop()?;
         self.child = self.command.spawn()?;
         self.listening().await
     }
@@ -81,6 +85,7 @@ impl Server {
         Ok(())
     }
 
+    #[allow(dead_code)]
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }
@@ -91,6 +96,15 @@ impl Server {
 
     fn proc(&self) -> PathBuf {
         Path::new("/proc").join(self.child.id().to_string())
+    }
+
+    /// The time that its present threads have spent on a processor.
+    pub fn cpu_time(&self) -> anyhow::Result<Duration> {
+        let threads = fs::read_dir(self.proc().join("task"))?.flatten();
+        let stats =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
+        let nanoseconds = stats.filter_map(|stat| stat.split(' ').next()?.parse::<u64>().ok());
+        Ok(Duration::from_nanos(nanoseconds.sum()))
     }
 
     /// A line of `/proc/PID/status` in megabytes: `VmRSS` now, or `VmHWM` at its peak.
@@ -109,8 +123,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        let _ = self.stop();
     }
 }
 

@@ -1,0 +1,100 @@
+//! What pleat costs in time and memory, beside a direct connection and a plain relay.
+
+mod conversation;
+mod events;
+mod latency;
+mod load;
+mod peers;
+mod scaling;
+mod stage;
+mod startup;
+mod swap;
+mod upstream;
+mod wire;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Section {
+    Latency,
+    First,
+    Events,
+    Load,
+    Startup,
+    Scaling,
+    Swap,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to measure [default: everything]
+    sections: Vec<Section>,
+    /// Chooses the inputs [default: a new one, which is printed]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Only the latency rows whose name contains this
+    #[arg(long, default_value = "")]
+    only: String,
+    /// Also measure this `litellm` program, on Anthropic Messages
+    #[arg(long, value_name = "PATH")]
+    litellm: Option<PathBuf>,
+}
+
+pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
+    let seed = arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
+    println!("Seed {seed}.");
+    let sections = if arguments.sections.is_empty() {
+        Section::value_variants()
+    } else {
+        &arguments.sections
+    };
+    for section in sections {
+        println!();
+        match section {
+            Section::Latency => {
+                latency::turns(binary, seed, &arguments.only, arguments.litellm.as_deref()).await
+            }
+            Section::First => latency::first_requests(binary, seed).await,
+            Section::Events => events::run(binary, seed).await,
+            Section::Load => load::run(binary, seed).await,
+            Section::Startup => startup::run(binary).await,
+            Section::Scaling => scaling::run(binary, seed).await,
+            Section::Swap => swap::run(binary, seed).await,
+        }?;
+    }
+    Ok(())
+}
+
+/// Measurements of one thing, in milliseconds.
+#[derive(Clone, Default)]
+struct Samples(Vec<f64>);
+
+impl Samples {
+    fn push(&mut self, time: Duration) {
+        self.0.push(time.as_secs_f64() * 1000.0);
+    }
+
+    fn percentile(&self, percent: usize) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted
+            .get((sorted.len() * percent / 100).min(sorted.len().saturating_sub(1)))
+            .copied()
+            .unwrap_or(f64::NAN)
+    }
+
+    fn median(&self) -> f64 {
+        self.percentile(50)
+    }
+}
+
+fn table(columns: &[&str]) {
+    println!(
+        "| {} |\n|{}",
+        columns.join(" | "),
+        "---|".repeat(columns.len())
+    );
+}
