@@ -4,8 +4,11 @@
 //! one of its keys finds, and inherits all that the journal holds up to there. A wrong anchor cannot
 //! leak: alignment ends every block whose reply the request does not hold.
 
-use crate::journal::Outline;
-use crate::{Digest, History};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::journal::{Context, Fold, Outline};
+use crate::{Anchor, Digest, History};
 
 /// The keys of one reply in a request, the most telling first.
 #[derive(Debug)]
@@ -115,7 +118,7 @@ pub fn latest(scope: Digest, history: &History) -> Option<Keys> {
 }
 
 /// The keys of every reply in `history`, the latest first.
-pub fn all(scope: Digest, history: &History) -> Vec<Keys> {
+fn all(scope: Digest, history: &History) -> Vec<Keys> {
     let mut chain = Chain::new(scope);
     let mut keys = Vec::new();
     for (index, step) in history.steps.iter().enumerate() {
@@ -124,6 +127,48 @@ pub fn all(scope: Digest, history: &History) -> Vec<Keys> {
     }
     keys.reverse();
     keys
+}
+
+/// What [`find`] asks of a journal.
+pub trait Index {
+    type Error;
+
+    /// The node that each of `keys` leads to, for those that lead anywhere.
+    fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, Self::Error>;
+
+    fn state(&self, node: Digest) -> Result<Arc<Fold<Context>>, Self::Error>;
+}
+
+/// The latest reply in `history` that the journal knows, and its node.
+pub fn find<I: Index>(
+    scope: Digest,
+    history: &History,
+    index: &I,
+) -> Result<Option<(Digest, Anchor)>, I::Error> {
+    const REPLIES_PER_LOOKUP: usize = 512;
+    let first_known = |replies: &[Keys]| {
+        let keys = || {
+            replies.iter().flat_map(|keys| {
+                let both = keys.exact.iter().chain(&keys.tolerant);
+                both.map(|key| (*key, keys.step))
+            })
+        };
+        let nodes = index.nodes(&keys().map(|(key, _)| key).collect::<Vec<_>>())?;
+        Ok(keys().find_map(|(key, step)| Some((*nodes.get(&key)?, step))))
+    };
+    let mut found = first_known(latest(scope, history).as_slice())?;
+    if found.is_none() {
+        found = all(scope, history)
+            .chunks(REPLIES_PER_LOOKUP)
+            .find_map(|replies| first_known(replies).transpose())
+            .transpose()?;
+    }
+    found
+        .map(|(node, step)| {
+            let state = index.state(node)?;
+            Ok((node, Anchor { state, step }))
+        })
+        .transpose()
 }
 
 /// Whether a call id is too varied to be a counter such as `call_000000000012`.

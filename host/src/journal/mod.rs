@@ -8,6 +8,7 @@ mod recording;
 mod states;
 mod writer;
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -98,22 +99,9 @@ impl Journal {
         }
         let (history, states) = (history.clone(), self.states.clone());
         self.read(move |store| {
-            let mut found = first_anchored(store, &[latest])?;
-            if found.is_none() {
-                found = anchor::all(scope, &history)[1..]
-                    .chunks(512)
-                    .find_map(|keys| first_anchored(store, keys).transpose())
-                    .transpose()?;
-            }
-            found
-                .map(|(node, step)| {
-                    Ok(Place {
-                        node,
-                        state: load(store, &states, node)?,
-                        step,
-                    })
-                })
-                .transpose()
+            let states = &states;
+            let found = anchor::find(scope, &history, &Stored { store, states })?;
+            Ok(found.map(|(node, Anchor { state, step })| Place { node, state, step }))
         })
         .await
     }
@@ -128,20 +116,22 @@ impl Journal {
     }
 }
 
-fn first_anchored(
-    store: &Store,
-    replies: &[anchor::Keys],
-) -> Result<Option<(Digest, usize)>, StoreError> {
-    let keys = || {
-        replies.iter().flat_map(|keys| {
-            keys.exact
-                .iter()
-                .chain(&keys.tolerant)
-                .map(|key| (*key, keys.step))
-        })
-    };
-    let nodes = store.anchors(&keys().map(|(key, _)| key).collect::<Vec<_>>())?;
-    Ok(keys().find_map(|(key, step)| Some((*nodes.get(&key)?, step))))
+/// The store, with the states that need not be read from it.
+struct Stored<'a> {
+    store: &'a Store,
+    states: &'a Mutex<States>,
+}
+
+impl anchor::Index for Stored<'_> {
+    type Error = StoreError;
+
+    fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, StoreError> {
+        self.store.anchors(keys)
+    }
+
+    fn state(&self, node: Digest) -> Result<State, StoreError> {
+        load(self.store, self.states, node)
+    }
 }
 
 /// The state at `node`, from the nearest state on its path that is still in memory.

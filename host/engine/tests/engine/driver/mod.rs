@@ -1,0 +1,334 @@
+//! Whole conversations in memory. A [`Chat`] plays the client and the host around [`Turn`], a
+//! closure plays the model, and [`Seen`] is what that model is shown.
+
+// Each test module uses its own part of this.
+#![allow(dead_code)]
+
+mod journal;
+mod seen;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use pleat_engine::journal::{Context, Transcript};
+use pleat_engine::tokens::Usage;
+use pleat_engine::tools::Tool;
+use pleat_engine::{
+    Class, Digest, History, InsertedCalls, Message, Part, Parts, Policy, Request, Role,
+    RoundOutput, Setback, ToolCall, ToolResult, Turn, anchor,
+};
+use serde_json::{Value, json};
+
+pub use journal::Journal;
+pub use seen::Seen;
+
+/// What the upstream does in one round.
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    /// Calls get their ids from the driver.
+    pub parts: Vec<Part>,
+    /// Commands of the text protocol.
+    pub commands: Vec<(Tool, String)>,
+    pub is_cut_short: bool,
+    pub refusal: Option<Setback>,
+    /// The stream breaks after the text, and the client keeps what it has.
+    pub breaks_off: bool,
+}
+
+impl Output {
+    pub fn say(text: &str) -> Self {
+        Self::default().with(Part::Text(text.into()))
+    }
+
+    /// A call to the client's tool.
+    pub fn work() -> Self {
+        Self::default().call("bash", json!({"command": "make"}))
+    }
+
+    pub fn compress(start: &str, end: &str, summary: &str) -> Self {
+        let range = json!({"startId": start, "endId": end, "summary": summary});
+        Self::default().call("compress", json!({"content": [range]}))
+    }
+
+    pub fn refuse(setback: Setback) -> Self {
+        Self {
+            refusal: Some(setback),
+            ..Self::default()
+        }
+    }
+
+    pub fn call(self, name: &str, arguments: Value) -> Self {
+        self.with(Part::Call(ToolCall {
+            id: String::new(),
+            name: name.into(),
+            arguments: arguments.to_string(),
+        }))
+    }
+
+    pub fn with(mut self, part: Part) -> Self {
+        self.parts.push(part);
+        self
+    }
+
+    pub fn broken_off(self) -> Self {
+        Self {
+            breaks_off: true,
+            ..self
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CallIds {
+    Random,
+    Counting,
+    Absent,
+}
+
+/// What came of one client request.
+#[derive(Debug, Default)]
+pub struct Served {
+    /// What the model was shown in each round.
+    pub rounds: Vec<Seen>,
+    /// The text that the client got, markers included.
+    pub text: String,
+    /// The reply did not end, or the upstream's refusal stood.
+    pub failed: bool,
+}
+
+impl Served {
+    pub fn last(&self) -> &Seen {
+        &self.rounds[self.rounds.len() - 1]
+    }
+}
+
+/// One client. A clone is a fork that shares the journal.
+#[derive(Clone)]
+pub struct Chat {
+    pub journal: Rc<Journal>,
+    /// A message's span is its index.
+    pub messages: Vec<Message>,
+    pub request: Request,
+    pub policy: Policy,
+    pub call_ids: CallIds,
+    /// The size of each tool result.
+    pub output_bytes: usize,
+    /// The last node that this client's requests wrote.
+    pub node: Option<Digest>,
+    /// The state that the last request left.
+    pub context: Context,
+}
+
+impl Chat {
+    /// A client with one tool and an opening request. Only its last step is protected as recent.
+    pub fn new() -> Self {
+        let mut chat = Self {
+            journal: Rc::default(),
+            messages: Vec::new(),
+            request: Request {
+                class: Class::Turn,
+                model: "model".into(),
+                protocol: "test".into(),
+                adapter: "first".into(),
+                tool_names: vec!["bash".into()],
+                max_output_tokens: None,
+                envelope_tokens: 100,
+                inserted_calls: InsertedCalls::Anywhere,
+                binds_reasoning: false,
+                cache_marker_room: 0,
+                scope: Digest::default(),
+                seed: Digest::default(),
+            },
+            policy: Policy {
+                recent_tokens: Some(1),
+                ..Policy::default()
+            },
+            call_ids: CallIds::Random,
+            output_bytes: 2000,
+            node: None,
+            context: Context::default(),
+        };
+        chat.user("Fix the build.");
+        chat
+    }
+
+    pub fn user(&mut self, text: &str) -> &mut Self {
+        self.messages.push(text_message(Role::User, text));
+        self
+    }
+
+    /// Runs tool steps with a model that ignores nudges. Each result opens with `output-N-begins`.
+    pub fn work(&mut self, steps: usize) -> &mut Self {
+        (0..steps).for_each(|_| drop(self.play([Output::work()])));
+        self
+    }
+
+    /// One tool step in which the model first folds `start..end`.
+    #[track_caller]
+    pub fn fold(&mut self, start: &str, end: &str, summary: &str) -> Served {
+        let served = self.play([Output::compress(start, end, summary), Output::work()]);
+        assert!(served.text.contains("folded"), "{}", served.last().text());
+        served
+    }
+
+    /// One request in which the model gives `outputs`, a round each.
+    pub fn play(&mut self, outputs: impl IntoIterator<Item = Output>) -> Served {
+        let mut outputs = outputs.into_iter();
+        self.ask(|_| outputs.next().expect("the model was asked once too often"))
+    }
+
+    /// What the next request's first round would show. Nothing is written.
+    pub fn peek(&self) -> Seen {
+        let (mut turn, _) = self.begin();
+        Seen::new(turn.plan(), &self.messages, turn.context())
+    }
+
+    /// The history in steps, and its content.
+    pub fn history(&self) -> (History, Parts) {
+        let (mut history, mut parts) = (History::default(), Parts::new());
+        let placed = (0..).zip(&self.messages).map(|(at, message)| Message {
+            span: at..at + 1,
+            ..message.clone()
+        });
+        history.extend(placed, &mut parts);
+        (history, parts)
+    }
+
+    pub fn transcript(&self) -> Transcript {
+        self.journal.replay(self.node).finish(0)
+    }
+
+    /// The next request's turn, and the node that it is anchored at.
+    pub fn begin(&self) -> (Turn, Option<Digest>) {
+        let (history, parts) = self.history();
+        let Ok(found) = anchor::find(self.request.scope, &history, &*self.journal);
+        let (node, anchor) = found.unzip();
+        let request = Request {
+            seed: self.journal.fresh_digest(),
+            ..self.request.clone()
+        };
+        let policy = Arc::new(self.policy.clone());
+        let turn = Turn::begin(anchor, Arc::new(history), parts, request, policy, 0);
+        (turn.expect("every part was given"), node)
+    }
+
+    /// One request. The reply joins the history, with a result for each of the client's calls.
+    pub fn ask(&mut self, mut model: impl FnMut(&Seen) -> Output) -> Served {
+        let (mut turn, anchor) = self.begin();
+        self.node = anchor;
+        self.store(&mut turn);
+        let (mut served, mut kept) = (Served::default(), Vec::new());
+        loop {
+            let seen = Seen::new(turn.plan(), &self.messages, turn.context());
+            let (output, tokens) = (model(&seen), seen.tokens() + self.request.envelope_tokens);
+            served.rounds.push(seen);
+            match output.refusal {
+                Some(setback) if turn.recover(setback) => continue,
+                Some(_) => served.failed = true,
+                None => served.failed = output.breaks_off,
+            }
+            if output.refusal.is_some() {
+                break;
+            }
+            if let Some(line) = turn.announce() {
+                self.store(&mut turn);
+                served.text += &format!("\n{line}\n");
+            }
+            let output = self.round_output(output, tokens, kept.len());
+            served.text += &output.shown;
+            if served.failed {
+                break;
+            }
+            let is_kept = |part: &&Part| match part {
+                Part::Call(call) => !turn.owns(&call.name),
+                part => !matches!(part, Part::Text(_)),
+            };
+            kept.extend(output.parts.iter().filter(is_kept).cloned());
+            let outcome = turn.end_round(output, &*self.journal, 0).unwrap();
+            self.store(&mut turn);
+            served.text += &outcome
+                .marker
+                .map_or_else(String::new, |line| format!("\n{line}\n"));
+            served.text += outcome.text.unwrap_or_default();
+            if !outcome.continues {
+                break;
+            }
+        }
+        self.context = turn.context().clone();
+        self.keep_reply(&served.text, kept);
+        served
+    }
+
+    fn store(&mut self, turn: &mut Turn) {
+        if let Some(batch) = turn.take_batch() {
+            self.node = Some(self.journal.append(self.node, batch, turn.context()));
+        }
+    }
+
+    fn round_output(&self, mut output: Output, input: u32, earlier: usize) -> RoundOutput {
+        let mut shown = String::new();
+        for (index, part) in output.parts.iter_mut().enumerate() {
+            match part {
+                Part::Text(text) => shown += text,
+                Part::Call(call) => {
+                    call.id = match self.call_ids {
+                        CallIds::Random => format!("call_0{}", self.journal.fresh_digest()),
+                        CallIds::Counting => format!("call_{}", earlier + index),
+                        CallIds::Absent => String::new(),
+                    }
+                }
+                _ => {}
+            }
+        }
+        RoundOutput {
+            id: "round".into(),
+            message: serde_json::to_string(&output.parts).unwrap(),
+            usage: Usage {
+                input,
+                output: output.parts.iter().map(Part::tokens).sum(),
+                ..Usage::default()
+            },
+            parts: output.parts,
+            is_cut_short: output.is_cut_short,
+            shown,
+            commands: output.commands,
+        }
+    }
+
+    fn keep_reply(&mut self, text: &str, mut parts: Vec<Part>) {
+        let result = |part: &Part| {
+            let Part::Call(call) = part else { return None };
+            let filler = "the build goes on and on\n".repeat(self.output_bytes / 25);
+            Some(Part::Result(ToolResult {
+                call_id: call.id.clone(),
+                text: format!("output-{}-begins\n{filler}", self.journal.next_output()),
+                ..ToolResult::default()
+            }))
+        };
+        let results: Vec<Part> = parts.iter().filter_map(result).collect();
+        if !text.is_empty() {
+            parts.insert(0, Part::Text(text.into()));
+        }
+        for (role, parts) in [(Role::Assistant, parts), (Role::Tool, results)] {
+            if !parts.is_empty() {
+                self.messages.push(message(role, parts));
+            }
+        }
+    }
+}
+
+pub fn message(role: Role, parts: Vec<Part>) -> Message {
+    Message {
+        span: 0..0,
+        role,
+        parts,
+        joins_previous: false,
+        pinned: false,
+        wants_only_results: false,
+        cache_markers: Vec::new(),
+    }
+}
+
+pub fn text_message(role: Role, text: &str) -> Message {
+    message(role, vec![Part::Text(text.into())])
+}
