@@ -7,7 +7,10 @@ use pleat_adapter_sdk::types::{Envelope, Layout, Tool};
 
 pub fn build(envelope: &Envelope, body: Json) -> Result<Layout> {
     let mut splice = Splice::new(body);
-    if let Some(prompt) = &envelope.prompt {
+    // A thread that restates neither goes on with the system text and tools that it has.
+    let inherits = body.get("thread").get("previous_message_id").is_string()
+        && !body.get("system").or(body.get("tools")).is_set();
+    if let Some(prompt) = envelope.prompt.as_ref().filter(|_| !inherits) {
         // A block of its own: the upstream discards text that is merged into Claude Code's first.
         let block = text_block("text", prompt);
         let system = body.get("system");

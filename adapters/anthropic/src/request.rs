@@ -70,8 +70,8 @@ fn class(head: &Head, body: Json, request: &Request) -> RequestClass {
             .is_set(),
     };
     match head.header(CLASS_HEADER) {
-        _ if request.continues.is_some() => RequestClass::Continuation,
         _ if head.path.ends_with(COUNT_PATH) => RequestClass::Count,
+        _ if request.continues.is_some() => RequestClass::Continuation,
         _ if asks_aside(&request.messages) => RequestClass::Side,
         Some("auxiliary") if !demands.declares_tools => RequestClass::Untouched,
         Some("compaction" | "auxiliary") => RequestClass::Side,

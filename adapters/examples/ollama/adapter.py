@@ -24,9 +24,10 @@ class Reply(adapter.Reply):
         self.last_line = b"{}"
         self.begin_round("")
 
-    def begin_round(self, content_type: str) -> None:
+    def begin_round(self, content_type: str) -> str:
         self.unfinished_line = b""
         self.heard = empty_message()
+        return "application/x-ndjson" if self.streaming else "application/json"
 
     def parse_stream(self, bytes: bytes, end: bool) -> list[wit.Event]:
         *lines, self.unfinished_line = (self.unfinished_line + bytes).split(b"\n")

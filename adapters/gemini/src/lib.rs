@@ -14,7 +14,7 @@ use pleat_adapter_sdk::json::Json;
 use pleat_adapter_sdk::types::{
     Completion, Description, Entry, Envelope, Event, Failure, Head, Layout, Piece, Request,
 };
-use pleat_adapter_sdk::{Adapter, Result};
+use pleat_adapter_sdk::{Adapter, Result, sse};
 
 #[derive(Default)]
 pub struct Gemini {
@@ -60,6 +60,10 @@ impl Adapter for Gemini {
         }
     }
 
+    fn streams_array(&self) -> bool {
+        self.wants_array
+    }
+
     fn begin_round(&mut self, out: &mut String) {
         self.parser = stream::Parser::default();
         self.emitter.flush(out);
@@ -77,16 +81,11 @@ impl Adapter for Gemini {
     }
 
     fn split_response(body: Json) -> Result<Vec<String>> {
-        Ok(message::split(body))
+        Ok(vec![sse::frame("", body.raw())])
     }
 
     fn join_response(&self, frames: &[String]) -> Result<String> {
-        let body = message::join(frames);
-        Ok(if self.wants_array {
-            format!("[{body}]")
-        } else {
-            body
-        })
+        Ok(message::join(frames))
     }
 
     fn emit_text(&mut self, text: &str, frame: &str, out: &mut String) {

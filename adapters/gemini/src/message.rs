@@ -1,9 +1,7 @@
-//! A whole response and its stream say the same. This turns each into the other.
+//! A whole response and its stream say the same. This joins the chunks of a stream.
 
 use pleat_adapter_sdk::json::{Json, Merged, array};
 use pleat_adapter_sdk::sse;
-
-use crate::fields::repeated;
 
 pub fn candidate(chunk: Json) -> Json {
     chunk.get("candidates").first()
@@ -11,13 +9,6 @@ pub fn candidate(chunk: Json) -> Json {
 
 pub fn parts(chunk: Json) -> Json {
     candidate(chunk).get("content").get("parts")
-}
-
-/// A whole response is one chunk, or an array of them.
-pub fn split(body: Json) -> Vec<String> {
-    repeated(body)
-        .map(|chunk| sse::frame("", chunk.raw()))
-        .collect()
 }
 
 pub fn join(frames: &[String]) -> String {

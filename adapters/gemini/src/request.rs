@@ -12,7 +12,7 @@ use crate::fields::{Fields, repeated};
 pub const STREAM_PATH: &str = ":streamGenerateContent";
 pub const COUNT_PATH: &str = ":countTokens";
 
-/// The dialect of a stream without `alt=sse`, which is one JSON array and is answered whole.
+/// The dialect of a stream without `alt=sse`, which is one JSON array.
 pub const ARRAY_STREAM: &str = "array-stream";
 
 /// A token count may wrap the request that it asks about.
@@ -39,7 +39,7 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
     let functions =
         repeated(body.get("tools")).flat_map(|tool| repeated(tool.field("functionDeclarations")));
     let mut request = Request {
-        streaming: is_stream && is_sse,
+        streaming: is_stream,
         tool_names: functions
             .map(|function| function.get("name").string())
             .collect(),

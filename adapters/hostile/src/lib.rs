@@ -134,7 +134,9 @@ impl GuestReply for Hostile {
         Self { order }
     }
 
-    fn begin_round(&self, _: String) {}
+    fn begin_round(&self, content_type: String) -> String {
+        content_type
+    }
 
     fn parse_stream(&self, bytes: Vec<u8>, end: bool) -> Result<Vec<Event>> {
         if end || String::from_utf8_lossy(&bytes).contains("message_delta") {

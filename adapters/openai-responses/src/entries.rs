@@ -15,6 +15,10 @@ pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
     let mut items = match &entry.content {
         types::Content::Client(client) => {
             pieces = edit_client(client)?;
+            if client.message.starts_with(b"\"") && dialect != STRING_INPUT {
+                pieces.insert(0, Piece::Literal(r#"{"role":"user","content":"#.into()));
+                pieces.push(Piece::Literal("}".into()));
+            }
             Vec::new()
         }
         types::Content::Round(round) => replay(round)?,

@@ -5,7 +5,7 @@ use pleat_adapter_sdk::json::{Json, Splice, quote};
 use pleat_adapter_sdk::types::{Envelope, Layout, Piece, Tool};
 
 use crate::entries::text_message;
-use crate::request::{DEFAULT_NAMESPACE, declaring_item};
+use crate::request::{DEFAULT_NAMESPACE, declaring_item, opens_with_string};
 
 pub fn build(envelope: &Envelope, body: Json) -> Result<Layout> {
     let mut splice = Splice::new(body);
@@ -28,9 +28,17 @@ pub fn build(envelope: &Envelope, body: Json) -> Result<Layout> {
     let prompt = envelope
         .prompt
         .as_ref()
+        // The stored history that this request continues opens with it.
+        .filter(|_| !body.get("previous_response_id").is_string())
         .map(|prompt| text_message("developer", prompt));
-    if input.is_string() {
+    if opens_with_string(body) {
         return Ok(around_string(splice.layout(envelope.history)?, prompt));
+    }
+    if input.is_string() {
+        let mut layout = splice.layout(envelope.history)?;
+        layout.before.push(Piece::Literal("[".into()));
+        layout.after.insert(0, Piece::Literal("]".into()));
+        return Ok(layout);
     }
     match prompt {
         Some(prompt) if declaring.exists() => splice.insert_after(declaring, prompt),

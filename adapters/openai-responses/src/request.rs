@@ -11,7 +11,7 @@ pub const COUNT_PATH: &str = "/responses/input_tokens";
 pub const COMPACT_PATH: &str = "/responses/compact";
 pub const TURN_HEADER: &str = "x-codex-turn-metadata";
 
-/// The dialect of a request whose `input` is a string.
+/// The dialect of a request whose whole history is one string.
 pub const STRING_INPUT: &str = "string-input";
 /// The namespace of calls that name none.
 pub const DEFAULT_NAMESPACE: &str = "functions";
@@ -40,11 +40,20 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
         tool_names: declarations.flat_map(tool_names).collect(),
         max_output_tokens: body.get("max_output_tokens").u32(),
         continues: previous.is_string().then(|| Span::inside_quotes(previous)),
-        dialect: if input.is_string() { STRING_INPUT } else { "" }.to_owned(),
+        dialect: if opens_with_string(body) {
+            STRING_INPUT
+        } else {
+            ""
+        }
+        .to_owned(),
         ..Request::new(head, body.get("model").string(), history)
     };
     request.class = class(head, body, &request);
     Ok(request)
+}
+
+pub fn opens_with_string(body: Json) -> bool {
+    body.get("input").is_string() && !body.get("previous_response_id").is_string()
 }
 
 fn class(head: &Head, body: Json, request: &Request) -> RequestClass {
@@ -68,12 +77,14 @@ fn class(head: &Head, body: Json, request: &Request) -> RequestClass {
     );
     if body.get("background").is_true() {
         RequestClass::Untouched
-    } else if request.continues.is_some() || body.get("conversation").is_set() {
+    } else if body.get("conversation").is_set() {
         RequestClass::Continuation
     } else if head.path.ends_with(COUNT_PATH) {
         RequestClass::Count
     } else if head.path.ends_with(COMPACT_PATH) {
         RequestClass::Rewrite
+    } else if request.continues.is_some() {
+        RequestClass::Continuation
     } else if is_aside || has_trigger {
         RequestClass::Side
     } else if request.messages.is_empty() {

@@ -36,6 +36,11 @@ pub trait Adapter: Sized + 'static {
 
     fn new(dialect: &str) -> Self;
 
+    /// Whether the client wants the data of its stream's events as one JSON array.
+    fn streams_array(&self) -> bool {
+        false
+    }
+
     /// Forgets the round before. Writes whatever of it is still owed to the client.
     fn begin_round(&mut self, _out: &mut String) {}
 

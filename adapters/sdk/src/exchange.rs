@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::mem::take;
 
+use crate::array::{ArrayReader, ArrayWriter};
 use crate::framing::{Framer, Framing, MAX_FRAME_BYTES};
 use crate::json::{Document, Problem};
 use crate::types::{CallDelta, Completion, Delta, Event, Failure};
@@ -22,12 +23,14 @@ pub struct Exchange<A> {
     rounds: u32,
     original: Option<Original>,
     out: String,
+    array: ArrayWriter,
 }
 
 enum Source {
     /// Servers mislabel their responses, so the first byte decides.
     Unknown,
     Stream(Framer),
+    Array(ArrayReader),
     Whole(Vec<u8>),
 }
 
@@ -57,10 +60,12 @@ impl<A: Adapter> Exchange<A> {
             rounds: 0,
             original: None,
             out: String::new(),
+            array: ArrayWriter::default(),
         }
     }
 
-    pub fn begin_round(&mut self, content_type: &str) {
+    /// Returns the content type of the client's response.
+    pub fn begin_round(&mut self, content_type: &str) -> &'static str {
         if self.progress.certain {
             self.release();
         }
@@ -76,6 +81,11 @@ impl<A: Adapter> Exchange<A> {
             Framing::Lines => Source::Stream(Framer::new(Framing::Lines)),
         };
         self.adapter.begin_round(&mut self.out);
+        match A::FRAMING {
+            _ if !self.streaming || self.adapter.streams_array() => "application/json",
+            Framing::Sse => "text/event-stream",
+            Framing::Lines => "application/x-ndjson",
+        }
     }
 
     pub fn parse(&mut self, mut bytes: &[u8], end: bool) -> Result<Vec<Event>> {
@@ -86,7 +96,8 @@ impl<A: Adapter> Exchange<A> {
         if matches!(self.source, Source::Unknown) {
             bytes = bytes.trim_ascii_start();
             match bytes.first() {
-                Some(b'{' | b'[') => self.source = Source::Whole(Vec::new()),
+                Some(b'{') => self.source = Source::Whole(Vec::new()),
+                Some(b'[') => self.source = Source::Array(ArrayReader::default()),
                 Some(_) => self.source = Source::Stream(Framer::new(A::FRAMING)),
                 None => {}
             }
@@ -110,6 +121,16 @@ impl<A: Adapter> Exchange<A> {
                     }
                 }
             }
+            Source::Array(reader) => {
+                let (elements, is_closed) = (reader.push(bytes)?, reader.is_closed);
+                for element in elements {
+                    let frames = A::split_response(Document::parse(&element)?.root())?;
+                    self.read_frames(frames, &mut events)?;
+                }
+                if is_closed && !has_ended(&events) {
+                    self.adapter.end_round(&mut events)?;
+                }
+            }
             Source::Whole(body) => {
                 body.extend_from_slice(bytes);
                 if body.len() > MAX_FRAME_BYTES {
@@ -128,16 +149,21 @@ impl<A: Adapter> Exchange<A> {
         Ok(events)
     }
 
-    fn parse_whole(&mut self, body: Vec<u8>, events: &mut Vec<Event>) -> Result<()> {
-        let frames = match Document::parse(&String::from_utf8_lossy(&body)) {
-            Err(error) if error.problem == Problem::Incomplete => return Ok(()),
-            document => A::split_response(document?.root())?,
-        };
+    fn read_frames(&mut self, frames: Vec<String>, events: &mut Vec<Event>) -> Result<()> {
         for frame in frames {
             if !has_ended(events) {
                 self.adapter.read_frame(&frame, events)?;
             }
         }
+        Ok(())
+    }
+
+    fn parse_whole(&mut self, body: Vec<u8>, events: &mut Vec<Event>) -> Result<()> {
+        let frames = match Document::parse(&String::from_utf8_lossy(&body)) {
+            Err(error) if error.problem == Problem::Incomplete => return Ok(()),
+            document => A::split_response(document?.root())?,
+        };
+        self.read_frames(frames, events)?;
         if !has_ended(events) {
             self.adapter.end_round(events)?;
         }
@@ -206,7 +232,7 @@ impl<A: Adapter> Exchange<A> {
         self.release();
         self.adapter.emit_completion(completion, &mut self.out);
         if self.streaming {
-            return self.written();
+            return self.take_stream(true);
         }
         let frames = Framer::split(A::FRAMING, &take(&mut self.out));
         // The interface has no error here, so the host learns of one through the trap.
@@ -220,7 +246,20 @@ impl<A: Adapter> Exchange<A> {
             self.out.clear();
         }
         self.adapter.emit_error(failure, in_stream, &mut self.out);
-        take(&mut self.out).into_bytes()
+        if in_stream {
+            self.take_stream(true)
+        } else {
+            take(&mut self.out).into_bytes()
+        }
+    }
+
+    fn take_stream(&mut self, is_last: bool) -> Vec<u8> {
+        let frames = take(&mut self.out);
+        if self.adapter.streams_array() {
+            self.array.write(&frames, is_last).into_bytes()
+        } else {
+            frames.into_bytes()
+        }
     }
 
     fn release(&mut self) {
@@ -232,7 +271,7 @@ impl<A: Adapter> Exchange<A> {
 
     fn written(&mut self) -> Vec<u8> {
         if self.streaming {
-            take(&mut self.out).into_bytes()
+            self.take_stream(false)
         } else {
             Vec::new()
         }

@@ -52,8 +52,8 @@ impl<A: Adapter> GuestReply for Reply<A> {
         Self(RefCell::new(Exchange::new(&dialect, streaming)))
     }
 
-    fn begin_round(&self, content_type: String) {
-        self.0.borrow_mut().begin_round(&content_type);
+    fn begin_round(&self, content_type: String) -> String {
+        self.0.borrow_mut().begin_round(&content_type).to_owned()
     }
 
     fn parse_stream(&self, bytes: Vec<u8>, end: bool) -> Result<Vec<Event>> {

@@ -10,6 +10,7 @@
 //! | [`testing`] | Drive an adapter natively, the way the host does |
 
 mod adapter;
+mod array;
 pub mod content;
 pub mod errors;
 mod exchange;

@@ -135,7 +135,8 @@ pub fn class(head: &Head, request: &Request, demands: &Demands) -> RequestClass 
 }
 
 /// Whether the model is a Claude whose thinking signatures cover all that came before them:
-/// Fable and Mythos from 5.1, the others from 5.5. Knows the spellings that gateways use.
+/// Fable and Mythos from 5.1, the others from 5.5. Knows the spellings that gateways use. An alias
+/// without a version may stand for the newest.
 pub fn binds_reasoning(model: &str) -> bool {
     let model = model.to_ascii_lowercase();
     let words = model.split(|character: char| !character.is_ascii_alphanumeric());
@@ -152,11 +153,12 @@ pub fn binds_reasoning(model: &str) -> bool {
         .iter()
         .map(|word| word.parse::<u8>().ok())
         .skip_while(Option::is_none);
-    let version = (
-        numbers.next().flatten().unwrap_or(0),
-        numbers.next().flatten().unwrap_or(0),
-    );
-    version
+    let Some(major) = numbers.next().flatten() else {
+        return words
+            .first()
+            .is_some_and(|&word| word == "claude" || words.len() == 1);
+    };
+    (major, numbers.next().flatten().unwrap_or(0))
         >= if words.contains(&"fable") || words.contains(&"mythos") {
             (5, 1)
         } else {

@@ -6,7 +6,8 @@ macro_rules! embed {
     };
 }
 
-pub const COMPONENTS: &[(&str, &[u8])] = embed!("anthropic");
+pub const COMPONENTS: &[(&str, &[u8])] =
+    embed!("anthropic", "openai-chat", "openai-responses", "gemini");
 
 pub fn named(wanted: &str) -> Option<&'static [u8]> {
     COMPONENTS

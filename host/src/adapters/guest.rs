@@ -163,7 +163,7 @@ impl Guest {
         Ok(())
     }
 
-    pub async fn begin_round(&mut self, content_type: &str) -> Result<(), Fault> {
+    pub async fn begin_round(&mut self, content_type: &str) -> Result<String, Fault> {
         call!(self, "begin-round", reply.call_begin_round(content_type))
     }
 

@@ -139,7 +139,12 @@ impl<'a> Client<'a> {
             .get(CONTENT_TYPE)
             .and_then(|value| value.to_str().ok())
             .unwrap_or_default();
-        self.guest().begin_round(upstream_type).await?;
+        let sent_type = self.guest().begin_round(upstream_type).await?;
+        if !upstream_type.starts_with(&sent_type)
+            && let Ok(sent_type) = sent_type.try_into()
+        {
+            headers.insert(CONTENT_TYPE, sent_type);
+        }
         remove_hop_headers(&mut headers);
         headers.remove(CONTENT_LENGTH);
         headers.remove(CONTENT_ENCODING);

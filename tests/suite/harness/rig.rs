@@ -25,9 +25,6 @@ impl Rig {
             .streaming(streamed)
             .thinking()
             .cache_markers();
-        if protocol == Protocol::Anthropic {
-            client.model = "claude-opus-5-6".into();
-        }
         client.user("Fix the build.");
         Self {
             provider,
