@@ -4,6 +4,7 @@
 mod adapters;
 mod cli;
 mod config;
+mod conversations;
 mod journal;
 mod pages;
 mod proxy;

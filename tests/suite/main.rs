@@ -1,5 +1,6 @@
 //! Black-box tests: the real binary and the real components, between a strict client and a strict
 //! provider simulator.
 
+mod conversations_api;
 mod harness;
 mod tool_loop;

@@ -113,6 +113,11 @@ impl Part {
         }
     }
 
+    /// The first `limit` characters of its text, on one line.
+    pub fn opening(&self, limit: usize) -> String {
+        opening_of(&self.searchable_text(), limit)
+    }
+
     pub fn images(&self) -> &[Image] {
         match self {
             Self::Image(image) => std::slice::from_ref(image),

@@ -107,7 +107,6 @@ impl Journal {
     }
 
     /// The replies that are being relayed right now.
-    #[expect(dead_code)]
     pub fn unfinished(&self) -> Vec<Unfinished> {
         lock(&self.unfinished)
             .iter()

@@ -13,7 +13,6 @@ use crate::sync::lock;
 
 /// The round that is being relayed, which is not in the store yet.
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub struct Unfinished {
     /// The node that it follows.
     pub after: Digest,

@@ -5,6 +5,7 @@
 //! events on the path to it, so a rewind or a fork is just another child.
 
 mod archive;
+mod conversations;
 mod nodes;
 mod sql;
 mod sqlite;
@@ -13,6 +14,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 pub use archive::StoreArchive;
+pub use conversations::{Conversation, Selection};
 pub use nodes::{NewNode, Origin};
 use sql::Connection;
 

@@ -36,9 +36,7 @@ pub struct NewNode {
 }
 
 #[derive(Debug)]
-#[expect(dead_code)]
 pub struct Node {
-    pub id: Digest,
     pub parent: Option<Digest>,
     pub time: u64,
     pub events: Vec<Event>,
@@ -108,7 +106,6 @@ fn read_node(row: &Row) -> Result<Node> {
         )));
     }
     Ok(Node {
-        id,
         parent,
         time: row.integer(2)? as u64,
         events: row.json(3)?,

@@ -97,6 +97,13 @@ impl Row {
         }
     }
 
+    pub fn real(&self, column: usize) -> Result<f64> {
+        match self.0[column] {
+            Value::Real(number) => Ok(number),
+            _ => Err(Self::unexpected(column)),
+        }
+    }
+
     pub fn text(&self, column: usize) -> Result<&str> {
         match &self.0[column] {
             Value::Text(text) => Ok(text),

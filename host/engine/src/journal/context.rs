@@ -195,6 +195,15 @@ impl Context {
             .filter(move |placed| placed.era.folds == folds)
     }
 
+    /// Whether a break has come since this part of the step was written, as matters for reasoning.
+    pub fn is_stale(&self, step: &Step, part: Digest) -> bool {
+        let round = step
+            .rounds
+            .iter()
+            .rfind(|round| round.parts.contains(&part));
+        round.map_or(step.era, |round| round.era).breaks < self.era.breaks
+    }
+
     /// Whether the model still sees this exchange with one of pleat's tools. Old `compress` and
     /// status calls would prime it to repeat them; what it looked up stays until that is folded.
     pub fn shows(&self, round: &Arc<Round>, exchange: &Exchange) -> bool {

@@ -1,0 +1,38 @@
+//! Conversations as people read them, for the API, the command line and exports.
+//!
+//! A [`Reader`] replays one conversation's path through both of the engine's sinks. That needs no
+//! message text: [`Reader::page`] loads the text of the entries that it returns, and no more.
+
+mod entry;
+mod overview;
+mod reader;
+mod rows;
+
+pub use reader::{Reader, Window};
+pub use rows::View;
+
+use crate::store::{Conversation, Store, StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no conversation's id begins with {0:?}")]
+    Unknown(String),
+    #[error("{prefix:?} is the beginning of several ids: {}", .ids.join(", "))]
+    Ambiguous { prefix: String, ids: Vec<String> },
+    #[error("this view of the conversation has no {0}")]
+    Missing(pleat_engine::Target),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// The one conversation of `tenant` whose id begins with `prefix`.
+pub fn find(store: &Store, tenant: &str, prefix: &str) -> Result<Conversation, Error> {
+    let mut found = store.conversations_named(tenant, prefix, 5)?;
+    if found.len() > 1 {
+        return Err(Error::Ambiguous {
+            prefix: prefix.into(),
+            ids: found.into_iter().map(|found| found.id).collect(),
+        });
+    }
+    found.pop().ok_or_else(|| Error::Unknown(prefix.into()))
+}

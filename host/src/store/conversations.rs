@@ -1,0 +1,157 @@
+//! Reading the list of conversations. Every query names a tenant.
+
+use pleat_engine::{Digest, Part};
+use serde::Serialize;
+
+use super::sql::Row;
+use super::{Result, Store};
+
+const TITLE_CHARACTERS: usize = 120;
+
+const COLUMNS: &str = "SELECT c.id, c.label, p.content, c.upstream, c.model, c.adapter, c.forked_from, c.head,
+        c.started, c.updated, c.requests, c.folds, c.sent_tokens, c.cache_read_tokens, c.output_tokens,
+        c.baseline_tokens, c.cost, c.baseline_cost, c.dollars_saved";
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Conversation {
+    pub id: String,
+    /// The client's name for it, or empty.
+    pub label: String,
+    /// The beginning of its first prompt.
+    pub title: String,
+    pub upstream: String,
+    pub model: String,
+    pub adapter: String,
+    pub forked_from: Option<String>,
+    #[serde(skip)]
+    pub head: Digest,
+    pub started: u64,
+    pub updated: u64,
+    /// Of its own requests: a fork does not count what it inherits.
+    pub totals: Totals,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Totals {
+    pub requests: u64,
+    pub folds: u64,
+    pub sent_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub output_tokens: u64,
+    /// What would have been sent without pleat.
+    pub baseline_tokens: u64,
+    /// In uncached input tokens.
+    pub cost: f64,
+    pub baseline_cost: f64,
+    /// Over the requests whose model has a known price; none if there is no such request.
+    pub dollars_saved: Option<f64>,
+}
+
+/// Which of a tenant's conversations to list.
+#[derive(Debug)]
+pub struct Selection {
+    /// Only those updated at this time or later.
+    pub since: u64,
+    pub offset: u64,
+    pub limit: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Listing {
+    /// This and `totals` cover all pages.
+    pub total: u64,
+    pub totals: Totals,
+    pub offset: u64,
+    /// The latest first.
+    pub conversations: Vec<Conversation>,
+}
+
+impl Store {
+    pub fn conversations(&self, tenant: &str, selection: &Selection) -> Result<Listing> {
+        let page = format!(
+            "{COLUMNS} FROM (
+                 SELECT * FROM conversations WHERE tenant = ?1 AND updated >= ?2
+                 ORDER BY updated DESC, id LIMIT ?3 OFFSET ?4
+             ) c LEFT JOIN parts p ON p.digest = c.opening ORDER BY c.updated DESC, c.id"
+        );
+        let sums = "SELECT count(*), CAST(sum(requests) AS BIGINT), CAST(sum(folds) AS BIGINT),
+                CAST(sum(sent_tokens) AS BIGINT), CAST(sum(cache_read_tokens) AS BIGINT),
+                CAST(sum(output_tokens) AS BIGINT), CAST(sum(baseline_tokens) AS BIGINT),
+                sum(cost), sum(baseline_cost), sum(dollars_saved)
+            FROM conversations WHERE tenant = ?1 AND updated >= ?2";
+        let parameters = [
+            tenant.into(),
+            selection.since.into(),
+            selection.limit.into(),
+            selection.offset.into(),
+        ];
+        self.with(|connection| {
+            let rows = connection.query(&page, &parameters)?;
+            let sums = connection.query(sums, &parameters[..2])?.remove(0);
+            Ok(Listing {
+                total: sums.integer(0)? as u64,
+                totals: read_totals(&sums, 1)?,
+                offset: selection.offset,
+                conversations: rows.iter().map(read_conversation).collect::<Result<_>>()?,
+            })
+        })
+    }
+
+    /// The first `limit` conversations whose ids begin with `prefix`.
+    pub fn conversations_named(
+        &self,
+        tenant: &str,
+        prefix: &str,
+        limit: u32,
+    ) -> Result<Vec<Conversation>> {
+        // Also keeps `%` and `_` out of the pattern.
+        if prefix.is_empty() || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(Vec::new());
+        }
+        let sql = format!(
+            "{COLUMNS} FROM conversations c LEFT JOIN parts p ON p.digest = c.opening
+             WHERE c.tenant = ?1 AND c.id LIKE ?2 ORDER BY c.id LIMIT ?3"
+        );
+        let pattern = prefix.to_ascii_lowercase() + "%";
+        let parameters = [tenant.into(), pattern.as_str().into(), limit.into()];
+        let rows = self.with(|connection| connection.query(&sql, &parameters))?;
+        rows.iter().map(read_conversation).collect()
+    }
+}
+
+fn read_conversation(row: &Row) -> Result<Conversation> {
+    let opening: Option<Part> = row.optional(2, Row::json)?;
+    let title = opening.map(|part| part.opening(TITLE_CHARACTERS));
+    Ok(Conversation {
+        id: row.text(0)?.into(),
+        label: row.text(1)?.into(),
+        title: title.unwrap_or_default(),
+        upstream: row.text(3)?.into(),
+        model: row.text(4)?.into(),
+        adapter: row.text(5)?.into(),
+        forked_from: row.optional(6, Row::text)?.map(Into::into),
+        head: row.digest(7)?,
+        started: row.integer(8)? as u64,
+        updated: row.integer(9)? as u64,
+        totals: read_totals(row, 10)?,
+    })
+}
+
+/// A sum over no rows is null.
+fn read_totals(row: &Row, first: usize) -> Result<Totals> {
+    let count = |column| -> Result<u64> {
+        Ok(row.optional(first + column, Row::integer)?.unwrap_or(0) as u64)
+    };
+    let real = |column| row.optional(first + column, Row::real);
+    Ok(Totals {
+        requests: count(0)?,
+        folds: count(1)?,
+        sent_tokens: count(2)?,
+        cache_read_tokens: count(3)?,
+        output_tokens: count(4)?,
+        baseline_tokens: count(5)?,
+        cost: real(6)?.unwrap_or(0.0),
+        baseline_cost: real(7)?.unwrap_or(0.0),
+        dollars_saved: real(8)?,
+    })
+}
