@@ -1,1 +1,184 @@
+//! The edits and streams that are easy to get wrong.
 
+use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
+use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
+use pleat_adapter_sdk::types::{Entry, Event, Markers, Reasoning, RequestClass};
+use serde_json::{Value, json};
+
+use crate::Gemini;
+use crate::request::ARRAY_STREAM;
+
+fn value(json: &str) -> Value {
+    serde_json::from_str(json).unwrap()
+}
+
+fn parts(entry: &Entry) -> Value {
+    value(&testing::build_entry::<Gemini>("", entry))["parts"].take()
+}
+
+fn chunk(parts: Value, finished: bool) -> String {
+    let mut candidate = json!({"content": {"role": "model", "parts": parts}});
+    if finished {
+        candidate["finishReason"] = "STOP".into();
+    }
+    format!(
+        "data: {}\r\n\r\n",
+        json!({"candidates": [candidate], "usageMetadata": {"candidatesTokenCount": 2}})
+    )
+}
+
+fn hidden() -> Value {
+    json!({"functionCall": {"name": "compress", "args": {}}, "thoughtSignature": "c2ln"})
+}
+
+#[test]
+fn requests_are_classified_in_either_spelling() {
+    for (method, members, class) in [
+        (
+            "generateContent",
+            r#""cached_content":"c""#,
+            RequestClass::Untouched,
+        ),
+        (
+            "generateContent",
+            r#""generationConfig":{"candidate_count":2}"#,
+            RequestClass::Untouched,
+        ),
+        (
+            "generateContent",
+            r#""generationConfig":{"responseMimeType":"application/json"}"#,
+            RequestClass::Untouched,
+        ),
+        (
+            "generateContent",
+            r#""tool_config":{"function_calling_config":{"mode":"any"}}"#,
+            RequestClass::Constrained,
+        ),
+        (
+            "countTokens",
+            r#""generateContentRequest":{"contents":[{}]}"#,
+            RequestClass::Count,
+        ),
+    ] {
+        let request = testing::parse::<Gemini>(
+            &format!("/v1/models/m-3.5:{method}"),
+            &[],
+            &format!(r#"{{"contents":[{{}}],{members}}}"#),
+        );
+        assert_eq!(
+            (request.class, request.model.as_str()),
+            (class, "m-3.5"),
+            "{members}"
+        );
+    }
+}
+
+#[test]
+fn the_envelope_keeps_the_clients_spelling() {
+    let body = r#"{"contents":[{}],"system_instruction":{"parts":{"text":"s"}},"tools":[{"function_declarations":[1]}]}"#;
+    let expected = json!({
+        "contents": [0],
+        "system_instruction": {"parts": [{"text": "s"}, {"text": "PROMPT"}]},
+        "tools": [{"function_declarations": [1, {"name": "compress", "description": "Folds."}]}],
+        "toolConfig": {"functionCallingConfig": {"mode": "NONE"}},
+    });
+    assert_eq!(
+        value(&testing::build_request::<Gemini>(body, &["0"], true)),
+        expected
+    );
+}
+
+#[test]
+fn answers_stand_in_call_order() {
+    let result = |id, output| json!({"functionResponse": {"id": id, "name": "compress", "response": {"output": output}}});
+    let entry = client(
+        &json!({"parts": [result("b", "x"), result("d", "y")]}).to_string(),
+        |client| {
+            client.tag = Some("T\n".into());
+            client.answers = vec![answer(4, "e"), answer(0, "a"), answer(2, "c")];
+        },
+    );
+    let expected = json!([result("a", "ok"), result("b", "T\nx"), result("c", "ok"), result("d", "y"), result("e", "ok"), {"text": "note"}]);
+    assert_eq!(
+        parts(&Entry {
+            notes: vec!["note".into()],
+            ..entry
+        }),
+        expected
+    );
+}
+
+#[test]
+fn the_first_call_that_is_kept_has_a_signature() {
+    let thought = json!({"text": "hm", "thought": true});
+    let message = json!([{"role": "model", "parts": [thought, hidden(), {"functionCall": {"name": "bash"}}]}]).to_string();
+    let call = json!({"functionCall": {"name": "bash", "id": "b"}, "thoughtSignature": GEMINI_PLACEHOLDER_SIGNATURE});
+    assert_eq!(
+        parts(&round(
+            &message,
+            "lead",
+            Reasoning::Keep,
+            &[None, Some("b")]
+        )),
+        json!([thought, {"text": "lead"}, call])
+    );
+    assert_eq!(
+        parts(&round(&message, "", Reasoning::Omit, &[Some(""), None])),
+        json!([hidden()])
+    );
+    assert_eq!(
+        testing::build_entry::<Gemini>("", &round(&message, "", Reasoning::Keep, &[None, None])),
+        ""
+    );
+}
+
+#[test]
+fn one_round_reaches_the_client_as_it_came() {
+    let signed = json!({"text": "", "thoughtSignature": "c2ln"});
+    let upstream =
+        chunk(json!([{"text": "é"}]), false) + &chunk(json!([{"text": "!"}, signed]), true);
+    let mut reply = Response::<Gemini>::new("", true);
+    assert_eq!(
+        value(&reply.play(&upstream).unwrap().message)[0]["parts"],
+        json!([{"text": "é!"}, signed])
+    );
+    assert_eq!(reply.complete(0), upstream);
+}
+
+#[test]
+fn a_merged_reply_strips_back_to_the_models_text() {
+    let mut reply = Response::<Gemini>::new(ARRAY_STREAM, false);
+    reply
+        .play(&chunk(json!([{"text": "One."}, hidden()]), true))
+        .unwrap();
+    reply.marker("[pleat] folded");
+    reply
+        .play(&chunk(json!([{"text": "Two."}, hidden()]), true))
+        .unwrap();
+    let body = &value(&reply.complete(2))[0];
+    let candidate = &body["candidates"][0];
+    assert_eq!(
+        candidate["content"]["parts"],
+        json!([{"text": "One.\n\n[pleat] folded\n\nTwo."}])
+    );
+    assert_eq!(
+        json!([
+            candidate["finishReason"],
+            body["usageMetadata"]["candidatesTokenCount"]
+        ]),
+        json!(["STOP", 4])
+    );
+    let entry = client(&candidate["content"].to_string(), |client| {
+        client.markers = Markers::Strip
+    });
+    assert_eq!(parts(&entry), json!([{"text": "One.Two."}]));
+}
+
+#[test]
+fn a_stream_without_a_finish_reason_failed() {
+    let text = chunk(json!([{"text": "a"}]), false);
+    let mut reply = Response::<Gemini>::new("", true);
+    assert!(reply.play(&text).is_none());
+    let events = reply.read(&(text + "{\n  \"error\": {\"code\": 503}\n}\n"));
+    assert!(matches!(events.last(), Some(Event::Error(failure)) if failure.status == 503));
+}

@@ -1,1 +1,248 @@
+//! The edits and streams that are easy to get wrong.
 
+use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
+use pleat_adapter_sdk::types::{
+    Content, Entry, Event, InsertedCalls, Markers, Part, Reasoning, RequestClass, ToolCall,
+};
+use serde_json::{Value, json};
+
+use crate::Chat;
+use crate::message::DONE;
+
+fn value(json: &str) -> Value {
+    serde_json::from_str(json).unwrap()
+}
+
+fn built(dialect: &str, entry: &Entry) -> Value {
+    value(&format!(
+        "[{}]",
+        testing::build_entry::<Chat>(dialect, entry)
+    ))
+}
+
+fn chunk(id: &str, delta: Value, finish_reason: Option<&str>) -> String {
+    format!(
+        "data: {}\n\n",
+        json!({"id": id, "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+    )
+}
+
+fn call(id: &str, name: &str, arguments: &str) -> Value {
+    json!({"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
+}
+
+#[test]
+fn the_envelope_decides_class_and_dialect() {
+    let parse = |members| {
+        testing::parse::<Chat>(
+            "",
+            &[],
+            &format!(r#"{{"messages":[{{"role":"user"}}],{members}}}"#),
+        )
+    };
+    for (members, class) in [
+        (r#""n":2"#, RequestClass::Untouched),
+        (r#""functions":[{}]"#, RequestClass::Untouched),
+        (
+            r#""response_format":{"type":"json_object"}"#,
+            RequestClass::Untouched,
+        ),
+        (
+            r#""tools":[{}],"response_format":{"type":"json_object"}"#,
+            RequestClass::Constrained,
+        ),
+        (r#""tools":[{}],"tool_choice":"auto""#, RequestClass::Turn),
+    ] {
+        assert_eq!(parse(members).class, class, "{members}");
+    }
+    assert_eq!(
+        parse(r#""model":"deepseek-chat""#).inserted_calls,
+        InsertedCalls::Never
+    );
+    let entry = testing::entry(Content::Call(ToolCall {
+        id: "a".into(),
+        name: "n".into(),
+        arguments: "{}".into(),
+    }));
+    for (model, has_reasoning) in [
+        (r#""model":"kimi-k3""#, true),
+        (r#""model":"gpt-5.4""#, false),
+    ] {
+        assert_eq!(
+            built(&parse(model).dialect, &entry)[0]["reasoning_content"].is_string(),
+            has_reasoning
+        );
+    }
+}
+
+#[test]
+fn there_is_one_system_message() {
+    let messages = |list| {
+        value(&testing::build_request::<Chat>(
+            &format!(r#"{{"messages":[{list}{{}}]}}"#),
+            &["0"],
+            false,
+        ))["messages"]
+            .take()
+    };
+    assert_eq!(
+        messages(""),
+        json!([{"role":"system","content":"PROMPT"}, 0])
+    );
+    assert_eq!(
+        messages(r#"{"role":"developer","content":"s"},"#),
+        json!([{"role":"developer","content":"s\n\nPROMPT"}, 0])
+    );
+}
+
+#[test]
+fn tags_and_notes_go_inside_the_message() {
+    let entry = client(r#"{"role":"tool","content":"out"}"#, |client| {
+        (client.tag, client.answers) = (Some("T\n".into()), vec![answer(0, "a")])
+    });
+    let expected = json!([{"role":"tool","tool_call_id":"a","content":"ok"}, {"role":"tool","content":"T\nout\n\nnote"}]);
+    assert_eq!(
+        built(
+            "",
+            &Entry {
+                notes: vec!["note".into()],
+                ..entry
+            }
+        ),
+        expected
+    );
+}
+
+#[test]
+fn removing_calls_leaves_no_empty_list_or_message() {
+    let message = json!([{"role":"assistant","content":null,"reasoning_content":"hm","tool_calls":[call("a", "compress", "{}")]}]).to_string();
+    assert_eq!(
+        built("", &round(&message, "", Reasoning::Keep, &[None])),
+        json!([])
+    );
+    assert_eq!(
+        built("", &round(&message, "lead", Reasoning::Omit, &[None])),
+        json!([{"role":"assistant","content":"lead"}])
+    );
+}
+
+#[test]
+fn one_round_reaches_the_client_as_it_came() {
+    let upstream = [
+        chunk("c", json!({"role":"assistant","content":""}), None),
+        chunk("c", json!({"content":"é","novel":1}), None),
+        chunk("c", json!({"tool_calls":[call("a", "bash", "")]}), None),
+        chunk(
+            "c",
+            json!({"tool_calls":[{"index":0,"function":{"arguments":"{}"}}]}),
+            None,
+        ),
+        chunk("c", json!({}), Some("tool_calls")),
+        "data:{\"choices\":[],\"usage\":{\"prompt_tokens\":1}}\r\n\r\n".to_owned(),
+        DONE.to_owned(),
+    ];
+    let mut reply = Response::<Chat>::new("", true);
+    assert_eq!(
+        value(&reply.play(&upstream.concat()).unwrap().message)[0]["novel"],
+        1
+    );
+    assert_eq!(reply.complete(0), upstream.concat());
+}
+
+#[test]
+fn split_names_and_repeated_indexes_give_separate_calls() {
+    let upstream = [
+        chunk("c", json!({"tool_calls":[call("a", "comp", "")]}), None),
+        chunk(
+            "c",
+            json!({"tool_calls":[{"function":{"name":"ress","arguments":"{}"}}]}),
+            None,
+        ),
+        chunk(
+            "c",
+            json!({"tool_calls":[call("b", "bash", "{}"), call("", "read", "{}")]}),
+            Some("stop"),
+        ),
+    ];
+    let mut reply = Response::<Chat>::new("", false);
+    let parts = reply.play(&upstream.concat()).unwrap().parts;
+    let names: Vec<_> = parts
+        .iter()
+        .filter_map(|part| {
+            if let Part::Call(call) = part {
+                Some(&call.name)
+            } else {
+                None
+            }
+        })
+        .collect();
+    assert_eq!(names, ["compress", "bash", "read"]);
+    let calls = &value(&reply.complete(0))["choices"][0]["message"]["tool_calls"];
+    assert_eq!(
+        json!([
+            calls[0]["id"],
+            calls[1]["id"],
+            calls[1]["function"]["name"],
+            calls[2]
+        ]),
+        json!(["b", "call_c2", "read", null])
+    );
+}
+
+#[test]
+fn a_merged_reply_strips_back_to_the_models_text() {
+    let mut reply = Response::<Chat>::new("", false);
+    let delta = json!({"role":"assistant","reasoning_content":"hm","content":"One.","tool_calls":[call("a", "compress", "{}")]});
+    reply
+        .play(&chunk("first", delta, Some("tool_calls")))
+        .unwrap();
+    reply.marker("[pleat] folded");
+    reply
+        .play(&chunk(
+            "second",
+            json!({"content":"Two.","tool_calls":[call("b", "compress", "{}")]}),
+            Some("tool_calls"),
+        ))
+        .unwrap();
+    let body = value(&reply.complete(0));
+    assert_eq!(
+        json!([body["id"], body["choices"][0]["finish_reason"]]),
+        json!(["first", "stop"])
+    );
+    let message = body["choices"][0]["message"].to_string();
+    assert!(message.contains(r"One.\n\n[pleat] folded\n\nTwo."));
+    let stripped = built(
+        "",
+        &client(&message, |client| client.markers = Markers::Strip),
+    );
+    assert_eq!(
+        stripped,
+        json!([{"role":"assistant","reasoning_content":"hm","content":"One.Two."}])
+    );
+}
+
+#[test]
+fn a_stream_without_an_ending_was_cut() {
+    let text = chunk("c", json!({"content":"a"}), None);
+    let mut reply = Response::<Chat>::new("", true);
+    assert!(reply.play(&text).is_none());
+    assert!(reply.play(&(text + DONE)).is_some());
+    let events =
+        reply.read("data: {\"error\":{\"code\":429,\"message\":\"slow\"}}\n\ndata: [DONE]\n\n");
+    assert!(matches!(&events[..], [Event::Error(failure)] if failure.status == 429));
+}
+
+#[test]
+fn reasoning_details_are_put_together() {
+    let detail = |members: Value| chunk("c", json!({"reasoning_details":[members]}), None);
+    let upstream = [
+        detail(json!({"type":"reasoning.text","text":"a"})),
+        detail(json!({"type":"reasoning.text","text":"b","signature":"s"})),
+        detail(json!({"type":"reasoning.encrypted","data":"d"})),
+    ];
+    let round = Response::<Chat>::new("", true)
+        .play(&(upstream.concat() + DONE))
+        .unwrap();
+    let expected = json!([{"type":"reasoning.text","text":"ab","signature":"s"}, {"type":"reasoning.encrypted","data":"d"}]);
+    assert_eq!(value(&round.message)[0]["reasoning_details"], expected);
+}

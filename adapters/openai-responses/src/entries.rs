@@ -85,7 +85,7 @@ fn edit_client(client: &ClientEntry) -> Result<Vec<Piece>> {
     };
     let mut splice = Splice::new(item);
 
-    if client.reasoning != Reasoning::Keep && !detach(&mut splice, item) {
+    if client.reasoning != Reasoning::Keep && !detach(&mut splice, item, client.reasoning) {
         return Ok(Vec::new());
     }
     if kind == Kind::Message && !content.remove_markers(&mut splice, client.markers, |_| true) {
@@ -114,14 +114,15 @@ fn edit_client(client: &ClientEntry) -> Result<Vec<Piece>> {
 
 /// The upstream finds an item's reasoning by the item's id. This cuts that tie, and returns false
 /// for an item that cannot stand without it.
-fn detach<'a>(splice: &mut Splice<'a>, item: Json<'a>) -> bool {
+fn detach<'a>(splice: &mut Splice<'a>, item: Json<'a>, reasoning: Reasoning) -> bool {
     let name = item.get("type").str();
     match kind(item) {
         Kind::Reasoning => return false,
-        Kind::Other if name.ends_with("_call") || item.get("id").str().starts_with("rs_") => {
-            return false;
-        }
+        Kind::Other if item.get("id").str().starts_with("rs_") => return false,
         Kind::Message | Kind::Call => splice.unset(item, "id"),
+        Kind::Other if name == "web_search_call" => splice.unset(item, "id"),
+        // The calls of other hosted tools are not valid without an id.
+        Kind::Other if name.ends_with("_call") => return reasoning != Reasoning::Stale,
         Kind::Output | Kind::Other => {}
     }
     true
@@ -140,7 +141,7 @@ fn replay(round: &RoundEntry) -> Result<Vec<String>> {
         let kept = match (kind(item), round.reasoning) {
             (Kind::Reasoning, Reasoning::Keep) if rearranged => stand_alone(&mut splice, item),
             (_, Reasoning::Keep) if !rearranged => true,
-            _ => detach(&mut splice, item),
+            _ => detach(&mut splice, item, round.reasoning),
         };
         match if kind(item) == Kind::Call {
             ids.next()

@@ -1,1 +1,325 @@
+//! The edits and streams that are easy to get wrong.
 
+use pleat_adapter_sdk::framing::{Framer, Framing};
+use pleat_adapter_sdk::sse;
+use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
+use pleat_adapter_sdk::types::{
+    Content, Entry, Event, Failure, Markers, Part, Reasoning, RequestClass, Role,
+};
+use serde_json::{Value, json};
+
+use crate::Responses;
+use crate::request::{STRING_INPUT, TURN_HEADER};
+
+const REASONING: &str = r#"{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"e"}"#;
+const MESSAGE: &str = r#"{"type":"message","id":"msg_1","role":"assistant","content":[{"type":"output_text","text":"Hé <"}]}"#;
+const HIDDEN: &str =
+    r#"{"type":"function_call","id":"fc_1","call_id":"a","name":"compress","arguments":"{}"}"#;
+const CALL: &str =
+    r#"{"type":"custom_tool_call","id":"ctc_1","call_id":"b","name":"exec","input":"ls"}"#;
+
+fn value(json: &str) -> Value {
+    serde_json::from_str(json).unwrap()
+}
+
+fn built(entry: &Entry) -> Value {
+    value(&format!(
+        "[{}]",
+        testing::build_entry::<Responses>("", entry)
+    ))
+}
+
+fn column(list: &Value, key: &str) -> Value {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].clone())
+        .collect()
+}
+
+fn response(id: &str, items: &[&str]) -> String {
+    let usage = r#"{"input_tokens":9,"output_tokens":1,"total_tokens":10}"#;
+    format!(
+        r#"{{"id":"{id}","status":"completed","store":true,"output":[{}],"usage":{usage}}}"#,
+        items.join(",")
+    )
+}
+
+fn streamed(id: &str, items: &[&str]) -> String {
+    let mut reply = Response::<Responses>::new("", true);
+    reply.play(&response(id, items)).unwrap();
+    reply.complete(0)
+}
+
+fn events(stream: &str) -> Vec<Value> {
+    Framer::split(Framing::Sse, stream)
+        .unwrap()
+        .iter()
+        .map(|frame| value(&sse::data(frame).unwrap()))
+        .collect()
+}
+
+#[test]
+fn requests_are_classified() {
+    for (path, kind, members, class) in [
+        ("/responses", "turn", r#""input":"hi""#, RequestClass::Turn),
+        ("/responses", "prewarm", r#""input":[]"#, RequestClass::Side),
+        (
+            "/responses",
+            "turn",
+            r#""input":[{"type":"compaction_trigger"}]"#,
+            RequestClass::Side,
+        ),
+        (
+            "/responses/compact",
+            "compaction",
+            r#""input":"hi""#,
+            RequestClass::Rewrite,
+        ),
+        (
+            "/responses/input_tokens",
+            "",
+            r#""input":"hi""#,
+            RequestClass::Count,
+        ),
+        (
+            "/responses",
+            "",
+            r#""conversation":"c""#,
+            RequestClass::Continuation,
+        ),
+        (
+            "/responses",
+            "",
+            r#""input":"hi","background":true"#,
+            RequestClass::Untouched,
+        ),
+    ] {
+        let metadata = format!(r#"{{"request_kind":"{kind}"}}"#);
+        assert_eq!(
+            testing::parse::<Responses>(
+                path,
+                &[(TURN_HEADER, &metadata)],
+                &format!("{{{members}}}")
+            )
+            .class,
+            class,
+            "{members}"
+        );
+    }
+    let body = r#"{"previous_response_id":"resp_1"}"#;
+    let span = testing::parse::<Responses>("", &[], body)
+        .continues
+        .unwrap();
+    assert_eq!(&body[span.start as usize..span.end as usize], "resp_1");
+}
+
+#[test]
+fn unknown_items_stay_with_their_steps() {
+    let body = r#"{"input":[{"type":"novel"},{"type":"novel_call"},{"type":"novel_call_output"},{"type":"additional_tools"},
+        {"type":"function_call","namespace":"team","name":"compress"}]}"#;
+    let messages = testing::parse::<Responses>("", &[], body).messages;
+    let roles: Vec<_> = messages
+        .iter()
+        .map(|message| (message.role, message.pinned))
+        .collect();
+    assert_eq!(
+        roles[..4],
+        [
+            (Role::User, false),
+            (Role::Assistant, false),
+            (Role::Tool, false),
+            (Role::System, true)
+        ]
+    );
+    assert!(matches!(&messages[4].parts[0], Part::Call(call) if call.name == "team.compress"));
+}
+
+#[test]
+fn codex_keeps_its_tools_first() {
+    let body = r#"{"input":[{"type":"additional_tools","tools":[{"type":"namespace","name":"functions","tools":[]}]},{"role":"user"}]}"#;
+    let body = value(&testing::build_request::<Responses>(body, &["0"], false));
+    let tool = &body["input"][0]["tools"][0]["tools"][0];
+    assert_eq!(
+        json!([
+            tool["name"],
+            tool["strict"],
+            body["input"][1]["role"],
+            body["input"][2]
+        ]),
+        json!(["compress", false, "developer", 0])
+    );
+    assert_eq!(body.as_object().unwrap().len(), 1);
+}
+
+#[test]
+fn a_string_input_becomes_a_list_whether_edited_or_not() {
+    let build = |entry| testing::build_entry::<Responses>(STRING_INPUT, &entry);
+    let tagged = build(Entry {
+        notes: vec!["note".into()],
+        ..client(r#""hi""#, |client| client.tag = Some("T\n".into()))
+    });
+    let hidden = [
+        build(round(
+            &format!("[{HIDDEN}]"),
+            "",
+            Reasoning::Keep,
+            &[Some("a")],
+        )),
+        build(testing::entry(Content::Answers(vec![answer(0, "a")]))),
+    ];
+    for (first, content, length) in [(r#""hi""#, "hi", 4), (&tagged, "T\nhi", 5)] {
+        let body = value(&testing::build_request::<Responses>(
+            r#"{"input":"hi"}"#,
+            &[first, &hidden[0], &hidden[1]],
+            false,
+        ));
+        assert_eq!(body["input"][1], json!({"role":"user","content":content}));
+        assert_eq!(body["input"].as_array().unwrap().len(), length);
+    }
+}
+
+#[test]
+fn no_reasoning_or_id_is_orphaned() {
+    let message = format!("[{REASONING},{HIDDEN},{CALL}]");
+    let replay = |lead, reasoning, calls: &[_]| built(&round(&message, lead, reasoning, calls));
+    assert_eq!(
+        replay("", Reasoning::Keep, &[Some("a"), Some("b")]),
+        value(&message)
+    );
+    assert_eq!(replay("", Reasoning::Keep, &[None, None]), json!([]));
+    assert_eq!(
+        column(&replay("", Reasoning::Stale, &[Some("a"), Some("b")]), "id"),
+        json!([null, null])
+    );
+    let led = replay("lead", Reasoning::Keep, &[None, Some("b")]);
+    assert_eq!(
+        json!([column(&led, "type"), column(&led, "id")]),
+        json!([
+            ["reasoning", "message", "custom_tool_call"],
+            [null, null, null]
+        ])
+    );
+    assert_eq!(
+        built(&client(REASONING, |client| client.reasoning = Reasoning::Stale)),
+        json!([])
+    );
+}
+
+#[test]
+fn one_round_reaches_the_client_as_it_came() {
+    let upstream = streamed("r", &[REASONING, MESSAGE, CALL]).replace("\n\n", " \r\n\r\n");
+    let mut reply = Response::<Responses>::new("", true);
+    assert_eq!(
+        reply.play(&upstream).unwrap().message,
+        format!("[{REASONING},{MESSAGE},{CALL}]")
+    );
+    assert_eq!(reply.complete(0), upstream);
+}
+
+#[test]
+fn rounds_merge_into_one_numbered_response() {
+    let mut reply = Response::<Responses>::new("", true);
+    let abandoned = streamed("lost", &[MESSAGE]);
+    assert!(
+        reply
+            .play(&abandoned[..abandoned.find("event: response.output_text.delta").unwrap()])
+            .is_none()
+    );
+    reply
+        .play(&response("first", &[REASONING, HIDDEN]))
+        .unwrap();
+    reply.marker("[pleat] folded");
+    let items = format!(r#""output":[{MESSAGE},{CALL}]"#);
+    reply
+        .play(&streamed("second", &[MESSAGE, CALL]).replace(&items, r#""output":[]"#))
+        .unwrap();
+    let events = events(&reply.complete(1));
+    assert!(
+        events
+            .iter()
+            .enumerate()
+            .all(|(number, event)| event["sequence_number"] == number)
+    );
+    let last = &events[events.len() - 1]["response"];
+    assert_eq!(
+        json!([
+            events[0]["response"]["id"],
+            last["id"],
+            last["usage"]["total_tokens"]
+        ]),
+        json!(["first", "first", 11])
+    );
+    assert_eq!(
+        column(&last["output"], "type"),
+        json!(["reasoning", "message", "message", "custom_tool_call"])
+    );
+    let done: Value = events
+        .iter()
+        .filter(|event| event["type"] == "response.output_item.done")
+        .cloned()
+        .collect();
+    assert_eq!(
+        json!([column(&done, "output_index"), column(&done, "item")]),
+        json!([[0, 1, 2, 3], last["output"]])
+    );
+    assert_eq!(
+        built(&client(&last["output"][1].to_string(), |client| client
+            .markers =
+            Markers::Strip)),
+        json!([])
+    );
+}
+
+#[test]
+fn final_texts_equal_what_was_emitted() {
+    for (now, later, expected) in [
+        ("Hé ", "<", json!(["Hé <"])),
+        ("Hé ", "", json!(["Hé "])),
+        ("", "Hé", json!(["Hé"])),
+        ("", "", json!([])),
+    ] {
+        let mut reply = Response::<Responses>::new("", false);
+        for event in reply.read(&response("r", &[MESSAGE])) {
+            reply.emit(if let Event::Text(delta) = event {
+                Event::text(now, delta.frame)
+            } else {
+                event
+            });
+        }
+        reply.emit(Event::text(later, ""));
+        let body = value(&reply.complete(0));
+        let texts: Value = body["output"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item["content"][0]["text"].clone())
+            .collect();
+        assert_eq!(texts, expected);
+    }
+}
+
+#[test]
+fn an_overload_is_reported_with_a_code_that_agents_retry() {
+    let mut reply = Response::<Responses>::new("", true);
+    let failed = r#"{"status":"failed","instructions":"prompt is too long","error":{"code":"server_is_overloaded","message":"busy"}}"#;
+    let Some(Event::Error(failure)) = reply.read(failed).pop() else {
+        panic!("no error")
+    };
+    assert_eq!(
+        failure,
+        Failure {
+            status: 503,
+            message: "busy".into(),
+            upstream: r#"{"error":{"code":"server_is_overloaded","message":"busy"}}"#.into()
+        }
+    );
+    let events = events(&reply.fail(failure, true));
+    assert_eq!(
+        json!([
+            events[1]["error"]["code"],
+            events[2]["response"]["error"]["code"]
+        ]),
+        json!(["server_error", "server_error"])
+    );
+}
