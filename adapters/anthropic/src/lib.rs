@@ -84,7 +84,7 @@ impl Adapter for Anthropic {
     }
 
     fn emit_keepalive(&mut self, out: &mut String) {
-        out.push_str(emit::PING);
+        out.push_str(self.parser.ping.as_deref().unwrap_or(emit::PING));
     }
 
     fn emit_completion(&mut self, completion: Completion, out: &mut String) {

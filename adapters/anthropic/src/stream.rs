@@ -11,7 +11,8 @@ use crate::request;
 pub struct Parser {
     assembly: Assembly,
     ending: Ending,
-    has_pinged: bool,
+    /// The upstream's latest ping, which the client gets as it was spelled.
+    pub ping: Option<String>,
 }
 
 /// The frames that end a round. Only the last round's reach the client.
@@ -74,7 +75,7 @@ impl Parser {
             }
             // The first ping follows the start of a block, and must wait with it to keep its place.
             "ping"
-                if std::mem::replace(&mut self.has_pinged, true)
+                if self.ping.replace(frame.to_owned()).is_some()
                     || self.assembly.blocks.is_empty() =>
             {
                 events.push(Event::Keepalive)

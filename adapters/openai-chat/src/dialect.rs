@@ -9,6 +9,12 @@ pub const NEEDS_REASONING: &str = "needs-reasoning";
 /// Calls must carry a thought signature.
 pub const NEEDS_SIGNATURE: &str = "needs-signature";
 
+/// The same through OpenRouter, which takes the signature in `reasoning_details`.
+pub const NEEDS_SIGNED_DETAILS: &str = "needs-signed-details";
+
+/// Not empty, since some servers take an empty string for a missing one.
+pub const PLACEHOLDER_REASONING: &str = r#"" ""#;
+
 const REASONING_FAMILIES: [&str; 5] = ["deepseek", "kimi", "moonshot", "mimo", "glm"];
 
 pub fn of(body: Json) -> &'static str {
@@ -20,7 +26,9 @@ pub fn of(body: Json) -> &'static str {
         .iter()
         .any(|family| model.contains(family))
         && !model.contains("instruct");
-    if model.contains("gemini") {
+    if model.starts_with("google/gemini") {
+        NEEDS_SIGNED_DETAILS
+    } else if model.contains("gemini") {
         NEEDS_SIGNATURE
     } else if in_family || (switched_on && !model.contains("claude")) {
         NEEDS_REASONING
@@ -34,7 +42,7 @@ pub fn inserted_calls(body: Json) -> InsertedCalls {
     // Other hosts of DeepSeek's models put a vendor before the name, or a size after it.
     if model.starts_with("deepseek-") && !model.contains(['/', ':']) {
         InsertedCalls::Never
-    } else if of(body) == NEEDS_SIGNATURE {
+    } else if matches!(of(body), NEEDS_SIGNATURE | NEEDS_SIGNED_DETAILS) {
         InsertedCalls::AfterUser
     } else if model.contains("claude") && body.get("thinking").get("type").is("enabled") {
         InsertedCalls::BeforeFinalTurn

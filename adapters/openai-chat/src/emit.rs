@@ -83,6 +83,8 @@ impl Emitter {
                 let reason = choice(chunk).get("finish_reason");
                 if reason.is("tool_calls") && !has_calls {
                     splice.replace_text(reason, "stop");
+                } else if reason.is("stop") && has_calls {
+                    splice.replace_text(reason, "tool_calls");
                 }
                 let counts =
                     ["completion_tokens", "total_tokens"].map(|key| chunk.get("usage").get(key));

@@ -9,11 +9,10 @@ use pleat_adapter_sdk::types::{
     self, Answer, ClientEntry, Entry, Piece, Reasoning, Role, RoundEntry, ToolCall,
 };
 
-use crate::dialect::{NEEDS_REASONING, NEEDS_SIGNATURE};
+use crate::dialect::{
+    NEEDS_REASONING, NEEDS_SIGNATURE, NEEDS_SIGNED_DETAILS, PLACEHOLDER_REASONING,
+};
 use crate::request::{REASONING_KEYS, role};
-
-/// Not empty, since some servers take an empty string for a missing one.
-const PLACEHOLDER_REASONING: &str = r#"" ""#;
 
 pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
     let notes = &entry.notes;
@@ -90,7 +89,7 @@ fn replay(dialect: &str, round: &RoundEntry) -> Result<Option<String>> {
     }
     let content = content_of(message);
     let mut splice = Splice::new(message);
-    remove_reasoning(&mut splice, dialect, message, round.reasoning);
+
     let calls = message.get("tool_calls");
     for (call, id) in calls.items().zip(&round.calls) {
         match id {
@@ -98,6 +97,7 @@ fn replay(dialect: &str, round: &RoundEntry) -> Result<Option<String>> {
             None => splice.remove(call),
         }
     }
+    remove_reasoning(&mut splice, dialect, message, round.reasoning);
     let first_kept = calls.items().find(|&call| !splice.is_removed(call));
     // Gemini signs only the first call of a step.
     let signature = calls.first().get("extra_content");
@@ -107,6 +107,14 @@ fn replay(dialect: &str, round: &RoundEntry) -> Result<Option<String>> {
         }
         Some(_) => {}
         None => splice.remove(calls),
+    }
+    if let Some(call) =
+        first_kept.filter(|&call| dialect == NEEDS_SIGNED_DETAILS && call != calls.first())
+    {
+        splice.replace(
+            message.get("reasoning_details"),
+            placeholder_details(&call.get("id").str()),
+        );
     }
     let has_text = content
         .texts()
@@ -133,9 +141,25 @@ fn remove_reasoning<'a>(
     if reasoning == Reasoning::Keep {
         return false;
     }
+    let first_call = message
+        .get("tool_calls")
+        .items()
+        .find(|&call| !splice.is_removed(call))
+        .unwrap_or(Json::ABSENT);
     for key in REASONING_KEYS {
         if key == "reasoning_content" && dialect == NEEDS_REASONING {
             splice.replace(message.get(key), PLACEHOLDER_REASONING);
+        } else if key == "reasoning_details"
+            && dialect == NEEDS_SIGNED_DETAILS
+            && first_call.exists()
+        {
+            // A call must keep a signature.
+            if reasoning == Reasoning::Stale {
+                splice.replace(
+                    message.get(key),
+                    placeholder_details(&first_call.get("id").str()),
+                );
+            }
         } else {
             splice.unset(message, key);
         }
@@ -155,18 +179,18 @@ fn remove_reasoning<'a>(
     REASONING_KEYS.iter().any(|key| message.get(key).is_set())
 }
 
-fn assistant_message(dialect: &str, content: &str, calls: &str) -> String {
+fn assistant_message(dialect: &str, content: &str, more_members: &str) -> String {
     let reasoning = if dialect == NEEDS_REASONING {
         format!(r#","reasoning_content":{PLACEHOLDER_REASONING}"#)
     } else {
         String::new()
     };
-    format!(r#"{{"role":"assistant","content":{content}{reasoning}{calls}}}"#)
+    format!(r#"{{"role":"assistant","content":{content}{reasoning}{more_members}}}"#)
 }
 
 fn call_message(dialect: &str, call: &ToolCall) -> String {
     let signature = match dialect {
-        NEEDS_SIGNATURE => format!(
+        NEEDS_SIGNATURE | NEEDS_SIGNED_DETAILS => format!(
             r#","extra_content":{{"google":{{"thought_signature":"{GEMINI_PLACEHOLDER_SIGNATURE}"}}}}"#
         ),
         _ => String::new(),
@@ -180,7 +204,20 @@ fn call_message(dialect: &str, call: &ToolCall) -> String {
         r#","tool_calls":[{{"id":{},"type":"function","function":{function}{signature}}}]"#,
         quote(&call.id)
     );
-    assistant_message(dialect, "null", &calls)
+    let details = match dialect {
+        NEEDS_SIGNED_DETAILS => {
+            format!(r#","reasoning_details":{}"#, placeholder_details(&call.id))
+        }
+        _ => String::new(),
+    };
+    assistant_message(dialect, "null", &(calls + &details))
+}
+
+fn placeholder_details(call_id: &str) -> String {
+    let (id, data) = (quote(call_id), GEMINI_PLACEHOLDER_SIGNATURE);
+    format!(
+        r#"[{{"type":"reasoning.encrypted","format":"google-gemini-v1","id":{id},"data":"{data}"}}]"#
+    )
 }
 
 /// A tool message cannot hold an image, so images follow the results in a user message.

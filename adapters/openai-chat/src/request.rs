@@ -95,7 +95,12 @@ pub fn message(entry: Json) -> Message {
             })],
         );
     }
-    let mut parts: Vec<_> = reasoning(entry).map(Part::Reasoning).into_iter().collect();
+    let is_placeholder = entry.get("reasoning_content").raw() == dialect::PLACEHOLDER_REASONING;
+    let mut parts: Vec<_> = reasoning(entry)
+        .filter(|_| !is_placeholder)
+        .map(Part::Reasoning)
+        .into_iter()
+        .collect();
     parts::push_content(&mut parts, role, content, part);
     parts::push_text(&mut parts, role, entry.get("refusal").string());
     parts.extend(entry.get("tool_calls").items().map(|call| {

@@ -1,5 +1,6 @@
 //! The edits and streams that are easy to get wrong.
 
+use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
 use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
 use pleat_adapter_sdk::types::{
     Content, Entry, Event, InsertedCalls, Markers, Part, Reasoning, RequestClass, ToolCall,
@@ -7,6 +8,7 @@ use pleat_adapter_sdk::types::{
 use serde_json::{Value, json};
 
 use crate::Chat;
+use crate::dialect::NEEDS_SIGNED_DETAILS;
 use crate::message::DONE;
 
 fn value(json: &str) -> Value {
@@ -177,7 +179,9 @@ fn split_names_and_repeated_indexes_give_separate_calls() {
         })
         .collect();
     assert_eq!(names, ["compress", "bash", "read"]);
-    let calls = &value(&reply.complete(0))["choices"][0]["message"]["tool_calls"];
+    let choice = &value(&reply.complete(0))["choices"][0];
+    assert_eq!(choice["finish_reason"], "tool_calls");
+    let calls = &choice["message"]["tool_calls"];
     assert_eq!(
         json!([
             calls[0]["id"],
@@ -245,4 +249,26 @@ fn reasoning_details_are_put_together() {
         .unwrap();
     let expected = json!([{"type":"reasoning.text","text":"ab","signature":"s"}, {"type":"reasoning.encrypted","data":"d"}]);
     assert_eq!(value(&round.message)[0]["reasoning_details"], expected);
+}
+
+#[test]
+fn a_call_to_gemini_through_a_gateway_keeps_a_signature() {
+    let calls = [call("a", "compress", "{}"), call("b", "bash", "{}")];
+    let message =
+        json!([{"reasoning_details": [{"id": "a", "data": "real"}], "tool_calls": calls}])
+            .to_string();
+    for (reasoning, first, id, data) in [
+        (Reasoning::Omit, Some("a"), "a", "real"),
+        (
+            Reasoning::Stale,
+            Some("a"),
+            "a",
+            GEMINI_PLACEHOLDER_SIGNATURE,
+        ),
+        (Reasoning::Keep, None, "b", GEMINI_PLACEHOLDER_SIGNATURE),
+    ] {
+        let entry = round(&message, "", reasoning, &[first, Some("b")]);
+        let detail = &built(NEEDS_SIGNED_DETAILS, &entry)[0]["reasoning_details"][0];
+        assert_eq!(json!([detail["id"], detail["data"]]), json!([id, data]));
+    }
 }

@@ -63,6 +63,12 @@ fn events(stream: &str) -> Vec<Value> {
 fn requests_are_classified() {
     for (path, kind, members, class) in [
         ("/responses", "turn", r#""input":"hi""#, RequestClass::Turn),
+        (
+            "/responses/input_tokens",
+            "",
+            r#""previous_response_id":"r""#,
+            RequestClass::Count,
+        ),
         ("/responses", "prewarm", r#""input":[]"#, RequestClass::Side),
         (
             "/responses",
