@@ -1,7 +1,7 @@
 //! Builds the components so that their bytes depend on the sources and the compiler alone.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -19,8 +19,16 @@ pub fn rebuild(repository: &Path) -> Result<()> {
     let adapters = repository.join("adapters");
     let target_dir = adapters.join("target");
     let names = sources::component_names(repository)?;
-    let status = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
-        .current_dir(&adapters)
+    // The dependencies' folders must exist before the flags can name them.
+    let fetched = cargo(&adapters)
+        .args(["tree", "--locked", "--target", TARGET])
+        .stdout(Stdio::null())
+        .status();
+    ensure!(
+        fetched.context("cannot run cargo")?.success(),
+        "cannot fetch the components' dependencies"
+    );
+    let status = cargo(&adapters)
         .args([
             "build",
             "--release",
@@ -65,6 +73,12 @@ pub fn rebuild(repository: &Path) -> Result<()> {
         sources::digest(repository)? + "\n",
     )
     .with_context(|| format!("cannot write {}", sources::DIGEST_FILE))
+}
+
+fn cargo(folder: &Path) -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(folder);
+    cargo
 }
 
 /// Panic messages hold source paths, so every folder that differs between machines is renamed.
