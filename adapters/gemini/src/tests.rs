@@ -147,7 +147,7 @@ fn one_round_reaches_the_client_as_it_came() {
 
 #[test]
 fn a_merged_reply_strips_back_to_the_models_text() {
-    let mut reply = Response::<Gemini>::new(ARRAY_STREAM, false);
+    let mut reply = Response::<Gemini>::new("", false);
     reply
         .play(&chunk(json!([{"text": "One."}, hidden()]), true))
         .unwrap();
@@ -155,7 +155,7 @@ fn a_merged_reply_strips_back_to_the_models_text() {
     reply
         .play(&chunk(json!([{"text": "Two."}, hidden()]), true))
         .unwrap();
-    let body = &value(&reply.complete(2))[0];
+    let body = value(&reply.complete(2));
     let candidate = &body["candidates"][0];
     assert_eq!(
         candidate["content"]["parts"],
@@ -181,4 +181,13 @@ fn a_stream_without_a_finish_reason_failed() {
     assert!(reply.play(&text).is_none());
     let events = reply.read(&(text + "{\n  \"error\": {\"code\": 503}\n}\n"));
     assert!(matches!(events.last(), Some(Event::Error(failure)) if failure.status == 503));
+}
+
+#[test]
+fn an_array_stream_stays_an_array() {
+    let data = |text, finished| chunk(json!([{"text": text}]), finished).replace("data:", "");
+    let upstream = format!("[{},{}]", data("]\"", false), data("é", true));
+    let mut reply = Response::<Gemini>::new(ARRAY_STREAM, true);
+    reply.play(&upstream).unwrap();
+    assert_eq!(value(&reply.complete(0)), value(&upstream));
 }
