@@ -6,6 +6,7 @@ mod cli;
 mod config;
 mod conversations;
 mod journal;
+mod launcher;
 mod pages;
 mod proxy;
 mod server;
@@ -15,11 +16,8 @@ mod upstream;
 
 use std::process::ExitCode;
 
-use clap::Parser as _;
-
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = cli::Cli::parse();
     // Libraries log URLs and bodies at their lower levels, so the setting reaches only pleat's own lines.
     let level = std::env::var("PLEAT_LOG")
         .ok()
@@ -29,8 +27,8 @@ async fn main() -> ExitCode {
         .filter_module("pleat", level)
         .format_target(false)
         .init();
-    match cli.run().await {
-        Ok(()) => ExitCode::SUCCESS,
+    match cli::run().await {
+        Ok(code) => code,
         Err(error) => {
             eprintln!("pleat: {error:#}");
             ExitCode::FAILURE

@@ -3,4 +3,7 @@
 
 mod conversations_api;
 mod harness;
+#[cfg(unix)]
+mod launcher;
+mod settings;
 mod tool_loop;

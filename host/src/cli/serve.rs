@@ -8,9 +8,17 @@ use tokio::net::TcpListener;
 use crate::adapters::{Recorder, Registry};
 use crate::config::{Config, Flags, ProxyFlags};
 use crate::journal::Journal;
+use crate::launcher;
 use crate::proxy::Proxy;
 use crate::server;
 use crate::store::Store;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  pleat serve
+      then give a client the base URL http://127.0.0.1:8787/https://api.anthropic.com
+  pleat serve --upstream http://127.0.0.1:8080 --context-window 32768
+      then give a client the base URL http://127.0.0.1:8787/v1";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,11 +27,18 @@ pub struct Arguments {
     /// Save each exchange in this folder, without credentials, as a fixture for `pleat adapter test`
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
+    /// Serve `pleat run`: leave the terminal, print the address, and stop when the last run has ended
+    #[arg(long, hide = true)]
+    for_runs: bool,
 }
 
 pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     let config = Config::resolve(flags, &arguments.proxy)?;
-    let listener = TcpListener::bind(config.listen).await;
+    let listener = if arguments.for_runs {
+        launcher::become_daemon(config.listen).await
+    } else {
+        TcpListener::bind(config.listen).await
+    };
     let listener = listener.with_context(|| {
         format!(
             "cannot listen on {}; choose another address with --listen",
@@ -38,14 +53,19 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     )
     .await?;
     let recorder = arguments.record.map(Recorder::new).transpose()?;
-    let stop = stop_signal()?;
+    let proxy = Proxy::new(config, adapters, journal, recorder);
+    let signal = stop_signal()?;
+    let stop = async {
+        tokio::select! {
+            () = signal => proxy.runs.close(),
+            () = proxy.runs.all_ended(), if arguments.for_runs => {}
+        }
+    };
     log::info!("listening on http://{}", listener.local_addr()?);
-    server::serve(
-        listener,
-        Proxy::new(config, adapters, journal, recorder),
-        stop,
-    )
-    .await;
+    if arguments.for_runs {
+        println!("{}", listener.local_addr()?);
+    }
+    server::serve(listener, proxy.clone(), stop).await;
     Ok(())
 }
 

@@ -1,7 +1,9 @@
 //! Settings, resolved once: flags over the environment over the file over the defaults.
 
 mod context;
+mod mistake;
 mod models;
+mod values;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -16,6 +18,8 @@ pub use context::Policies;
 use crate::adapters;
 use crate::server::BaseUrl;
 use context::ContextSettings;
+use mistake::keys_of;
+use values::{beside, expand_home};
 
 const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 8787);
@@ -27,8 +31,8 @@ pub struct Flags {
     /// The settings file [default: pleat/config.toml in the user's configuration folder]
     #[arg(long, global = true, env = "PLEAT_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The proxy's address [default: 127.0.0.1:8787]
-    #[arg(long, global = true, env = "PLEAT_LISTEN", value_name = "ADDRESS")]
+    /// The proxy's address, or a port on loopback [default: 127.0.0.1:8787]
+    #[arg(long, global = true, env = "PLEAT_LISTEN", value_name = "ADDRESS", value_parser = values::parse_address)]
     pub listen: Option<SocketAddr>,
     /// Where the journal is kept [default: pleat in the user's data folder]
     #[arg(long, global = true, env = "PLEAT_DATA_DIR", value_name = "DIR")]
@@ -60,6 +64,7 @@ pub struct ProxyFlags {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
+    #[serde(deserialize_with = "values::deserialize_address")]
     listen: Option<SocketAddr>,
     upstream: Option<BaseUrl>,
     data_dir: Option<PathBuf>,
@@ -71,6 +76,8 @@ struct File {
 }
 
 pub struct Config {
+    /// The settings file, if there is one.
+    pub file: Option<PathBuf>,
     pub listen: SocketAddr,
     pub upstream: Option<BaseUrl>,
     pub data_dir: PathBuf,
@@ -85,29 +92,27 @@ impl Config {
     pub fn resolve(flags: &Flags, proxy: &ProxyFlags) -> anyhow::Result<Self> {
         let default_file =
             || Some(dirs::config_dir()?.join("pleat/config.toml")).filter(|path| path.exists());
-        let path = flags.config.clone().or_else(default_file);
+        let path = flags.config.clone().map(expand_home).or_else(default_file);
         let file = path
             .as_deref()
             .map(read_file)
             .transpose()?
             .unwrap_or_default();
-        let beside_file = |folder: PathBuf| {
-            path.as_deref()
-                .and_then(Path::parent)
-                .map(|parent| parent.join(folder))
-        };
+        let beside_file = |folder| beside(path.as_deref(), folder);
 
         let data_dir = flags
             .data_dir
             .clone()
-            .or_else(|| file.data_dir.and_then(beside_file));
+            .map(expand_home)
+            .or_else(|| file.data_dir.map(beside_file));
         let data_dir = data_dir.or_else(|| Some(dirs::data_local_dir()?.join("pleat")));
         let data_dir =
             data_dir.context("this user has no data folder; name one with --data-dir")?;
         let adapter_dir = flags
             .adapter_dir
             .clone()
-            .or_else(|| file.adapter_dir.and_then(beside_file));
+            .map(expand_home)
+            .or_else(|| file.adapter_dir.map(beside_file));
         let upstream = proxy
             .upstream
             .as_deref()
@@ -129,11 +134,21 @@ impl Config {
                 proxy.context_window,
             ),
             adapters: file.adapters,
+            file: path,
         })
     }
 }
 
 fn read_file(path: &Path) -> anyhow::Result<File> {
-    let read = || anyhow::Ok(toml::from_str(&std::fs::read_to_string(path)?)?);
-    read().with_context(|| format!("cannot use the settings in {}", path.display()))
+    let text = std::fs::read_to_string(path);
+    let text = text.with_context(|| format!("cannot read the settings in {}", path.display()))?;
+    toml::from_str(&text).map_err(|error| {
+        let sections = [
+            ("", keys_of::<File>()),
+            ("context", keys_of::<ContextSettings>()),
+            ("adapters", keys_of::<adapters::Settings>()),
+        ];
+        let mistake = mistake::explain(&text, &error, &sections);
+        anyhow::anyhow!("{}:{mistake}", path.display())
+    })
 }

@@ -27,6 +27,7 @@ use hyper::{HeaderMap, Method, Request, Response, StatusCode};
 use crate::adapters::{Adapter, Recorder, Registry};
 use crate::config::Config;
 use crate::journal::Journal;
+use crate::launcher::runs::Runs;
 use crate::server::{Body, Target, body};
 use crate::upstream::{Upstreams, remove_hop_headers};
 use failure::Failure;
@@ -42,6 +43,7 @@ pub struct Proxy {
     pub config: Config,
     pub adapters: Arc<Registry>,
     pub journal: Arc<Journal>,
+    pub runs: Runs,
     recorder: Option<Recorder>,
     upstreams: Upstreams,
     recent: RecentRequests,
@@ -68,6 +70,7 @@ impl Proxy {
             config,
             adapters,
             journal,
+            runs: Runs::default(),
             recorder,
             upstreams: Upstreams::default(),
             recent: RecentRequests::start(),
@@ -77,10 +80,14 @@ impl Proxy {
     pub async fn handle(
         self: Arc<Self>,
         tenant: Arc<str>,
-        request: Request<Incoming>,
+        mut request: Request<Incoming>,
     ) -> Response<Body> {
-        let (head, incoming) = request.into_parts();
+        if let Some(response) = Runs::intercept(&self, &mut request).await {
+            return response;
+        }
+        let (mut head, incoming) = request.into_parts();
         let mut report = Report::new(&head.method);
+        report.run = head.extensions.remove();
         let (forward, adapter) = match self.route(tenant, head) {
             Ok(routed) => routed,
             Err(failure) => return report.failed(&failure).plain_response(),

@@ -2,6 +2,7 @@
 //! hold a key.
 
 use std::fmt::Write as _;
+use std::sync::Arc;
 use std::time::Instant;
 
 use hyper::{Method, StatusCode};
@@ -9,6 +10,7 @@ use pleat_engine::bill::Bill;
 use pleat_engine::tokens::rounded;
 
 use super::Failure;
+use crate::launcher::runs::Ticket;
 
 pub struct Report {
     started: Instant,
@@ -22,6 +24,8 @@ pub struct Report {
     /// Set once a reply is complete.
     pub bill: Option<Bill>,
     pub problem: Option<String>,
+    /// Set for the requests of `pleat run`.
+    pub run: Option<Arc<Ticket>>,
 }
 
 impl Report {
@@ -35,6 +39,7 @@ impl Report {
             passed_by: None,
             bill: None,
             problem: None,
+            run: None,
         }
     }
 
@@ -47,6 +52,9 @@ impl Report {
 
 impl Drop for Report {
     fn drop(&mut self) {
+        if let Some(run) = &self.run {
+            run.count(self.bill.as_ref());
+        }
         let status = self.status.as_ref().map_or("-", StatusCode::as_str);
         let adapter = self.adapter.as_deref().unwrap_or("-");
         let mut line = format!(

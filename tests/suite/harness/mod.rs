@@ -6,7 +6,7 @@
 mod process;
 mod rig;
 
-pub use process::Pleat;
+pub use process::{Launch, Pleat};
 pub use rig::{Rig, obedient};
 
 use std::time::Duration;

@@ -1,0 +1,167 @@
+//! `pleat doctor`: checks what `pleat run` and `pleat serve` depend on.
+
+use std::io::ErrorKind;
+use std::process::{ExitCode, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context as _, bail, ensure};
+use clap::ValueEnum as _;
+use serde::{Deserialize, Serialize};
+
+use crate::adapters::report::Health;
+use crate::adapters::{Registry, Runtime};
+use crate::config::{Config, Flags, ProxyFlags};
+use crate::journal::Journal;
+use crate::launcher::{self, Agent};
+use crate::store::Store;
+
+const VERSION_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    proxy: ProxyFlags,
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    /// An agent that is not installed, which is no fault.
+    Absent,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    check: String,
+    status: Status,
+    detail: String,
+}
+
+impl Finding {
+    fn of(check: impl ToString, result: anyhow::Result<String>) -> Self {
+        let (status, detail) = match result {
+            Ok(detail) => (Status::Ok, detail),
+            Err(error) => (Status::Problem, format!("{error:#}")),
+        };
+        Self {
+            check: check.to_string(),
+            status,
+            detail,
+        }
+    }
+}
+
+pub async fn run(flags: &Flags, arguments: Arguments) -> ExitCode {
+    let agents = Agent::value_variants().iter().copied().map(agent);
+    let (mut findings, agents) = tokio::join!(
+        proxy(flags, &arguments.proxy),
+        futures_util::future::join_all(agents)
+    );
+    findings.extend(agents);
+    let is_ok = findings.iter().all(|it| it.status != Status::Problem);
+    if arguments.json {
+        println!("{:#}", serde_json::json!({"ok": is_ok, "checks": findings}));
+    } else {
+        for finding in &findings {
+            let status = match finding.status {
+                Status::Ok => "ok",
+                Status::Absent => "absent",
+                Status::Problem => "PROBLEM",
+            };
+            let detail = finding.detail.replace(char::is_control, " ");
+            println!("{status:<8} {:<9} {detail}", finding.check);
+        }
+    }
+    ExitCode::from(u8::from(!is_ok))
+}
+
+async fn proxy(flags: &Flags, proxy: &ProxyFlags) -> Vec<Finding> {
+    let config = match Config::resolve(flags, proxy) {
+        Ok(config) => config,
+        Err(error) => return vec![Finding::of("settings", Err(error))],
+    };
+    let source = match &config.file {
+        Some(path) => path.display().to_string(),
+        None => "no file; the defaults apply".into(),
+    };
+    vec![
+        Finding::of("settings", Ok(source)),
+        Finding::of("port", port(&config).await),
+        Finding::of("store", store(&config)),
+        Finding::of("adapters", adapters(&config).await),
+    ]
+}
+
+async fn port(config: &Config) -> anyhow::Result<String> {
+    #[derive(Deserialize)]
+    struct Health {
+        version: String,
+    }
+    let address = config.listen;
+    match tokio::net::TcpListener::bind(address).await {
+        Ok(_) => return Ok(format!("{address} is free")),
+        Err(error) if error.kind() == ErrorKind::AddrInUse => {}
+        Err(error) => bail!("cannot listen on {address}: {error}"),
+    }
+    let Ok(Health { version }) = launcher::ask(address, "/_pleat/health").await else {
+        bail!("another program holds {address}; choose another address with --listen");
+    };
+    Ok(format!(
+        "pleat {version} is serving at http://{address}/_pleat/"
+    ))
+}
+
+fn store(config: &Config) -> anyhow::Result<String> {
+    Journal::new(Store::open(&config.data_dir)?)?;
+    Ok(format!(
+        "the journal opens; data is in {}",
+        config.data_dir.display()
+    ))
+}
+
+async fn adapters(config: &Config) -> anyhow::Result<String> {
+    let runtime = Runtime::new(config.adapters.clone(), &config.cache_dir)?;
+    let adapters = Registry::survey(runtime, &config.adapter_dir)
+        .await?
+        .adapters;
+    let faults: Vec<_> = (adapters.iter())
+        .filter(|adapter| !matches!(adapter.health, Health::Ok))
+        .map(|adapter| {
+            let cause = adapter.last_error.as_deref().unwrap_or("it does not load");
+            format!("{}: {cause}", adapter.name)
+        })
+        .collect();
+    ensure!(faults.is_empty(), faults.join("; "));
+    let names: Vec<_> = adapters.into_iter().map(|adapter| adapter.name).collect();
+    Ok(names.join(", "))
+}
+
+async fn agent(agent: Agent) -> Finding {
+    let Some(program) = agent.locate() else {
+        return Finding {
+            check: agent.to_string(),
+            status: Status::Absent,
+            detail: agent.how_to_install(),
+        };
+    };
+    let version = async {
+        let mut command = tokio::process::Command::new(&program);
+        command
+            .arg("--version")
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        let output = tokio::time::timeout(VERSION_WAIT, command.output()).await??;
+        ensure!(output.status.success(), output.status);
+        let text = [output.stdout, output.stderr].concat();
+        let text = String::from_utf8_lossy(&text);
+        let line = text.trim().lines().next().unwrap_or("");
+        Ok(format!("{line} at {}", program.display()))
+    };
+    let failed = || format!("`{} --version` failed", program.display());
+    Finding::of(agent, version.await.with_context(failed))
+}

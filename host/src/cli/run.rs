@@ -1,0 +1,58 @@
+//! `pleat run`
+
+use std::ffi::OsString;
+use std::num::NonZeroU32;
+use std::process::ExitCode;
+
+use clap::{ArgMatches, CommandFactory as _};
+
+use crate::config::{Config, Flags, ProxyFlags};
+use crate::launcher::{self, Agent, Daemon};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  pleat run claude
+  pleat run claude -- --continue
+  pleat run codex -- exec 'fix the build'
+  pleat run --context-window 32768 aider -- --model openai/local
+
+The agent keeps its own login and upstream, and none of its files is changed. Launchers share one
+proxy, which stops when the last has ended. It logs to proxy.log in the data folder.";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The model's context window; the run then has a proxy of its own
+    #[arg(long, value_name = "TOKENS")]
+    context_window: Option<NonZeroU32>,
+    /// The agent, which must be on PATH
+    agent: Agent,
+    /// The agent's own arguments, after `--`
+    #[arg(
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "ARGS"
+    )]
+    arguments: Vec<OsString>,
+}
+
+pub async fn run(
+    flags: &Flags,
+    matches: &ArgMatches,
+    arguments: Arguments,
+) -> anyhow::Result<ExitCode> {
+    let config = Config::resolve(flags, &ProxyFlags::default())?;
+    let as_variable = |flag: &clap::Arg| {
+        let value = matches.get_raw(flag.get_id().as_str())?.next()?;
+        Some((flag.get_env()?.into(), value.into()))
+    };
+    let command = super::Cli::command();
+    let mut settings: Vec<_> = command.get_arguments().filter_map(as_variable).collect();
+    if let Some(window) = arguments.context_window {
+        settings.push(("PLEAT_CONTEXT_WINDOW".into(), window.to_string().into()));
+    }
+    let daemon = Daemon {
+        settings,
+        is_private: arguments.context_window.is_some(),
+    };
+    launcher::run(&config, daemon, arguments.agent, arguments.arguments).await
+}

@@ -1,0 +1,172 @@
+//! Claude Code reads `ANTHROPIC_BASE_URL`, but the `env` of its settings files stands over the
+//! environment, and only `--settings` stands over those.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, bail, ensure};
+use serde_json::{Map, Value};
+
+use super::read_settings;
+use crate::launcher::route::{PROXY_VARIABLES, Route, Site};
+
+const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+const DEFAULT_UPSTREAM: &str = "https://api.anthropic.com";
+/// Each of these takes the agent to a host, or a kind of connection, that pleat does not serve.
+const OTHER_WAYS: [&str; 9] = [
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_GATEWAY",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_CLIENT_CERT",
+    "ANTHROPIC_UNIX_SOCKET",
+];
+const MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else if cfg!(windows) {
+    r"C:\Program Files\ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
+
+type Settings = Map<String, Value>;
+
+pub fn route(site: &Site) -> anyhow::Result<Route> {
+    let given = site.options(&["--settings"]).pop();
+    let mut own = match given.as_ref().map(|option| option.value.trim()) {
+        None => Settings::new(),
+        Some(json) if json.starts_with('{') => {
+            serde_json::from_str(json).context("cannot parse --settings")?
+        }
+        Some(path) => {
+            ensure!(Path::new(path).is_file(), "--settings names no file");
+            read(Path::new(path))?
+        }
+    };
+    let layers = [user_layers(site)?, vec![own.clone()], managed_layers()?].concat();
+    let overrides: Vec<_> = layers.iter().flat_map(variables).collect();
+    let mut environment = site.environment.clone();
+    environment.0.extend(overrides.iter().cloned());
+
+    for name in OTHER_WAYS {
+        let value = environment.get(name).map(str::to_ascii_lowercase);
+        let is_off = matches!(value.as_deref(), None | Some("0" | "false" | "no" | "off"));
+        ensure!(is_off, "{name} is set");
+    }
+    for name in PROXY_VARIABLES {
+        ensure!(
+            environment.get(name) == site.environment.get(name),
+            "its settings set {name}; export it too, so that pleat can use it"
+        );
+    }
+
+    let upstream = environment.get(BASE_URL).unwrap_or(DEFAULT_UPSTREAM);
+    let base_url = site.entrance.to(upstream).context(BASE_URL)?;
+    let mut route = Route::new(site, &environment);
+    // Tool search is on by default for Anthropic's host, and goes off behind any other base URL.
+    if base_url.trim_end_matches('/').ends_with(DEFAULT_UPSTREAM) {
+        route.suggest(&environment, "ENABLE_TOOL_SEARCH", "true");
+    }
+    route.set(BASE_URL, base_url);
+    route.suggest(&environment, "DISABLE_AUTO_COMPACT", "1");
+
+    let is_overridden = |name: &String| overrides.iter().any(|(other, _)| other == name);
+    if route.variables.keys().any(is_overridden) {
+        let mut env = own
+            .get("env")
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default();
+        for (name, value) in &route.variables {
+            env.insert(name.clone(), value.to_string_lossy().into());
+        }
+        own.insert("env".into(), env.into());
+        // In a file, since the user's own settings may hold a key.
+        let file = site.write("settings.json", &Value::from(own).to_string())?;
+        let span = given.map_or(0..0, |option| option.span);
+        route.arguments.drain(span.clone());
+        route.insert_option(span.start, "--settings", file);
+    }
+    Ok(route)
+}
+
+/// The user's and the project's settings, weakest first.
+fn user_layers(site: &Site) -> anyhow::Result<Vec<Settings>> {
+    let sources = site.options(&["--setting-sources"]).pop();
+    let is_loaded = |source: &str| {
+        let listed = |list: &str| list.split(',').any(|name| name.trim() == source);
+        sources.as_ref().is_none_or(|option| listed(&option.value))
+    };
+    let state = read(&site.home("CLAUDE_CONFIG_DIR", "").join(".claude.json"))?;
+    let user_file = site
+        .home("CLAUDE_CONFIG_DIR", ".claude")
+        .join("settings.json");
+    let here = std::env::current_dir()?;
+    let root = here.ancestors().find(|folder| folder.join(".git").exists());
+    // Without a terminal to ask on, the agent takes the folder as trusted.
+    let is_trusted = site.has_word("-p")
+        || site.has_word("--print")
+        || here.ancestors().any(|folder| {
+            let project = state
+                .get("projects")
+                .and_then(|all| all.get(folder.to_str()?));
+            project.is_some_and(|project| project["hasTrustDialogAccepted"] == true)
+        });
+
+    let mut layers = vec![state];
+    if is_loaded("user") {
+        layers.push(read(&user_file)?);
+    }
+    for (source, path) in [
+        ("project", here.join(".claude/settings.json")),
+        ("local", here.join(".claude/settings.local.json")),
+        (
+            "local",
+            root.unwrap_or(&here).join(".claude/settings.local.json"),
+        ),
+    ] {
+        if is_loaded(source) && path != user_file {
+            let settings = read(&path)?;
+            // Otherwise a cloned repository could choose where the user's key goes, unasked.
+            ensure!(
+                is_trusted || !sets_base_url(&settings),
+                "{} sets {BASE_URL}, and this folder is not trusted yet; trust it and start again",
+                path.display()
+            );
+            layers.push(settings);
+        }
+    }
+    Ok(layers)
+}
+
+fn managed_layers() -> anyhow::Result<Vec<Settings>> {
+    let folder = Path::new(MANAGED_FOLDER);
+    let entries = folder.join("managed-settings.d").read_dir();
+    let mut paths: Vec<PathBuf> = (entries.into_iter().flatten().flatten())
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|it| it == "json"))
+        .collect();
+    paths.sort();
+    paths.insert(0, folder.join("managed-settings.json"));
+    let layer = |path: &PathBuf| match read(path)? {
+        settings if sets_base_url(&settings) => bail!("{} fixes {BASE_URL}", path.display()),
+        settings => Ok(settings),
+    };
+    paths.iter().map(layer).collect()
+}
+
+fn read(path: &Path) -> anyhow::Result<Settings> {
+    read_settings(path, |text| serde_json::from_str(text))
+}
+
+fn sets_base_url(settings: &Settings) -> bool {
+    variables(settings).any(|(name, _)| name == BASE_URL)
+}
+
+fn variables(settings: &Settings) -> impl Iterator<Item = (String, String)> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+    let env = settings.get("env").and_then(Value::as_object);
+    (env.into_iter().flatten()).map(move |(name, value)| (name.clone(), text(value)))
+}

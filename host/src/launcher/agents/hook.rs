@@ -1,0 +1,32 @@
+//! For agents with many providers. Instead of working out each provider's URL, a hook inside the agent
+//! puts the proxy in front of whatever URL a model request has, so a key cannot go to the wrong host.
+
+use std::path::Path;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+
+use crate::launcher::route::{Route, Site};
+
+pub const JAVASCRIPT: (&str, &str) = ("pleat.mjs", include_str!("hooks/fetch.mjs"));
+pub const PYTHON: (&str, &str) = ("sitecustomize.py", include_str!("hooks/sitecustomize.py"));
+
+/// A route with the variables that the hooks read.
+pub fn route(site: &Site) -> Route {
+    let mut route = Route::new(site, &site.environment);
+    route.set("PLEAT_RUN_URL", site.entrance.url());
+    route.set("PLEAT_RUN_ROUTES", site.entrance.routes.join(" "));
+    route
+}
+
+pub fn install(site: &Site, (name, source): (&str, &str)) -> anyhow::Result<std::path::PathBuf> {
+    site.write(name, source)
+}
+
+pub fn file_url(path: &Path) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b':');
+    let path = path
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/");
+    let path = percent_encode(path.trim_start_matches('/').as_bytes(), ESCAPED);
+    format!("file:///{path}")
+}

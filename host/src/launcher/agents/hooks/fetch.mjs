@@ -1,0 +1,65 @@
+// Loaded into an agent by `pleat run`: sends the agent's model requests through pleat, each to the URL
+// that the agent chose. All other traffic is left alone.
+
+const entrance = process.env.PLEAT_RUN_URL;
+const routes = (process.env.PLEAT_RUN_ROUTES ?? "").split(" ").filter(Boolean);
+
+/** A URL that leads through a local pleat already, up to its upstream. */
+const WRAPPING =
+  /^http:\/\/(127\.[\d.]+|localhost|\[::1\])(:\d+)?(\/run-[0-9a-f]{32}|\/bili)?\/(?=https?:\/\/)/;
+
+/**
+ * @param {string} url
+ * @returns {string | undefined} where to go instead, if `url` is a model's
+ */
+function detour(url) {
+  if (!entrance || !/^https?:/.test(url) || !URL.canParse(url)) return undefined;
+  const { origin, pathname } = new URL(url);
+  if (!routes.some((route) => pathname.endsWith(route))) return undefined;
+  if (WRAPPING.test(url)) return `${entrance}/${url.replace(WRAPPING, "")}`;
+  const isPleat = origin.replace("localhost", "127.0.0.1") === new URL(entrance).origin;
+  return isPleat ? undefined : `${entrance}/${url}`;
+}
+
+/**
+ * MCP servers also take posts at `/messages`, and a signed body cannot be changed.
+ * @param {RequestInit} request
+ */
+function isForModel({ method, headers, body }) {
+  const authorization = new Headers(headers).get("authorization") ?? "";
+  const isRpc = typeof body === "string" && body.includes('"jsonrpc":"2.0"');
+  return method?.toUpperCase() === "POST" && !isRpc && !authorization.startsWith("AWS4-");
+}
+
+globalThis.fetch = new Proxy(globalThis.fetch, {
+  /** @param {[string | URL | Request, RequestInit?]} call */
+  apply(fetch, self, call) {
+    const [input, init] = call;
+    const request = input instanceof Request ? input : undefined;
+    const url = detour(request?.url ?? String(input));
+    if (!url || !isForModel({ method: request?.method, headers: request?.headers, ...init })) {
+      return Reflect.apply(fetch, self, call);
+    }
+    return fetch(request ? new Request(url, request) : url, init);
+  },
+});
+
+// pleat refuses a model's WebSocket, which makes the agent fall back on HTTP.
+if (globalThis.WebSocket) {
+  globalThis.WebSocket = new Proxy(globalThis.WebSocket, {
+    construct(socket, [address, ...rest], subclass) {
+      const url = detour(String(address).replace(/^ws/, "http"))?.replace(/^http/, "ws");
+      return Reflect.construct(socket, [url ?? address, ...rest], subclass);
+    },
+  });
+}
+
+// Gemini CLI starts itself a second time. The programs that it runs from there must not get this hook.
+if (process.env.GEMINI_CLI_NO_RELAUNCH && process.env.NODE_OPTIONS) {
+  process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(/ ?--import=\S+\/pleat\.mjs/g, "");
+}
+
+/** OpenCode and pi call this. Loading the module has done the work. */
+export default async function pleat() {
+  return {};
+}

@@ -1,0 +1,28 @@
+//! OpenCode loads the hook as a plugin. Its lists of plugins add up across settings.
+
+use anyhow::{Context as _, ensure};
+use serde_json::{Map, Value, json};
+
+use super::hook;
+use crate::launcher::route::{Route, Site};
+
+const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
+
+pub fn route(site: &Site) -> anyhow::Result<Route> {
+    let is_pure = matches!(site.environment.get("OPENCODE_PURE"), Some("1" | "true"));
+    ensure!(
+        !is_pure && !site.has_word("--pure"),
+        "pure mode loads no plugins, and pleat needs one"
+    );
+    let content = site.environment.get(CONTENT).unwrap_or("{}");
+    let mut settings: Map<String, Value> =
+        serde_json::from_str(content).with_context(|| format!("{CONTENT} is not plain JSON"))?;
+    let plugins = settings.entry("plugin").or_insert(json!([])).as_array_mut();
+    let plugins = plugins.with_context(|| format!("`plugin` in {CONTENT} is not a list"))?;
+    plugins.push(hook::file_url(&hook::install(site, hook::JAVASCRIPT)?).into());
+
+    let mut route = hook::route(site);
+    route.set(CONTENT, Value::from(settings).to_string());
+    route.suggest(&site.environment, "OPENCODE_DISABLE_AUTOCOMPACT", "1");
+    Ok(route)
+}

@@ -1,0 +1,86 @@
+//! The proxy that a launcher starts: `pleat serve --for-runs`, apart from the terminal and logging to
+//! a file.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context as _, anyhow};
+use tokio::io::{AsyncBufReadExt as _, BufReader};
+use tokio::net::TcpListener;
+use tokio::process::Command;
+
+pub(super) const ANY_PORT: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+const LONGEST_LOG_BYTES: u64 = 5 << 20;
+
+/// How to start a proxy with the launcher's own settings.
+pub struct Daemon {
+    /// The flags, as environment variables: a command line is public, and a flag can hold a password.
+    pub settings: Vec<(OsString, OsString)>,
+    /// The settings are for this run alone, so the proxy is not shared.
+    pub is_private: bool,
+}
+
+impl Daemon {
+    /// Returns the address once the proxy serves: `wanted`, or a free port if that is taken.
+    pub(super) async fn start(
+        &self,
+        wanted: SocketAddr,
+        data_dir: &Path,
+    ) -> anyhow::Result<SocketAddr> {
+        let (log, path) = open_log(data_dir).context("cannot open the proxy's log")?;
+        let earlier_bytes = log.metadata()?.len() as usize;
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .args(["serve", "--for-runs", "--listen", &wanted.to_string()])
+            .envs(self.settings.iter().cloned())
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(log);
+        #[cfg(windows)]
+        command.creation_flags(/* DETACHED_PROCESS */ 0x8);
+        let mut child = command.spawn().context("cannot start the proxy")?;
+        let output = child.stdout.take().expect("it was piped");
+        let line = BufReader::new(output).lines().next_line().await?;
+        if let Some(address) = line.and_then(|line| line.parse().ok()) {
+            return Ok(address);
+        }
+        let status = child.wait().await?;
+        let log = std::fs::read(path)?;
+        let cause = String::from_utf8_lossy(log.get(earlier_bytes..).unwrap_or_default());
+        Err(anyhow!(
+            "the proxy did not start ({status})\n{}",
+            cause.trim_end()
+        ))
+    }
+}
+
+fn open_log(data_dir: &Path) -> std::io::Result<(File, PathBuf)> {
+    let path = data_dir.join("proxy.log");
+    if path
+        .metadata()
+        .is_ok_and(|log| log.len() > LONGEST_LOG_BYTES)
+    {
+        std::fs::rename(&path, path.with_extension("log.old"))?;
+    }
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    Ok((options.create(true).append(true).open(&path)?, path))
+}
+
+/// Leaves the terminal's session, so that neither Ctrl-C nor a hang-up reaches the proxy, and binds
+/// `wanted` or else a free port.
+pub async fn become_daemon(wanted: SocketAddr) -> std::io::Result<TcpListener> {
+    #[cfg(unix)]
+    rustix::process::setsid()?;
+    match TcpListener::bind(wanted).await {
+        Err(error) if error.kind() == std::io::ErrorKind::AddrInUse => {
+            TcpListener::bind(ANY_PORT).await
+        }
+        bound => bound,
+    }
+}

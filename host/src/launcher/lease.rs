@@ -1,0 +1,226 @@
+//! A launcher's hold on a proxy: one that was running, or one that it started.
+
+use std::convert::Infallible;
+use std::fs::{DirBuilder, File};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
+use bytes::Bytes;
+use http_body_util::{BodyExt as _, Empty, Limited};
+use hyper::body::Incoming;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
+use serde::de::DeserializeOwned;
+use tempfile::TempDir;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt as _};
+use tokio_util::io::StreamReader;
+
+use super::daemon::{ANY_PORT, Daemon};
+use super::route::Entrance;
+use super::runs::{self, Grant, ID_DIGITS, PREFIX, PROOF_FILE};
+use super::totals::Totals;
+use crate::config::Config;
+
+/// Whatever holds the port may never answer, or never stop.
+const PATIENCE: Duration = Duration::from_secs(5);
+const LONGEST_ANSWER_BYTES: usize = 1 << 20;
+const RESTART_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Lease {
+    applicant: Applicant,
+    held: Held,
+    was_restarted: bool,
+}
+
+struct Held {
+    address: SocketAddr,
+    routes: Vec<String>,
+    response: Box<dyn AsyncBufRead + Unpin>,
+}
+
+struct Applicant {
+    id: String,
+    proof: String,
+    folder: TempDir,
+    data_dir: PathBuf,
+    daemon: Daemon,
+}
+
+impl Lease {
+    pub async fn take(config: &Config, daemon: Daemon) -> anyhow::Result<Self> {
+        let applicant = Applicant::new(&config.data_dir, daemon)
+            .with_context(|| format!("cannot write in {}", config.data_dir.display()))?;
+        let held = if applicant.daemon.is_private {
+            applicant.start(ANY_PORT).await?
+        } else {
+            applicant.find_or_start(config.listen).await?
+        };
+        Ok(Self {
+            applicant,
+            held,
+            was_restarted: false,
+        })
+    }
+
+    pub fn entrance(&self) -> Entrance {
+        Entrance {
+            address: self.held.address,
+            prefix: format!("{PREFIX}{}", self.applicant.id),
+            routes: self.held.routes.clone(),
+        }
+    }
+
+    /// Private to the user, and removed when the run ends.
+    pub fn folder(&self) -> &Path {
+        self.applicant.folder.path()
+    }
+
+    /// Puts a new proxy at the same address whenever the old one goes away.
+    pub async fn keep(&mut self) -> Infallible {
+        loop {
+            let _ = tokio::io::copy_buf(&mut self.held.response, &mut tokio::io::sink()).await;
+            self.was_restarted = true;
+            tokio::time::sleep(RESTART_PAUSE).await;
+            if let Ok(held) = self.applicant.replace(self.held.address).await {
+                self.held = held;
+            }
+        }
+    }
+
+    pub async fn summary(&self) -> String {
+        let path = format!("{}/totals", self.entrance().prefix);
+        match ask::<Totals>(self.held.address, &path).await {
+            Ok(totals) if self.was_restarted => format!("since the proxy restarted: {totals}"),
+            Ok(totals) => totals.to_string(),
+            Err(error) => format!("the proxy has no totals: {}", error.root_cause()),
+        }
+    }
+}
+
+impl Applicant {
+    fn new(data_dir: &Path, daemon: Daemon) -> anyhow::Result<Self> {
+        let (id, proof) = (random_name()?, random_name()?);
+        let runs = runs::folder(data_dir);
+        let mut folders = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        folders.recursive(true).create(&runs)?;
+        let folder = tempfile::Builder::new()
+            .prefix(&id)
+            .rand_bytes(0)
+            .tempdir_in(runs)?;
+        std::fs::write(folder.path().join(PROOF_FILE), &proof)?;
+        Ok(Self {
+            id,
+            proof,
+            folder,
+            data_dir: data_dir.into(),
+            daemon,
+        })
+    }
+
+    /// Launchers that start together take turns, so that they end up with one proxy.
+    async fn take_turn(&self) -> anyhow::Result<File> {
+        let lock = File::create(runs::folder(&self.data_dir).join("lock"))?;
+        Ok(tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??)
+    }
+
+    async fn find_or_start(&self, listen: SocketAddr) -> anyhow::Result<Held> {
+        let _turn = self.take_turn().await?;
+        // Where the last proxy went when it found the usual address taken.
+        let note = runs::folder(&self.data_dir).join("address");
+        let noted = std::fs::read_to_string(&note).unwrap_or_default();
+        for address in [listen].into_iter().chain(noted.parse()) {
+            if let Ok(held) = self.apply(address).await {
+                return Ok(held);
+            }
+        }
+        let held = self.start(listen).await?;
+        if held.address.port() == listen.port() {
+            let _ = std::fs::remove_file(note);
+            return Ok(held);
+        }
+        std::fs::write(note, held.address.to_string())?;
+        if listen.port() != 0 {
+            eprintln!(
+                "pleat: {listen} is held by another program, or a pleat with another data folder; using {}",
+                held.address
+            );
+        }
+        Ok(held)
+    }
+
+    async fn replace(&self, address: SocketAddr) -> anyhow::Result<Held> {
+        let _turn = self.take_turn().await?;
+        if let Ok(held) = self.apply(address).await {
+            return Ok(held);
+        }
+        // The agent knows no other address, so a proxy elsewhere would be of no use.
+        drop(std::net::TcpListener::bind(address)?);
+        let held = self.start(address).await?;
+        ensure!(held.address == address);
+        Ok(held)
+    }
+
+    async fn start(&self, wanted: SocketAddr) -> anyhow::Result<Held> {
+        let address = self.daemon.start(wanted, &self.data_dir).await?;
+        let held = self.apply(address).await;
+        held.with_context(|| format!("cannot use the proxy that was started at {address}"))
+    }
+
+    async fn apply(&self, address: SocketAddr) -> anyhow::Result<Held> {
+        let apply = async {
+            let body = get(address, &format!("{PREFIX}{}/lease", self.id)).await?;
+            let chunks = body.map_err(std::io::Error::other).into_data_stream();
+            let mut response = StreamReader::new(chunks);
+            let mut line = String::new();
+            response.read_line(&mut line).await?;
+            let Grant { proof, routes } = serde_json::from_str(&line)?;
+            ensure!(proof == self.proof, "it is not this user's pleat");
+            Ok(Held {
+                address: reachable(address),
+                routes,
+                response: Box::new(response),
+            })
+        };
+        tokio::time::timeout(PATIENCE, apply).await?
+    }
+}
+
+/// Reads one of the JSON pages of the proxy at `address`.
+pub async fn ask<T: DeserializeOwned>(address: SocketAddr, path: &str) -> anyhow::Result<T> {
+    let ask = async {
+        let body = get(address, path).await?.collect().await;
+        let bytes = body.map_err(anyhow::Error::from_boxed)?.to_bytes();
+        Ok(serde_json::from_slice(&bytes)?)
+    };
+    tokio::time::timeout(PATIENCE, ask).await?
+}
+
+async fn get(address: SocketAddr, path: &str) -> anyhow::Result<Limited<Incoming>> {
+    let client = Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>();
+    let url = format!("http://{}{path}", reachable(address));
+    let response = client.get(url.parse()?).await?;
+    let status = response.status();
+    ensure!(status.is_success(), "it answered {status}");
+    Ok(Limited::new(response.into_body(), LONGEST_ANSWER_BYTES))
+}
+
+/// A proxy that listens on every interface is reached on loopback.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(match address {
+            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+        });
+    }
+    address
+}
+
+fn random_name() -> anyhow::Result<String> {
+    let mut bytes = [0; ID_DIGITS / 2];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
+    Ok(format!("{:0ID_DIGITS$x}", u128::from_le_bytes(bytes)))
+}

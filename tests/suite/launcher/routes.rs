@@ -1,0 +1,254 @@
+//! Each agent keeps the upstream that it had. No request is sent here.
+
+use serde_json::{Value, json};
+
+use super::{Machine, Run};
+
+/// A machine whose runs all find a proxy, and the run that keeps it.
+async fn machine() -> (Machine, Run) {
+    let machine = Machine::new();
+    let run = machine.run(&["claude"]).await;
+    (machine, run)
+}
+
+/// What follows `http://ADDRESS/run-ID/`.
+fn upstream(url: &str) -> &str {
+    &url.split_once("/run-").expect(url).1[33..]
+}
+
+async fn assert_runs_unchanged(machine: &Machine, arguments: &[&str], reason: &str) {
+    let run = machine
+        .run(&[&arguments[..1], &["--"], &arguments[1..]].concat())
+        .await;
+    assert_eq!(run.arguments, arguments[1..]);
+    assert!(run.variables.values().all(|value| !value.contains("/run-")));
+    assert_eq!(run.variable("DISABLE_AUTO_COMPACT"), None);
+    let (code, message) = run.end().await;
+    assert!(
+        message.contains("runs without pleat") && message.contains(reason),
+        "{message}"
+    );
+    assert!(!message.contains("secret"), "{message}");
+    assert_eq!(code, Some(0));
+}
+
+#[tokio::test]
+async fn claude_keeps_the_base_url_of_its_environment() {
+    let (machine, plain) = machine().await;
+    assert_eq!(upstream(plain.base_url()), "https://api.anthropic.com");
+    assert_eq!(plain.variable("DISABLE_AUTO_COMPACT"), Some("1"));
+    assert_eq!(plain.variable("ENABLE_TOOL_SEARCH"), Some("true"));
+    assert_eq!(plain.variable("NO_PROXY"), None);
+
+    for (given, kept) in [
+        ("https://gateway.example/a/", "https://gateway.example/a/"),
+        ("", "https://api.anthropic.com"),
+        (plain.base_url(), "https://api.anthropic.com"),
+        (
+            "http://localhost:9/bili/https://a.example",
+            "https://a.example",
+        ),
+        (
+            "https://b.example/https://a.example",
+            "https://b.example/https://a.example",
+        ),
+        (&format!("http://{}/v", plain.proxy_address()), "v"),
+    ] {
+        let run = machine
+            .env("ANTHROPIC_BASE_URL", given)
+            .run(&["claude", "--", "-p", "a b", ""])
+            .await;
+        assert_eq!(upstream(run.base_url()), kept);
+        assert_eq!(run.arguments, ["-p", "a b", ""]);
+    }
+
+    let own = machine
+        .env("DISABLE_AUTO_COMPACT", "0")
+        .env("HTTPS_PROXY", "http://127.0.0.1:9")
+        .env("no_proxy", "corp");
+    let run = own.run(&["claude"]).await;
+    assert_eq!(run.variable("DISABLE_AUTO_COMPACT"), Some("0"));
+    for name in ["NO_PROXY", "no_proxy"] {
+        assert_eq!(run.variable(name), Some("corp,127.0.0.1"));
+    }
+    assert_runs_unchanged(
+        &machine.env("CLAUDE_CODE_USE_BEDROCK", "1"),
+        &["claude"],
+        "BEDROCK",
+    )
+    .await;
+    assert_runs_unchanged(
+        &machine.env("ANTHROPIC_BASE_URL", "https://me:secret@a.example"),
+        &["claude"],
+        "password",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn claude_keeps_the_base_url_of_its_settings() {
+    let (machine, _proxy) = machine().await;
+    let machine = machine.env("ANTHROPIC_BASE_URL", "https://environment.example");
+    let naming = |host: &str| {
+        json!({"model": host, "env": {"ANTHROPIC_BASE_URL": format!("https://{host}")}}).to_string()
+    };
+    let settings_of = async |arguments: &[&str]| {
+        let run = machine.run(&[&["claude", "--"], arguments].concat()).await;
+        let files: Vec<_> = run
+            .arguments
+            .iter()
+            .filter(|it| it.ends_with("settings.json"))
+            .collect();
+        let settings: Value = serde_json::from_slice(&std::fs::read(files[0]).unwrap()).unwrap();
+        assert_eq!(settings["env"]["ANTHROPIC_BASE_URL"], run.base_url());
+        (upstream(run.base_url()).to_owned(), settings)
+    };
+    let user = machine.write(".claude/settings.json", &naming("user.example"));
+    assert_eq!(settings_of(&[]).await.0, "https://user.example");
+
+    machine.write("project/.claude/settings.json", &naming("project.example"));
+    assert_runs_unchanged(&machine, &["claude"], "not trusted").await;
+    assert_eq!(
+        settings_of(&["--setting-sources", "user"]).await.0,
+        "https://user.example"
+    );
+    let project = machine.0.home().join("project").canonicalize().unwrap();
+    let trust = json!({"projects": {project.to_str().unwrap(): {"hasTrustDialogAccepted": true}}});
+    machine.write(".claude.json", &trust.to_string());
+    assert_eq!(settings_of(&[]).await.0, "https://project.example");
+
+    let (upstream, settings) = settings_of(&["--settings", &naming("flag.example")]).await;
+    assert_eq!(
+        (&*upstream, &settings["model"]),
+        ("https://flag.example", &json!("flag.example"))
+    );
+    assert_eq!(
+        std::fs::read_to_string(user).unwrap(),
+        naming("user.example")
+    );
+
+    machine.write(
+        ".claude/settings.json",
+        r#"{"env": {"HTTPS_PROXY": "http://secret@127.0.0.1:9"}}"#,
+    );
+    assert_runs_unchanged(&machine, &["claude"], "export it").await;
+    machine.write(".claude/settings.json", r#""secret""#);
+    assert_runs_unchanged(&machine, &["claude"], "cannot parse").await;
+}
+
+#[tokio::test]
+async fn codex_keeps_its_provider_and_login() {
+    let (machine, _proxy) = machine().await;
+    let route = async |machine: &Machine, arguments: &[&str]| {
+        let run = machine.run(&[&["codex", "--"], arguments].concat()).await;
+        let last = run
+            .arguments
+            .windows(2)
+            .rfind(|pair| pair[0] == "-c")
+            .unwrap();
+        let (key, url) = last[1].split_once('=').unwrap();
+        format!("{key} {}", upstream(url.trim_matches('"')))
+    };
+    let chatgpt = machine
+        .env("LOGIN", "Logged in using ChatGPT")
+        .env("CODEX_API_KEY", "k");
+    let keyed = machine.env("LOGIN", "Logged in using an API key - sk-***");
+    assert_eq!(
+        route(&chatgpt, &[]).await,
+        "openai_base_url https://chatgpt.com/backend-api/codex"
+    );
+    assert_eq!(
+        route(&chatgpt, &["exec"]).await,
+        "openai_base_url https://api.openai.com/v1"
+    );
+    assert_eq!(
+        route(&keyed, &[]).await,
+        "openai_base_url https://api.openai.com/v1"
+    );
+    assert_runs_unchanged(&machine.env("LOGIN", "Not logged in"), &["codex"], "log in").await;
+    assert_runs_unchanged(&keyed, &["codex", "--oss"], "--oss").await;
+
+    machine.write(
+        ".codex/config.toml",
+        "model_provider = 'a'\nmodel_context_window = 9000\n\
+         model_providers.a.base_url = 'https://a.example/v1'\nmodel_providers.b.base_url = 'https://b.example'",
+    );
+    machine.write(".codex/work.config.toml", "model_provider = 'b'");
+    assert_eq!(
+        route(&machine, &[]).await,
+        "model_providers.a.base_url https://a.example/v1"
+    );
+    assert_eq!(
+        route(&machine, &["-pwork"]).await,
+        "model_providers.b.base_url https://b.example"
+    );
+    let inline = "--config=model_providers.a={base_url='https://c.example'}";
+    assert_eq!(
+        route(&machine, &["exec", inline, "hi"]).await,
+        "model_providers.a.base_url https://c.example"
+    );
+    assert_eq!(
+        machine.run(&["codex"]).await.arguments.len(),
+        2,
+        "the user's window stays"
+    );
+    assert_runs_unchanged(
+        &machine,
+        &["codex", "-c", "model_provider=amazon-bedrock"],
+        "amazon-bedrock",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn the_hook_is_added_to_what_the_user_loads() {
+    let (machine, _proxy) = machine().await;
+    let content = machine.env(
+        "OPENCODE_CONFIG_CONTENT",
+        r#"{"model": "m", "plugin": ["mine"]}"#,
+    );
+    let opencode = content.run(&["opencode"]).await;
+    let settings: Value =
+        serde_json::from_str(&opencode.variables["OPENCODE_CONFIG_CONTENT"]).unwrap();
+    assert_eq!(
+        (&settings["model"], &settings["plugin"][0]),
+        (&json!("m"), &json!("mine"))
+    );
+    assert!(
+        settings["plugin"][1]
+            .as_str()
+            .unwrap()
+            .starts_with("file:///")
+    );
+    assert!(opencode.variables["PLEAT_RUN_ROUTES"].contains("/chat/completions"));
+    assert_runs_unchanged(&machine, &["opencode", "--pure"], "plugins").await;
+
+    let pi = machine.run(&["pi", "-p", "hi"]).await;
+    assert_eq!([&pi.arguments[0], &pi.arguments[2]], ["--extension", "-p"]);
+    assert!(std::path::Path::new(&pi.arguments[1]).is_file());
+    assert_eq!(
+        machine.run(&["pi", "install", "x"]).await.arguments,
+        ["install", "x"]
+    );
+
+    let gemini = machine
+        .env("NODE_OPTIONS", "--no-warnings")
+        .run(&["gemini"])
+        .await;
+    assert!(gemini.variables["NODE_OPTIONS"].starts_with("--no-warnings --import=file:///"));
+    machine.write(
+        ".gemini/settings.json",
+        r#"{"security": {"auth": {"selectedType": "oauth-personal"}}}"#,
+    );
+    assert_runs_unchanged(&machine, &["gemini"], "Google login").await;
+
+    let aider = machine.env("PYTHONPATH", "/mine").run(&["aider"]).await;
+    let folder = aider.variables["PYTHONPATH"]
+        .strip_suffix(":/mine")
+        .unwrap();
+    assert!(
+        std::path::Path::new(folder)
+            .join("sitecustomize.py")
+            .is_file()
+    );
+}
