@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hyper::StatusCode;
 use hyper::body::Incoming;
-use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
 use pleat_engine::{Class, Digest, Request, Turn, tokens};
 
 use super::building::Builder;
@@ -37,11 +37,10 @@ pub async fn run(
         Ok(()) => adapter.note_success(),
         Err(failure) => connection.fail(report.failed(&failure)).await,
     }
-    connection.tap.close(&proxy, adapter);
 }
 
 async fn manage(
-    proxy: &Proxy,
+    proxy: &Arc<Proxy>,
     mut forward: Forward,
     body: Incoming,
     connection: &mut Connection,
@@ -77,8 +76,13 @@ async fn manage(
             .await
         }
         Err(why) => {
+            let tap = std::mem::take(&mut connection.tap);
+            if tap.is_open() {
+                // A copy of a compressed response would be of no use.
+                forward.headers.remove(ACCEPT_ENCODING);
+            }
             let response = proxy.relay(forward, body::full(sent), report, why).await?;
-            connection.respond(response);
+            connection.respond(tap.follow(response));
             Ok(())
         }
     }
@@ -137,7 +141,7 @@ impl Keep {
 
 /// The inner error says why the request is forwarded as it came.
 async fn admit(
-    proxy: &Proxy,
+    proxy: &Arc<Proxy>,
     forward: &Forward,
     body: Bytes,
     connection: &mut Connection,

@@ -3,27 +3,42 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http_body_util::BodyExt as _;
 use hyper::header::CONTENT_TYPE;
-use hyper::{HeaderMap, StatusCode};
+use hyper::{HeaderMap, Response, StatusCode};
 
 use super::Proxy;
 use crate::adapters::{Adapter, Exchange, UpstreamResponse, wit};
+use crate::server::Body;
 
+/// Hands its copy over when it is dropped.
 #[derive(Default)]
-pub struct Tap(Option<Exchange>);
+pub struct Tap(Option<(Arc<Proxy>, Arc<Adapter>, Exchange)>);
 
 impl Tap {
-    pub fn open(proxy: &Proxy, adapter: &Arc<Adapter>, head: &wit::Head, body: &Bytes) -> Self {
+    pub fn open(
+        proxy: &Arc<Proxy>,
+        adapter: &Arc<Adapter>,
+        head: &wit::Head,
+        body: &Bytes,
+    ) -> Self {
         let is_wanted = proxy.recorder.is_some() || proxy.adapters.shadowed(adapter);
-        Self(is_wanted.then(|| Exchange {
-            head: head.clone(),
-            body: body.clone(),
-            responses: Vec::new(),
+        Self(is_wanted.then(|| {
+            let exchange = Exchange {
+                head: head.clone(),
+                body: body.clone(),
+                responses: Vec::new(),
+            };
+            (proxy.clone(), adapter.clone(), exchange)
         }))
     }
 
+    pub fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn response(&mut self, status: StatusCode, headers: &HeaderMap) {
-        if let Some(exchange) = &mut self.0 {
+        if let Some((.., exchange)) = &mut self.0 {
             let content_type = headers
                 .get(CONTENT_TYPE)
                 .and_then(|value| value.to_str().ok())
@@ -41,14 +56,33 @@ impl Tap {
         if let Some(response) = self
             .0
             .as_mut()
-            .and_then(|exchange| exchange.responses.last_mut())
+            .and_then(|(.., exchange)| exchange.responses.last_mut())
         {
             response.chunks.push(bytes.clone());
         }
     }
 
-    pub fn close(self, proxy: &Proxy, adapter: Arc<Adapter>) {
-        let Some(exchange) = self.0 else { return };
+    /// Copies a response that is relayed unread, as it passes.
+    pub fn follow(mut self, response: Response<Body>) -> Response<Body> {
+        if !self.is_open() {
+            return response;
+        }
+        self.response(response.status(), response.headers());
+        response.map(|body| {
+            let copying = body.map_frame(move |frame| {
+                frame.data_ref().inspect(|bytes| self.chunk(bytes));
+                frame
+            });
+            copying.boxed_unsync()
+        })
+    }
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        let Some((proxy, adapter, exchange)) = self.0.take() else {
+            return;
+        };
         if let Some(recorder) = &proxy.recorder {
             recorder.save(&adapter, &exchange);
         }
