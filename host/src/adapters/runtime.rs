@@ -95,7 +95,11 @@ fn pool(settings: &Settings) -> PoolingAllocationConfig {
     // A slot is reset by rewriting this much of it, which spares the next instance its page faults.
     // Where the kernel cannot name the dirty pages, clean ones are rewritten too, so keep less.
     let knows_dirty_pages = PoolingAllocationConfig::is_pagemap_scan_available();
-    let resident_bytes = if knows_dirty_pages { 1 << 20 } else { 64 << 10 };
+    let resident_bytes = if knows_dirty_pages {
+        512 << 10
+    } else {
+        64 << 10
+    };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(instances)
         .total_memories(instances)

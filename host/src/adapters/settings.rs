@@ -59,6 +59,11 @@ impl Default for Settings {
 
 impl Settings {
     pub(super) fn validate(&self) -> anyhow::Result<()> {
+        // The built-in adapters are probed side by side.
+        ensure!(
+            self.max_instances.get() >= 8,
+            "adapters.max_instances must be at least 8"
+        );
         for (name, pin) in &self.pins {
             ensure!(
                 pin.len() == 64 && pin.bytes().all(|byte| byte.is_ascii_hexdigit()),

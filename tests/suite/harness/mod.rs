@@ -3,9 +3,11 @@
 // Each test module uses its own part of this.
 #![allow(dead_code)]
 
+mod components;
 mod process;
 mod rig;
 
+pub use components::{Component, greeter, in_repository};
 pub use process::{Launch, Pleat};
 pub use rig::{Rig, obedient};
 

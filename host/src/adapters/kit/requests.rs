@@ -28,16 +28,30 @@ fn identities(request: &wit::Request) -> Value {
 }
 
 pub async fn round_trip(parsed: &Parsed<'_>) -> anyhow::Result<()> {
-    let (built, separator) = parsed.build(&as_sent(parsed), Additions::Nothing).await?;
+    let mut messages: Vec<_> = parsed.messages().collect();
+    let (_, separator) = parsed.build(&as_sent(parsed), Additions::Nothing).await?;
+    // Only the white space between two messages may change.
+    let (rejoined, _) = parsed.body_with(&messages.join(&separator[..]))?;
     let original = json_of("the request", &parsed.exchange.body)?;
     same(
-        "with no edits, the request changed",
+        "the messages' spans do not cover the history",
         original,
+        json_of("the history, rejoined", &rejoined)?,
+    )?;
+
+    // A message with a marker is partly pleat's own, and never goes up unedited.
+    messages.retain(|message| !text(message).contains("[pleat]"));
+    let entries: Vec<_> = messages
+        .iter()
+        .map(|message| entry(wit::Content::Client(unedited(message))))
+        .collect();
+    let (expected, _) = parsed.body_with(&messages.join(&separator[..]))?;
+    let (built, _) = parsed.build(&entries, Additions::Nothing).await?;
+    same(
+        "with no edits, the request changed",
+        json_of("the request", &expected)?,
         json_of("the built request", &built)?,
     )?;
-    // Only the white space between two messages may change.
-    let (expected, _) =
-        parsed.body_with(&parsed.messages().collect::<Vec<_>>().join(&separator[..]))?;
     same(
         "with no edits, the request's bytes changed",
         text(&expected),

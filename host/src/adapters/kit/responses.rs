@@ -14,17 +14,18 @@ const TWO_WAY_CUTS: usize = 64;
 /// Reads, as if an upstream had sent them, bytes that the adapter wrote for the client.
 async fn read_back(
     parsed: &Parsed<'_>,
-    like: &UpstreamResponse,
+    content_type: &str,
     sent: Vec<u8>,
 ) -> anyhow::Result<Heard> {
-    if like.content_type.starts_with("application/json") {
+    if content_type.starts_with("application/json") {
         json_of("the client's response", &sent)?;
     }
-    let heard = parsed
-        .open_reply()
-        .await?
-        .round(&like.with_chunks(vec![sent.into()]), true)
-        .await;
+    let response = UpstreamResponse {
+        status: 200,
+        content_type: content_type.to_owned(),
+        chunks: vec![sent.into()],
+    };
+    let heard = parsed.open_reply().await?.round(&response, true).await;
     let heard = heard.context("the client's response cannot be read back")?;
     ensure!(
         heard.late_events == 0,
@@ -70,7 +71,7 @@ pub async fn chunk_boundaries(
 
 pub async fn one_round(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
     let (heard, sent) = parsed.answer(&[response]).await?;
-    let relayed = read_back(parsed, response, sent).await?;
+    let relayed = read_back(parsed, &heard[0].content_type, sent).await?;
     same(
         "the client's response does not read as the upstream's",
         heard[0].reading(),
@@ -89,7 +90,10 @@ pub async fn several_rounds(
         heard[0].reading(),
         heard[2].reading(),
     )?;
-    let (round, merged) = (&heard[0], read_back(parsed, response, sent).await?);
+    let (round, merged) = (
+        &heard[0],
+        read_back(parsed, &heard[0].content_type, sent).await?,
+    );
     ensure!(
         merged.round.is_some(),
         "the client's response does not end cleanly"
@@ -143,6 +147,7 @@ pub async fn failures(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyho
 
     let body = response.body();
     let mut replay = parsed.open_reply().await?;
+    let content_type = parsed.answer(&[response]).await?.0.remove(0).content_type;
     match replay
         .round(
             &response.with_chunks(vec![body.slice(..body.len() / 3)]),
@@ -160,7 +165,7 @@ pub async fn failures(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyho
         replay
             .sent
             .extend(replay.guest.emit_error(&failure, true).await?);
-        let heard = read_back(parsed, response, replay.sent).await?;
+        let heard = read_back(parsed, &content_type, replay.sent).await?;
         let failure = heard
             .failure
             .context("a stream that ends in `emit-error` does not read as an error")?;

@@ -210,8 +210,18 @@ impl<'a> Parsed<'a> {
                 replay.pause().await?;
             }
         }
-        if heard.last().is_some_and(|last| last.round.is_some()) {
-            replay.complete().await?;
+        match heard.last() {
+            Some(Heard { round: Some(_), .. }) => replay.complete().await?,
+            Some(Heard {
+                failure: Some(failure),
+                ..
+            }) => replay.sent.extend(
+                replay
+                    .guest
+                    .emit_error(failure, self.request.streaming)
+                    .await?,
+            ),
+            _ => {}
         }
         Ok((heard, replay.sent))
     }

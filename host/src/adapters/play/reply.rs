@@ -9,6 +9,8 @@ use crate::adapters::{Fault, Guest, UpstreamResponse};
 /// The events of one round, summed up.
 #[derive(Default)]
 pub struct Heard {
+    /// Of what the client is sent.
+    pub content_type: String,
     pub text: String,
     pub reasoning: String,
     pub usage: Option<wit::Usage>,
@@ -70,8 +72,11 @@ impl Replay {
         response: &UpstreamResponse,
         shows_calls: bool,
     ) -> Result<Heard, Fault> {
-        self.guest.begin_round(&response.content_type).await?;
-        let mut heard = Heard::default();
+        let content_type = self.guest.begin_round(&response.content_type).await?;
+        let mut heard = Heard {
+            content_type,
+            ..Heard::default()
+        };
         let chunks = response.chunks.iter().map(|chunk| (&chunk[..], false));
         for (bytes, end) in chunks.chain([(&[][..], true)]).collect::<Vec<_>>() {
             for event in self.guest.parse_stream(bytes, end).await? {
