@@ -1,12 +1,12 @@
 //! The events that bring a journalled history into line with the one that a request holds.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
 use crate::journal::{Context, Event, Kind, Outline, Step};
-use crate::{BlockId, Digest, History, Ref};
+use crate::{BlockId, Digest, History, Part, Parts, Ref, Target};
 
 pub(crate) struct Alignment {
     pub events: Vec<Event>,
@@ -19,6 +19,7 @@ pub(crate) struct Alignment {
 pub(crate) fn align(
     context: &Context,
     history: &History,
+    parts: &Parts,
     anchor: Option<usize>,
     new_reader: bool,
 ) -> Alignment {
@@ -28,6 +29,18 @@ pub(crate) fn align(
     events.extend(removals(context, &pairs));
     let mut is_break = !events.is_empty();
 
+    let mut next_ref = context.next_ref().0..;
+    let is_cleared = events
+        .iter()
+        .any(|event| matches!(event, Event::Clear { .. }));
+    if anchor.is_none() || is_cleared {
+        let (step, block) = last_mentioned(history, &pairs, parts);
+        if step >= context.next_ref() || block >= context.next_block() {
+            next_ref.start = next_ref.start.max(step.0 + 1);
+            events.push(Event::Reserve { step, block });
+        }
+    }
+
     let last_paired = pairs.iter().rev().find_map(|&pair| pair);
     let mut survivors = context
         .slots
@@ -35,7 +48,6 @@ pub(crate) fn align(
         .zip(&pairs)
         .filter_map(|(slot, &pair)| Some((slot, pair?)))
         .peekable();
-    let mut next_ref = context.next_ref().0..;
     for (index, held) in history.steps.iter().enumerate() {
         let at = index as u32;
         match survivors.next_if(|&(_, pair)| pair == index) {
@@ -63,6 +75,44 @@ pub(crate) fn align(
         }
     }
     Alignment { events, is_break }
+}
+
+/// The highest names in the text of the steps that are new. A client's summary can quote names from
+/// the history that it replaced, and the model remembers nothing else of that history.
+fn last_mentioned(history: &History, pairs: &[Option<usize>], parts: &Parts) -> (Ref, BlockId) {
+    let paired: HashSet<usize> = pairs.iter().flatten().copied().collect();
+    let new = (history.steps.iter().enumerate()).filter(|(at, _)| !paired.contains(at));
+    let texts = new
+        .flat_map(|(_, step)| &step.outline.parts)
+        .filter_map(|digest| match parts.get(digest)? {
+            Part::Text(text) | Part::Reminder(text) => Some(text),
+            _ => None,
+        });
+    let names = texts
+        .flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()))
+        .filter(|word| {
+            matches!(
+                (word.bytes().next(), word.len()),
+                (Some(b'm'), 6) | (Some(b'b'), 2..=4)
+            )
+        })
+        .filter_map(Target::parse);
+    names.fold((Ref(0), BlockId(0)), |(step, block), name| match name {
+        Target::Step(name) => (step.max(name), block),
+        Target::Block(name) => (step, block.max(name)),
+    })
+}
+
+/// Whether `history` has more than half of what was said in `context`, in whatever order.
+pub(crate) fn holds_most_of(history: &History, context: &Context) -> bool {
+    let held: HashSet<_> = (history.steps.iter())
+        .map(|step| likeness(&step.outline))
+        .collect();
+    let said: HashSet<_> = (context.slots.iter())
+        .filter_map(|slot| slot.step.outline.as_deref().map(likeness))
+        .filter(|&(kind, ..)| kind != Kind::System)
+        .collect();
+    2 * said.intersection(&held).count() > said.len()
 }
 
 fn is_unchanged(step: &Step, held: &Outline) -> bool {
@@ -132,7 +182,27 @@ fn pair(context: &Context, history: &History, anchor: Option<usize>) -> Vec<Opti
         }
         (from, to) = (removed.end, added.end);
     }
+    keep_prompts_with_replies(&mut pairs, &old, &new);
     pairs
+}
+
+/// Where prompts repeat, a diff may keep any of them. The one that stays is the one whose reply does.
+fn keep_prompts_with_replies(
+    pairs: &mut [Option<usize>],
+    old: &[Option<Likeness>],
+    new: &[Option<Likeness>],
+) {
+    // The place of the nearest later step that has one, and whether that step is the very next.
+    let (mut limit, mut is_adjacent) = (usize::MAX, false);
+    for (at, pair) in pairs.iter_mut().enumerate().rev() {
+        let step = old.get(at).copied().flatten();
+        let is_prompt = step.is_some_and(|(kind, ..)| kind != Kind::Assistant);
+        let before = limit.checked_sub(1).filter(|_| is_adjacent && is_prompt);
+        *pair = before
+            .filter(|&before| new[before] == step)
+            .or(pair.filter(|&place| place < limit));
+        (limit, is_adjacent) = (pair.unwrap_or(limit), pair.is_some());
+    }
 }
 
 fn differences(
@@ -196,20 +266,15 @@ fn ended_blocks(
     }
 
     let stamps: HashSet<_> = history.steps.iter().flat_map(|step| &step.stamps).collect();
-    let mut places: Option<HashMap<Ref, Option<usize>>> = None;
     for (id, live) in &context.blocks {
         // Without its marker a block is kept only if it reveals nothing that the request lacks.
-        let is_held = stamps.contains(&live.block.stamp) || {
-            let places = places.get_or_insert_with(|| {
-                context
-                    .slots
-                    .iter()
-                    .map(|slot| slot.step.name)
-                    .zip(pairs.iter().copied())
-                    .collect()
-            });
-            places.get(&live.block.owner).is_some_and(Option::is_some) && !edited.contains(id)
+        let holds_owner = || {
+            let owner = paired().rfind(|(slot, _)| slot.step.name == live.block.owner);
+            owner.is_some_and(|(slot, held)| {
+                held.is_some_and(|held| says_the_same(&slot.step, held))
+            })
         };
+        let is_held = stamps.contains(&live.block.stamp) || (!edited.contains(id) && holds_owner());
         if !is_held {
             ended.insert(*id);
         }
@@ -219,6 +284,12 @@ fn ended_blocks(
         }
     }
     ended
+}
+
+/// Whether `held` has all the text that the client was sent as this reply.
+fn says_the_same(reply: &Step, held: &Outline) -> bool {
+    let ending = reply.rounds.last().and_then(|round| round.ending.as_ref());
+    ending.is_some_and(|ending| Some(ending.said) == held.said)
 }
 
 /// Removes the steps that the request lacks, the last run first so that positions stay true.

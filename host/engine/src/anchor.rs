@@ -4,11 +4,13 @@
 //! one of its keys finds, and inherits all that the journal holds up to there. A wrong anchor cannot
 //! leak: alignment ends every block whose reply the request does not hold.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::journal::{Context, Fold, Outline};
-use crate::{Anchor, Digest, History};
+use crate::align::holds_most_of;
+use crate::journal::{Context, Fold, Kind};
+use crate::marker::Stamp;
+use crate::{Anchor, Digest, HeldStep, History};
 
 /// The keys of one reply in a request, the most telling first.
 #[derive(Debug)]
@@ -18,6 +20,14 @@ pub struct Keys {
     pub exact: Vec<Digest>,
     /// Found though the client has edited its past, or holds only the reply's beginning.
     pub tolerant: Vec<Digest>,
+    /// Found though the client has moved the reply and its prompt. Another chat may have it too.
+    pub moved: Option<Digest>,
+}
+
+impl Keys {
+    fn certain(&self) -> impl Iterator<Item = Digest> {
+        self.exact.iter().chain(&self.tolerant).copied()
+    }
 }
 
 /// Digests of all the steps before some point.
@@ -27,6 +37,9 @@ pub(crate) struct Chain {
     exact: blake3::Hasher,
     /// Blind to tool input and output, which clients rewrite.
     loose: blake3::Hasher,
+    last_stamp: Option<Stamp>,
+    /// The first line of the last step, if that is a prompt.
+    prompt: Option<Digest>,
 }
 
 impl Chain {
@@ -35,13 +48,20 @@ impl Chain {
             scope,
             exact: blake3::Hasher::new(),
             loose: blake3::Hasher::new(),
+            last_stamp: None,
+            prompt: None,
         }
     }
 
-    pub fn extend<'a>(&mut self, outlines: impl Iterator<Item = &'a Outline>) {
+    pub fn extend(&mut self, steps: &[Arc<HeldStep>]) {
         // One long update is several times faster than many short ones.
         let (mut exact, mut loose) = (Vec::new(), Vec::new());
-        for outline in outlines {
+        for step in steps {
+            let outline = &step.outline;
+            self.last_stamp = step.stamps.last().copied().or(self.last_stamp);
+            if outline.kind != Kind::System {
+                self.prompt = step.first_line.filter(|_| outline.kind == Kind::User);
+            }
             exact.extend_from_slice(&outline.identity.0);
             loose.extend_from_slice(&outline.said.or(outline.user_words).unwrap_or_default().0);
         }
@@ -51,8 +71,7 @@ impl Chain {
 
     fn key(&self, chain: &blake3::Hasher, reply: &Reply, evidence: Option<Digest>) -> Digest {
         let evidence = evidence.unwrap_or_default();
-        Digest::of(&[
-            &self.scope.0,
+        self.scoped(&[
             &Digest::from(chain).0,
             &reply.said.0,
             &reply.calls.to_le_bytes(),
@@ -61,7 +80,20 @@ impl Chain {
     }
 
     pub fn evidence_key(&self, evidence: Digest) -> Digest {
-        Digest::of(&[&self.scope.0, &evidence.0])
+        self.scoped(&[&evidence.0])
+    }
+
+    /// The scope is mixed in last, so that stored keys can be moved to another without their content.
+    fn scoped(&self, fields: &[&[u8]]) -> Digest {
+        let content = Digest::of(fields);
+        Digest(std::array::from_fn(|at| content.0[at] ^ self.scope.0[at]))
+    }
+
+    /// Blind to all of the past but its last marker, so it leads to no block that the request lacks.
+    pub fn moved_key(&self, reply: &Reply) -> Option<Digest> {
+        let prompt = self.prompt.filter(|_| reply.evidence.is_none())?;
+        let stamp = self.last_stamp.map(Stamp::evidence).unwrap_or_default();
+        Some(self.scoped(&[&stamp.0, &prompt.0, &reply.said.0]))
     }
 
     fn tolerant_keys(&self, reply: &Reply) -> Vec<Digest> {
@@ -95,6 +127,7 @@ impl Chain {
             step,
             exact,
             tolerant: self.tolerant_keys(&reply),
+            moved: self.moved_key(&reply),
         })
     }
 }
@@ -113,7 +146,7 @@ pub fn latest(scope: Digest, history: &History) -> Option<Keys> {
         .iter()
         .rposition(|step| step.outline.said.is_some())?;
     let mut chain = Chain::new(scope);
-    chain.extend(history.steps[..step].iter().map(|step| &*step.outline));
+    chain.extend(&history.steps[..step]);
     chain.keys_of_held(history, step)
 }
 
@@ -123,7 +156,7 @@ fn all(scope: Digest, history: &History) -> Vec<Keys> {
     let mut keys = Vec::new();
     for (index, step) in history.steps.iter().enumerate() {
         keys.extend(chain.keys_of_held(history, index));
-        chain.extend(std::iter::once(&*step.outline));
+        chain.extend(std::slice::from_ref(step));
     }
     keys.reverse();
     keys
@@ -146,29 +179,46 @@ pub fn find<I: Index>(
     index: &I,
 ) -> Result<Option<(Digest, Anchor)>, I::Error> {
     const REPLIES_PER_LOOKUP: usize = 512;
-    let first_known = |replies: &[Keys]| {
-        let keys = || {
-            replies.iter().flat_map(|keys| {
-                let both = keys.exact.iter().chain(&keys.tolerant);
-                both.map(|key| (*key, keys.step))
-            })
-        };
-        let nodes = index.nodes(&keys().map(|(key, _)| key).collect::<Vec<_>>())?;
-        Ok(keys().find_map(|(key, step)| Some((*nodes.get(&key)?, step))))
+    // Each costs a replay, and a history can match the keys of any number of other chats.
+    const MOST_DOUBTFUL: usize = 4;
+    let anchored = |node: Digest, step: usize| {
+        let state = index.state(node)?;
+        Ok((node, Anchor { state, step }))
     };
-    let mut found = first_known(latest(scope, history).as_slice())?;
-    if found.is_none() {
-        found = all(scope, history)
-            .chunks(REPLIES_PER_LOOKUP)
-            .find_map(|replies| first_known(replies).transpose())
-            .transpose()?;
+    let Some(latest) = latest(scope, history) else {
+        return Ok(None);
+    };
+    let nodes = index.nodes(&latest.certain().collect::<Vec<_>>())?;
+    if let Some(node) = latest.certain().find_map(|key| nodes.get(&key)) {
+        return anchored(*node, latest.step).map(Some);
     }
-    found
-        .map(|(node, step)| {
-            let state = index.state(node)?;
-            Ok((node, Anchor { state, step }))
-        })
-        .transpose()
+
+    let mut doubted = HashSet::new();
+    for replies in all(scope, history).chunks(REPLIES_PER_LOOKUP) {
+        let keys = replies
+            .iter()
+            .flat_map(|keys| keys.certain().chain(keys.moved));
+        let nodes = index.nodes(&keys.collect::<Vec<_>>())?;
+        let certain = |keys: &Keys| keys.certain().find_map(|key| nodes.get(&key).copied());
+        let surest = replies.iter().find_map(certain);
+        for keys in replies {
+            if let Some(node) = certain(keys) {
+                return anchored(node, keys.step).map(Some);
+            }
+            // An exchange that only repeats an earlier one has not moved.
+            if let Some(&node) = keys.moved.and_then(|key| nodes.get(&key))
+                && Some(node) != surest
+                && doubted.len() < MOST_DOUBTFUL
+                && doubted.insert(node)
+            {
+                let found = anchored(node, keys.step)?;
+                if holds_most_of(history, found.1.state.sink()) {
+                    return Ok(Some(found));
+                }
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// Whether a call id is too varied to be a counter such as `call_000000000012`.

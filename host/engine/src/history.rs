@@ -62,6 +62,8 @@ pub struct HeldStep {
     pub(crate) wants_only_results: bool,
     /// One line about it, for a digest made without a model.
     pub(crate) gist: String,
+    /// The first line of the user's own words, which stays when a client takes its reminder off.
+    pub(crate) first_line: Option<Digest>,
     /// The last part that holds the user's own words.
     last_words: Option<Digest>,
 }
@@ -164,6 +166,7 @@ struct Draft {
     pinned: bool,
     wants_only_results: bool,
     gist: Vec<String>,
+    first_line: Option<Digest>,
     last_words: Option<Digest>,
 }
 
@@ -229,6 +232,10 @@ impl Draft {
                 Part::Text(text) if text.trim().is_empty() => continue,
                 Part::Text(text) if held.role != Role::Assistant && !is_caption => {
                     self.user_words.get_or_insert_default().push(text);
+                    self.first_line.get_or_insert_with(|| {
+                        let line = text.trim_start().lines().next().unwrap_or_default();
+                        Digest::of(&[line.trim_end().as_bytes()])
+                    });
                     self.last_words = Some(part.digest());
                     self.gist.push(format!("User: {}", opening_of(text, 200)));
                 }
@@ -332,6 +339,7 @@ impl Draft {
             pinned,
             wants_only_results: self.wants_only_results,
             gist: self.gist.join(" | "),
+            first_line: self.first_line,
             last_words: self.last_words,
         }
     }

@@ -279,8 +279,9 @@ impl Context {
 
     fn learn(&mut self, event: &Event) {
         match event {
-            Event::Clip { at, keep_bytes } if (*at as usize) < self.slots.len() => {
-                self.step_mut(*at as usize).clip_bytes = Some(*keep_bytes);
+            Event::Reserve { step, block } => {
+                self.last_ref = self.last_ref.max(step.0);
+                self.last_block = self.last_block.max(block.0);
             }
             Event::Break { refused } => {
                 self.binds_reasoning |= refused;
@@ -355,7 +356,11 @@ impl Sink for Context {
                     ..Nudging::default()
                 };
             }
-            Change::Unfold(block) => self.unfold(block),
+            Change::Unfold(block) => {
+                self.unfold(block);
+                self.fold_maker = None;
+            }
+            Change::Clip { at, keep_bytes } => self.step_mut(at).clip_bytes = Some(keep_bytes),
             Change::Other(event) => self.learn(event),
         }
     }

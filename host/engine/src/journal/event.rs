@@ -34,6 +34,11 @@ pub enum Event {
     Clear {
         steps: Range<u32>,
     },
+    /// Names up to these are not given on this path: the history mentions them from an earlier one.
+    Reserve {
+        step: Ref,
+        block: BlockId,
+    },
     /// pleat adds a note to the end of the history.
     Injection(Note),
     /// A round of the reply named `step` begins.

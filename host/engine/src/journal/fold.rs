@@ -89,6 +89,10 @@ pub enum Change<'a> {
     Inject(&'a Note),
     Fold(&'a Arc<Block>),
     Unfold(BlockId),
+    Clip {
+        at: usize,
+        keep_bytes: u32,
+    },
     /// An event that changes no step's place.
     Other(&'a Event),
 }
@@ -194,7 +198,15 @@ impl<S: Sink> Fold<S> {
             Event::Undo { steps } => Change::Undo(within(steps)),
             Event::Clear { steps } => Change::Clear(within(steps)),
             Event::Injection(note) if len > 0 => Change::Inject(note),
-            Event::Unfold { block } => Change::Unfold(*block),
+            Event::Clip { at, keep_bytes } if (*at as usize) < len => Change::Clip {
+                at: *at as usize,
+                keep_bytes: *keep_bytes,
+            },
+            // The call that made the block would go on telling the model its summary.
+            Event::Unfold { block } => {
+                self.era.folds += 1;
+                Change::Unfold(*block)
+            }
             Event::Compaction(block) => {
                 self.era.folds += 1;
                 Change::Fold(block)

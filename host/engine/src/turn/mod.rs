@@ -115,7 +115,7 @@ impl Turn {
             .setup
             .as_ref()
             .is_some_and(|setup| setup.adapter != request.adapter);
-        let alignment = align(fold.sink(), &history, anchor_step, new_reader);
+        let alignment = align(fold.sink(), &history, &parts, anchor_step, new_reader);
         let mut turn = Self {
             toolbox: Toolbox::beside(&request.tool_names),
             stance: Stance::Aloof,
@@ -338,7 +338,7 @@ impl Turn {
 
     fn chain(&self) -> Chain {
         let mut chain = Chain::new(self.request.scope);
-        chain.extend(self.history.steps.iter().map(|step| &*step.outline));
+        chain.extend(&self.history.steps);
         chain
     }
 }

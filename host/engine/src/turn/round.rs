@@ -143,7 +143,12 @@ impl Turn {
                 calls: client_ids.len() as u32,
                 evidence: evidence(self.last_stamp, &client_ids),
             };
-            self.batch.keys = self.chain().keys_of_new(&reply);
+            let chain = self.chain();
+            self.batch.keys = chain.keys_of_new(&reply);
+            // Clients with tools keep their order. Those without put the files last, anew each time.
+            if self.request.tool_names.is_empty() {
+                self.batch.keys.extend(chain.moved_key(&reply));
+            }
         }
         Ok(Outcome {
             marker,

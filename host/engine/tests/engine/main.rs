@@ -1,4 +1,6 @@
 //! The engine through its public interface, a module for each subject.
 
 mod driver;
+mod fold_core;
 mod places;
+mod random_clients;
