@@ -27,6 +27,9 @@ async fn main() -> ExitCode {
         .filter_module("pleat", level)
         .format_target(false)
         .init();
+    // With a handler, a write past the file size limit fails as on a full disk. Without, it kills.
+    #[cfg(unix)]
+    let _ = tokio::signal::unix::signal(libc::SIGXFSZ.into());
     match cli::run().await {
         Ok(code) => code,
         Err(error) => {

@@ -4,6 +4,7 @@
 mod authoring;
 mod conversations_api;
 mod harness;
+mod journal;
 #[cfg(unix)]
 mod launcher;
 mod reload;

@@ -90,7 +90,10 @@ impl Journal {
         let Some(latest) = anchor::latest(scope, history) else {
             return Ok(None);
         };
-        if let Some((node, state)) = lock(&self.states).find(&latest.exact) {
+        // After a failed write, a state in memory may be one that the store never got.
+        if !self.writer.is_struggling()
+            && let Some((node, state)) = lock(&self.states).find(&latest.exact)
+        {
             return Ok(Some(Place {
                 node,
                 state,

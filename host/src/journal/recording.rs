@@ -7,6 +7,7 @@ use pleat_engine::bill::Bill;
 use pleat_engine::journal::{Context, Event};
 use pleat_engine::{Batch, Digest, Ref, Turn};
 
+use super::writer::Receipt;
 use super::{Journal, Place, now};
 use crate::store::{NewNode, Origin, StoreError};
 use crate::sync::lock;
@@ -31,6 +32,7 @@ pub struct Recording {
     last: Option<Digest>,
     /// What the request added to the history. It is stored once the upstream has accepted it.
     request: Option<Batch>,
+    request_receipt: Option<Receipt>,
     unfinished: Arc<Mutex<Unfinished>>,
 }
 
@@ -61,6 +63,7 @@ impl Recording {
             began_at,
             last: began_at,
             request: turn.take_batch(),
+            request_receipt: None,
             unfinished,
         }
     }
@@ -68,17 +71,27 @@ impl Recording {
     /// Fails if the store is known to be failing and still is, before the upstream is paid for a
     /// reply that could not be kept.
     pub async fn check(&mut self) -> Result<(), StoreError> {
-        if self.journal.writer.is_struggling()
-            && let Some(stored) = self.queue_request()
-        {
-            stored.await?;
+        if self.journal.writer.is_struggling() {
+            self.accept();
+            self.confirm_request().await?;
         }
         Ok(())
     }
 
     /// The upstream has accepted the request.
     pub fn accept(&mut self) {
-        drop(self.queue_request());
+        let Some(batch) = self.request.take() else {
+            return;
+        };
+        // Named by its content, so that a request that is sent again is not stored again.
+        let events = serde_json::to_vec(&batch.events).expect("events have only string keys");
+        let id = Digest::of(&[
+            &self.scope.0,
+            &self.last.unwrap_or_default().0,
+            self.origin.label.as_bytes(),
+            &events,
+        ]);
+        self.request_receipt = Some(self.queue(id, batch, true, None));
     }
 
     pub fn add_text(&self, text: &str) {
@@ -120,17 +133,12 @@ impl Recording {
         Ok(())
     }
 
-    fn queue_request(&mut self) -> Option<impl Future<Output = Result<(), StoreError>> + use<>> {
-        let batch = self.request.take()?;
-        // Named by its content, so that a request that is sent again is not stored again.
-        let events = serde_json::to_vec(&batch.events).expect("events have only string keys");
-        let id = Digest::of(&[
-            &self.scope.0,
-            &self.last.unwrap_or_default().0,
-            self.origin.label.as_bytes(),
-            &events,
-        ]);
-        Some(self.queue(id, batch, true, None))
+    /// The nodes after the request's would fail with it, but only its own error names the cause.
+    async fn confirm_request(&mut self) -> Result<(), StoreError> {
+        match self.request_receipt.take() {
+            Some(receipt) => receipt.outcome().await,
+            None => Ok(()),
+        }
     }
 
     async fn append(
@@ -142,9 +150,12 @@ impl Recording {
         self.accept();
         let (is_irreplaceable, folded) = (batch.is_irreplaceable, newly_folded(&batch, context));
         let id = Digest::of(&[&self.seed.0, &self.last.unwrap_or_default().0]);
-        let stored = self.queue(id, batch, false, bill);
         if is_irreplaceable {
-            stored.await?;
+            self.confirm_request().await?;
+        }
+        let receipt = self.queue(id, batch, false, bill);
+        if is_irreplaceable {
+            receipt.outcome().await?;
         }
         if !folded.is_empty() {
             let store = self.journal.store.clone();
@@ -158,13 +169,7 @@ impl Recording {
         Ok(())
     }
 
-    fn queue(
-        &mut self,
-        id: Digest,
-        batch: Batch,
-        is_request: bool,
-        bill: Option<Bill>,
-    ) -> impl Future<Output = Result<(), StoreError>> + use<> {
+    fn queue(&mut self, id: Digest, batch: Batch, is_request: bool, bill: Option<Bill>) -> Receipt {
         let node = NewNode {
             id,
             parent: self.last.replace(id),

@@ -89,3 +89,52 @@ impl States {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pleat_engine::journal::{Event, Fold};
+    use serde_json::json;
+
+    use super::*;
+
+    fn name(number: u32) -> Digest {
+        Digest::of(&[&number.to_le_bytes()])
+    }
+
+    fn state(steps: u32) -> State {
+        let outline =
+            json!({"kind": "user", "identity": name(0), "calls": 0, "parts": [], "tokens": 1});
+        let message = json!({"message": {"step": 1, "outline": outline}});
+        let message: Event = serde_json::from_value(message).unwrap();
+        let mut fold = Fold::default();
+        (0..steps).for_each(|_| fold.apply(&message, 0));
+        fold.into()
+    }
+
+    #[test]
+    fn idle_conversations_make_way_for_active_ones() {
+        let (mut states, state) = (States::default(), state(1000));
+        for number in 0..2000 {
+            states.insert(name(number), None, vec![name(number)], state.clone());
+            assert!(states.find(&[name(0)]).is_some());
+        }
+        assert!(states.by_node.len() * state.sink().approximate_bytes() <= MOST_BYTES);
+        assert_eq!(states.by_key.len(), states.by_node.len());
+        assert!(states.find(&[name(1)]).is_none() && states.find(&[name(1999)]).is_some());
+    }
+
+    #[test]
+    fn a_conversation_keeps_only_its_last_two_states() {
+        let mut states = States::default();
+        for turn in 1..100 {
+            states.insert(
+                name(turn),
+                Some(name(turn - 1)),
+                vec![name(turn)],
+                state(turn),
+            );
+        }
+        assert_eq!((states.by_node.len(), states.by_key.len()), (2, 2));
+        assert!(states.find(&[name(98)]).is_some());
+    }
+}

@@ -24,6 +24,16 @@ struct Progress {
     is_failing: AtomicBool,
 }
 
+/// Says how a write went. Dropping it does not stop the write.
+pub struct Receipt(oneshot::Receiver<Result<(), StoreError>>);
+
+impl Receipt {
+    pub async fn outcome(self) -> Result<(), StoreError> {
+        let stopped = |_| Err(StoreError::Unavailable("its writer has stopped".into()));
+        self.0.await.unwrap_or_else(stopped)
+    }
+}
+
 pub struct Writer {
     jobs: mpsc::Sender<Job>,
     progress: Arc<Progress>,
@@ -52,25 +62,18 @@ impl Writer {
         Ok(Self { jobs, progress })
     }
 
-    /// Queues `node` at once. The future says how it went, and may be dropped.
-    pub fn write(
-        &self,
-        node: Option<NewNode>,
-    ) -> impl Future<Output = Result<(), StoreError>> + use<> {
+    /// Queues `node` at once.
+    pub fn write(&self, node: Option<NewNode>) -> Receipt {
         let (done, result) = oneshot::channel();
         self.progress.waiting.fetch_add(1, Ordering::SeqCst);
-        // If the thread is gone, the job is dropped and the future reports it.
+        // If the thread is gone, the job is dropped and the receipt reports it.
         let _ = self.jobs.send(Job { node, done });
-        async {
-            result
-                .await
-                .unwrap_or_else(|_| Err(StoreError::Unavailable("its writer has stopped".into())))
-        }
+        Receipt(result)
     }
 
     pub async fn flush(&self) {
         if self.progress.waiting.load(Ordering::SeqCst) > 0 {
-            let _ = self.write(None).await;
+            let _ = self.write(None).outcome().await;
         }
     }
 

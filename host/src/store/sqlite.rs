@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use pleat_engine::search::Query;
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, TransactionBehavior};
 
@@ -33,6 +34,7 @@ pub fn prepare(data_dir: &Path) -> anyhow::Result<PathBuf> {
     }
     let mut prepare = || -> anyhow::Result<()> {
         folder.recursive(true).create(data_dir)?;
+        refuse_orphaned_log(&path)?;
         file.create(true).append(true).open(&path)?;
         Ok(create_schema(&mut connect(&path)?)?)
     };
@@ -40,10 +42,22 @@ pub fn prepare(data_dir: &Path) -> anyhow::Result<PathBuf> {
     Ok(path)
 }
 
+/// SQLite deletes the log of an empty file, and the log may be all that is left of the journal.
+fn refuse_orphaned_log(path: &Path) -> Result<()> {
+    let has_content = |path: &Path| path.metadata().is_ok_and(|file| file.len() > 0);
+    if has_content(&path.with_extension("sqlite-wal")) && !has_content(path) {
+        let finding = "the file is empty or gone, but its -wal file is still there";
+        return Err(StoreError::Damaged(finding.into()));
+    }
+    Ok(())
+}
+
 pub fn connect(path: &Path) -> Result<rusqlite::Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = rusqlite::Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(LOCK_WAIT)?;
+    // A connection is closed when it fails, and must not then copy the log into a damaged file.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     // A commit survives the end of the process. After a power cut the last few may be gone, whole.
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")?;
     connection.set_prepared_statement_cache_capacity(32);
@@ -51,26 +65,27 @@ pub fn connect(path: &Path) -> Result<rusqlite::Connection> {
 }
 
 fn create_schema(connection: &mut rusqlite::Connection) -> Result<()> {
-    let version = |connection: &rusqlite::Connection| {
-        connection.pragma_query_value(None, "user_version", |row| row.get(0))
+    // One statement, since another process may be making the schema right now.
+    let look = |connection: &rusqlite::Connection| {
+        let sql =
+            "SELECT user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version";
+        connection.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
     };
-    let mut found: i64 = version(connection)?;
-    if found == 0 {
+    const BLANK: (i64, i64) = (0, 0);
+    if look(connection)? == BLANK {
         switch_to_log(connection)?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Another process may have got here first.
-        found = version(&transaction)?;
-        if found == 0 {
+        if look(&transaction)? == BLANK {
             transaction.execute_batch(include_str!("schema.sql"))?;
             transaction.execute_batch(SEARCH_SCHEMA)?;
             transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
         }
         transaction.commit()?;
     }
-    if found > FORMAT_VERSION {
-        Err(StoreError::TooNew(found))
-    } else {
-        Ok(())
+    match look(connection)?.0 {
+        FORMAT_VERSION => Ok(()),
+        ..FORMAT_VERSION => Err(StoreError::Damaged("it has no format version".into())),
+        newer => Err(StoreError::TooNew(newer)),
     }
 }
 
@@ -167,6 +182,9 @@ impl ToSql for Value<'_> {
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
+            Some(ErrorCode::SystemIoFailure) => {
+                Self::Unavailable(format!("{error}; the disk may be full"))
+            }
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                 Self::Damaged(error.to_string())
             }

@@ -20,6 +20,7 @@ use super::eventually;
 #[derive(Clone)]
 pub struct Launch {
     home: Arc<TempDir>,
+    wrapper: Vec<&'static str>,
     arguments: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
 }
@@ -32,6 +33,12 @@ impl Launch {
 
     pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    /// Runs the binary through a command that ends by becoming it.
+    pub fn under(mut self, wrapper: impl IntoIterator<Item = &'static str>) -> Self {
+        self.wrapper.extend(wrapper);
         self
     }
 
@@ -56,8 +63,10 @@ impl Launch {
 
     /// The binary in this home, with no arguments and nothing of the real environment.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pleat"));
+        let words = [&self.wrapper[..], &[env!("CARGO_BIN_EXE_pleat")]].concat();
+        let mut command = Command::new(words[0]);
         command
+            .args(&words[1..])
             .env_clear()
             .env("HOME", self.home())
             .env("PLEAT_DATA_DIR", self.data_dir())
@@ -119,6 +128,7 @@ impl Pleat {
     pub fn launch() -> Launch {
         Launch {
             home: Arc::new(tempfile::tempdir().unwrap()),
+            wrapper: Vec::new(),
             arguments: Vec::new(),
             environment: Vec::new(),
         }

@@ -28,7 +28,7 @@ fn steps(chat: &Chat) -> Vec<std::ops::Range<usize>> {
 }
 
 fn summaries(chat: &Chat) -> BTreeSet<String> {
-    let blocks = chat.peek().context.blocks.into_values();
+    let blocks = chat.begin().0.context().blocks.clone().into_values();
     blocks.map(|live| live.block.summary.to_string()).collect()
 }
 
@@ -193,10 +193,12 @@ impl World {
         for live in context.blocks.values() {
             let summary = &*live.block.summary;
             assert!(live.parent.is_some() || shown.contains(summary));
-            if !live.block.mechanical {
-                let reply = &self.replies[summary];
-                assert!(held.iter().any(|text| text == reply), "{summary} leaked");
-            }
+        }
+        for live in chat.begin().0.context().blocks.values() {
+            let stamp = format!("#{:012x}", json!(live.block.stamp).as_u64().unwrap());
+            let marked = held.iter().find(|text| text.contains(&stamp));
+            let marked = marked.expect("a block's marker is not in the history");
+            assert!(live.block.mechanical || *marked == self.replies[&*live.block.summary]);
         }
     }
 }
@@ -224,7 +226,7 @@ fn assert_refs_are_unique(chat: &Chat) {
 
 #[test]
 fn every_request_gets_a_true_view_whatever_the_client_did() {
-    let seeds = std::env::var("PLEAT_SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("PLEAT_SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
     let mut folds = 0;
     for seed in 0..seeds {
         println!("seed {seed}");

@@ -31,6 +31,8 @@ trait Decoder: Send {
     /// The whole response, once the stream has ended as it should.
     fn assembled(&self) -> Option<&Value>;
     fn read(&self, response: &Value, turn: &mut Turn) -> Check;
+    /// Takes an error event, which is no part of the response.
+    fn error(&mut self, _data: &Value) {}
     fn sentinel(&mut self) -> Check {
         Err("[DONE] is no part of this protocol".into())
     }
@@ -177,6 +179,8 @@ impl Parser {
         );
         if failed {
             self.decoder.event(data, &mut self.text)?;
+        } else {
+            self.decoder.error(data);
         }
         self.error.get_or_insert_with(|| error.clone());
         Ok(())

@@ -143,6 +143,10 @@ fn joined(item: &Value, list: &str) -> String {
 }
 
 impl Decoder for Stream {
+    fn error(&mut self, data: &Value) {
+        self.next_sequence += u64::from(data["sequence_number"] == self.next_sequence);
+    }
+
     fn event(&mut self, data: &Value, text: &mut String) -> Check {
         let kind = data.kind().trim_start_matches("response.");
         ensure!(self.response.is_none(), "{kind} follows the end");
