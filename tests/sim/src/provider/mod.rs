@@ -13,6 +13,7 @@ mod rejection;
 mod responses;
 mod service;
 mod signature;
+mod stored;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, RwLock};
@@ -59,6 +60,7 @@ impl Provider {
             options,
             model: RwLock::new(Arc::new(model)),
             cache: Mutex::default(),
+            stored: Mutex::default(),
             log: watch::Sender::default(),
         });
         let service = Service(state.clone());

@@ -113,6 +113,7 @@ pub struct Options {
     pub(crate) account: String,
     pub(crate) call_ids: CallIds,
     pub(crate) unrecorded: bool,
+    pub(crate) keeps_histories: bool,
     dialects: Vec<Dialect>,
     quirks: Vec<Quirk>,
 }
@@ -168,6 +169,12 @@ impl Options {
     /// Keeps no exchanges, for long runs. Rejections and totals are still kept.
     pub fn unrecorded(mut self) -> Self {
         self.unrecorded = true;
+        self
+    }
+
+    /// Judges a request that holds only new messages together with the history that it continues.
+    pub fn keeps_histories(mut self) -> Self {
+        self.keeps_histories = true;
         self
     }
 

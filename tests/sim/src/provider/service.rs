@@ -9,20 +9,21 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName};
-use hyper::{Method, Request, Response};
+use hyper::{HeaderMap, Method, Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
-use super::answer::Answer;
+use super::answer::{Answer, Event};
 use super::cache::Cache;
 use super::delivery::ResponseBody;
 use super::log::{Echo, Exchange, Log, Watch};
 use super::options::Options;
 use super::reading::{Reading, read};
 use super::rejection::error_body;
+use super::stored::Stored;
 use crate::reply::Fault;
 use crate::{At, Framing, Prompt, Protocol, Reply, Usage};
 
@@ -33,6 +34,7 @@ pub(crate) struct State {
     pub options: Options,
     pub model: RwLock<Model>,
     pub cache: Mutex<Cache>,
+    pub stored: Mutex<Stored>,
     pub log: watch::Sender<Log>,
 }
 
@@ -67,7 +69,7 @@ impl State {
         let body = body.collect().await?.to_bytes();
         let path = head.uri.path_and_query().map_or("", |path| path.as_str());
         if head.method == Method::POST
-            && let Some(reading) = read(path, head.headers.clone(), body.clone(), &self.options)
+            && let Some(reading) = self.read(path, &head.headers, &body)
         {
             return self.exchange(reading).await;
         }
@@ -77,6 +79,21 @@ impl State {
             headers: head.headers,
             body,
         })
+    }
+
+    fn read(&self, path: &str, headers: &HeaderMap, body: &Bytes) -> Option<Reading> {
+        let read = |body| read(path, headers.clone(), body, &self.options);
+        let rebuild = || self.stored.lock().unwrap().rebuild(body);
+        let rebuilt = self.options.keeps_histories.then(rebuild).flatten();
+        let mut reading = match &rebuilt {
+            Some(Ok(request)) => read(request.to_string().into())?,
+            _ => read(body.clone())?,
+        };
+        reading.prompt.body = body.clone();
+        if let Some(Err(rejection)) = rebuilt {
+            reading.verdict = Err(rejection);
+        }
+        Some(reading)
     }
 
     fn echo(&self, echo: Echo) -> Outcome {
@@ -163,7 +180,13 @@ impl State {
                 watch.finish();
                 whole(status, body)?
             }
-            None => scripted(&answer, &reply, watch)?,
+            None => {
+                let events = answer.events();
+                if self.options.keeps_histories && reply.fault.is_none() {
+                    self.stored.lock().unwrap().keep(&answer, &events);
+                }
+                scripted(&answer, events, &reply, watch)?
+            }
         };
         for (name, value) in &reply.headers {
             response
@@ -182,8 +205,7 @@ fn whole(status: u16, body: String) -> Outcome {
     Ok(response.body(ResponseBody::whole(Bytes::from(body)))?)
 }
 
-fn scripted(answer: &Answer, reply: &Reply, watch: Watch) -> Outcome {
-    let events = answer.events();
+fn scripted(answer: &Answer, events: Vec<Event>, reply: &Reply, watch: Watch) -> Outcome {
     let content_type = if answer.framing == Framing::Sse {
         "text/event-stream; charset=utf-8"
     } else {
