@@ -1,6 +1,7 @@
 //! An adapter that misbehaves as it is told, for testing the sandbox. It is not built into pleat.
 //!
 //! The order is the request's `model`, as `STAGE DEED ARGUMENT`: `parse sleep 50`, `stream panic`.
+//! The stage `mute` is `stream`, and then again when the error is to be written.
 //! After surviving an order for `parse` it declines the body, so the request goes on as it came.
 
 mod deeds;
@@ -140,7 +141,11 @@ impl GuestReply for Hostile {
 
     fn parse_stream(&self, bytes: Vec<u8>, end: bool) -> Result<Vec<Event>> {
         if end || String::from_utf8_lossy(&bytes).contains("message_delta") {
-            deeds::commit(self.order.strip_prefix("stream ").unwrap_or_default());
+            let deed = self
+                .order
+                .strip_prefix("stream ")
+                .or(self.order.strip_prefix("mute "));
+            deeds::commit(deed.unwrap_or_default());
         }
         Ok(vec![Event::reasoning("", bytes)])
     }
@@ -174,6 +179,7 @@ impl GuestReply for Hostile {
     }
 
     fn emit_error(&self, failure: Failure, in_stream: bool) -> Vec<u8> {
+        deeds::commit(self.order.strip_prefix("mute ").unwrap_or_default());
         let message = quote(&failure.message);
         let body =
             format!(r#"{{"type":"error","error":{{"type":"api_error","message":{message}}}}}"#);

@@ -134,14 +134,23 @@ fn replay(round: &RoundEntry) -> Result<Vec<String>> {
     let mut lead = (!round.lead.trim().is_empty()).then(|| text_message("assistant", &round.lead));
     // Reasoning with an id must be followed by the very item that followed it first.
     let rearranged = lead.is_some() || round.calls.contains(&None);
+    let has_reasoning = document
+        .root()
+        .items()
+        .any(|item| kind(item) == Kind::Reasoning);
+    // With nothing to omit, the round must stand as it stood in the request before.
+    let mode = match round.reasoning {
+        Reasoning::Omit if !has_reasoning => Reasoning::Keep,
+        mode => mode,
+    };
     let mut items = Vec::new();
     let mut reasoning = Vec::new();
     for item in document.root().items() {
         let mut splice = Splice::new(item);
-        let kept = match (kind(item), round.reasoning) {
+        let kept = match (kind(item), mode) {
             (Kind::Reasoning, Reasoning::Keep) if rearranged => stand_alone(&mut splice, item),
             (_, Reasoning::Keep) if !rearranged => true,
-            _ => detach(&mut splice, item, round.reasoning),
+            _ => detach(&mut splice, item, mode),
         };
         match if kind(item) == Kind::Call {
             ids.next()
