@@ -221,6 +221,11 @@ pub fn find<I: Index>(
     Ok(None)
 }
 
+/// The key of a reply that the upstream keeps under `id`.
+pub fn response_key(scope: Digest, id: &str) -> Digest {
+    Digest::of(&[&scope.0, b"response", id.as_bytes()])
+}
+
 /// Whether a call id is too varied to be a counter such as `call_000000000012`.
 pub(crate) fn looks_random(id: &str) -> bool {
     const ENOUGH_BITS: f64 = 26.0;

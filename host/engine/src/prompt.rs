@@ -39,7 +39,7 @@ pub(crate) const LAST_ROUND: &str =
 pub(crate) const NO_ANSWER: &str =
     "(The model used only its context tools and gave no answer. Ask it to continue.)";
 
-/// Keeps roles alternating between a summary shown as a note and the user message after it.
+/// Keeps roles alternating before a user message that must stand by itself.
 pub(crate) const ACKNOWLEDGEMENT: &str = "Noted.";
 
 pub(crate) fn recap(block: &Block) -> String {

@@ -14,6 +14,8 @@ pub struct TextFilter {
     /// The line break after an echoed ref goes with it.
     follows_ref: bool,
     fence: Fence,
+    /// All text so far, while none may be sent.
+    withheld: Option<String>,
 }
 
 enum Verdict {
@@ -30,8 +32,32 @@ impl TextFilter {
         }
     }
 
+    /// A filter that lets no text through until it is released or finished.
+    pub fn withholding() -> Self {
+        Self {
+            withheld: Some(String::new()),
+            ..Self::default()
+        }
+    }
+
     /// Returns what can be sent now.
     pub fn push(&mut self, text: String) -> String {
+        let text = self.scan(text);
+        match &mut self.withheld {
+            Some(withheld) => {
+                withheld.push_str(&text);
+                String::new()
+            }
+            None => text,
+        }
+    }
+
+    /// As [`TextFilter::pause`], once it is certain that no other round follows.
+    pub fn release(&mut self) -> String {
+        self.withheld.take().unwrap_or_default() + &self.pause()
+    }
+
+    fn scan(&mut self, text: String) -> String {
         if self.held.is_empty() && !self.follows_ref && !text.contains('<') {
             self.track(&text);
             return text;
@@ -65,7 +91,9 @@ impl TextFilter {
 
     /// Gives up what is held when the text pauses for something else. A command waits for the end.
     pub fn pause(&mut self) -> String {
-        if self.takes_commands && self.held.starts_with(COMMAND_OPENING) {
+        if self.withheld.is_some()
+            || (self.takes_commands && self.held.starts_with(COMMAND_OPENING))
+        {
             String::new()
         } else {
             self.finish()
@@ -74,7 +102,7 @@ impl TextFilter {
 
     /// Gives up what is held at the end of the round: commands, or text that only began like a tag.
     pub fn finish(&mut self) -> String {
-        std::mem::take(&mut self.held)
+        self.withheld.take().unwrap_or_default() + &std::mem::take(&mut self.held)
     }
 
     fn track(&mut self, text: &str) {

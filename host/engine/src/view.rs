@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::history::HeldStep;
-use crate::journal::{Block, Context, Exchange, Item, Kind, NoteKind, Round, Step};
+use crate::history::{HeldMessage, HeldStep};
+use crate::journal::{Block, Context, Exchange, Item, Kind, Link, NoteKind, Round, Step};
 use crate::tools::{Tool, Toolbox};
 use crate::{History, InsertedCalls, Ref, Request, Role, ToolCall, ToolResult, prompt};
 
@@ -163,10 +163,7 @@ impl Viewer<'_> {
                 Item::Step(at) => {
                     let step = &self.context.slots[at].step;
                     if std::mem::take(&mut follows_note) && step.kind() == Kind::User {
-                        out.push(Content::Text {
-                            role: Role::Assistant,
-                            text: prompt::ACKNOWLEDGEMENT.into(),
-                        });
+                        out.acknowledge();
                     }
                     self.step(
                         step,
@@ -391,14 +388,53 @@ impl Viewer<'_> {
         {
             let text = placed.note.text.clone();
             match placed.note.kind {
-                NoteKind::Resume => drop(out.push(Content::Text {
-                    role: Role::User,
-                    text,
-                })),
+                NoteKind::Resume => {
+                    // User text right after results would be merged with them, and begin no turn.
+                    out.acknowledge();
+                    out.note(text);
+                }
                 NoteKind::Nudge { .. } | NoteKind::LastRound => out.note(text),
             }
         }
     }
+}
+
+/// What follows a history that the upstream keeps: the results that pleat owes, and `messages`.
+pub(crate) fn continued<'a>(
+    messages: impl Iterator<Item = &'a HeldMessage>,
+    link: &Link,
+    note: Option<&str>,
+) -> Vec<Entry> {
+    let (mut out, mut owed) = (Entries(Vec::new()), Owed::default());
+    for (position, result) in (0..).zip(link.owed.iter().cloned()) {
+        if link.textual {
+            let note = prompt::textual_result(&result.name, &result.text);
+            owed.notes.push(note.into());
+        } else {
+            owed.results.push(PlacedResult { position, result });
+        }
+    }
+    for message in messages {
+        let answers = std::mem::take(&mut owed.results);
+        let answers = if message.role == Role::Tool || answers.is_empty() {
+            answers
+        } else {
+            out.push(Content::Answers(answers));
+            Vec::new()
+        };
+        out.push(Content::Client(ClientEntry {
+            span: message.span.clone(),
+            role: message.role,
+            tag: None,
+            reasoning: Reasoning::Keep,
+            markers: Markers::Strip,
+            clip: None,
+            answers,
+        }));
+    }
+    owed.notes.extend(note.map(Arc::from));
+    out.answer(owed);
+    out.0
 }
 
 /// The results of one round's calls to pleat's tools.
@@ -429,6 +465,13 @@ impl Entries {
                 text,
             })),
         }
+    }
+
+    fn acknowledge(&mut self) {
+        self.push(Content::Text {
+            role: Role::Assistant,
+            text: prompt::ACKNOWLEDGEMENT.into(),
+        });
     }
 
     fn answer(&mut self, owed: Owed) {

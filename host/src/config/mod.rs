@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context as _;
 use serde::Deserialize;
@@ -23,6 +24,8 @@ use values::{beside, expand_home};
 
 const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 8787);
+
+const DEFAULT_KEEPALIVE_MS: u32 = 10_000;
 
 /// The flags that every command takes.
 #[derive(Debug, Default, clap::Args)]
@@ -69,6 +72,7 @@ struct File {
     upstream: Option<BaseUrl>,
     data_dir: Option<PathBuf>,
     adapter_dir: Option<PathBuf>,
+    keepalive_ms: Option<NonZeroU32>,
     context: ContextSettings,
     upstreams: BTreeMap<BaseUrl, ContextSettings>,
     models: BTreeMap<String, ContextSettings>,
@@ -84,6 +88,8 @@ pub struct Config {
     pub adapter_dir: PathBuf,
     pub cache_dir: PathBuf,
     pub passthrough: bool,
+    /// The longest that a stream to the client stays silent.
+    pub keepalive: Duration,
     pub policies: Policies,
     pub adapters: adapters::Settings,
 }
@@ -127,6 +133,11 @@ impl Config {
                 .map_or_else(|| data_dir.join("cache"), |cache| cache.join("pleat")),
             data_dir,
             passthrough: proxy.passthrough,
+            keepalive: Duration::from_millis(
+                file.keepalive_ms
+                    .map_or(DEFAULT_KEEPALIVE_MS, NonZeroU32::get)
+                    .into(),
+            ),
             policies: Policies::new(
                 file.context,
                 file.upstreams,

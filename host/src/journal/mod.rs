@@ -109,6 +109,30 @@ impl Journal {
         .await
     }
 
+    /// The state after the response that the upstream keeps under `id`, if pleat made it.
+    pub async fn find_response(
+        &self,
+        scope: Digest,
+        id: &str,
+    ) -> Result<Option<Place>, StoreError> {
+        let key = anchor::response_key(scope, id);
+        let place = |(node, state)| Place {
+            node,
+            state,
+            step: 0,
+        };
+        if let Some(found) = lock(&self.states).find(&[key]) {
+            return Ok(Some(place(found)));
+        }
+        let states = self.states.clone();
+        self.read(move |store| {
+            let node = store.anchors(&[key])?.remove(&key);
+            node.map(|node| Ok(place((node, load(store, &states, node)?))))
+                .transpose()
+        })
+        .await
+    }
+
     /// The replies that are being relayed right now.
     pub fn unfinished(&self) -> Vec<Unfinished> {
         lock(&self.unfinished)

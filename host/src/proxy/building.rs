@@ -35,6 +35,8 @@ pub struct Builder {
     last: Arc<Built>,
     /// How far `body` is the same as the body that `last` was built from.
     shared: usize,
+    /// Where `body` names the stored response that it continues.
+    pub continued_id: Option<Range<u32>>,
 }
 
 impl Builder {
@@ -54,6 +56,7 @@ impl Builder {
             dialect,
             last,
             shared,
+            continued_id: None,
         }
     }
 
@@ -75,6 +78,7 @@ impl Builder {
                 .map(|step| step.message_count())
                 .sum();
             plan.prompt.is_none()
+                && plan.continues.is_none()
                 && messages == self.last.entries.len()
                 && self
                     .last
@@ -158,17 +162,27 @@ impl Builder {
             .take(4)
             .map(|step| step.first_span());
         let kept = candidates.min_by_key(Range::len).unwrap_or_default();
-        let body = [
-            self.slice(&(0..history.start)),
-            self.slice(&kept),
-            &self.body[history.end as usize..],
-        ]
-        .concat();
+        let id = self.continued_id.as_ref().zip(plan.continues.as_deref());
+        let margin = |span: Range<u32>| match id {
+            Some((old, new)) if span.contains(&old.start) => [
+                self.slice(&(span.start..old.start)),
+                new.as_bytes(),
+                self.slice(&(old.end..span.end)),
+            ],
+            _ => [self.slice(&span), &[], &[]],
+        };
+        let (before, after) = (
+            margin(0..history.start),
+            margin(history.end..self.body.len() as u32),
+        );
+        let start = before.iter().map(|slice| slice.len() as u32).sum();
         wit::Envelope {
-            body,
+            body: [&before[..], &[self.slice(&kept)], &after]
+                .concat()
+                .concat(),
             history: wit::Span {
-                start: history.start,
-                end: history.start + kept.len() as u32,
+                start,
+                end: start + kept.len() as u32,
             },
             prompt: plan.prompt,
             tools: plan.tools.into_iter().map(convert::tool).collect(),

@@ -15,8 +15,6 @@ use crate::adapters::{Adapter, Fault, Guest};
 use crate::server::{Body, body, json_response};
 use crate::upstream::remove_hop_headers;
 
-const KEEPALIVE: Duration = Duration::from_secs(10);
-
 /// What is needed to tell the client of a failure, even one of the adapter's instance.
 pub struct Connection {
     pub adapter: Arc<Adapter>,
@@ -89,18 +87,21 @@ pub struct Client<'a> {
     headers: HeaderMap,
     has_reply: bool,
     has_sent_lately: bool,
+    /// The longest that a stream stays silent.
+    interval: Duration,
     keepalive: Pin<Box<Sleep>>,
 }
 
 impl<'a> Client<'a> {
-    pub fn new(connection: &'a mut Connection, guest: Guest) -> Self {
-        let keepalive = Box::pin(tokio::time::sleep(KEEPALIVE / 2));
+    pub fn new(connection: &'a mut Connection, guest: Guest, interval: Duration) -> Self {
+        let keepalive = Box::pin(tokio::time::sleep(interval / 2));
         Self {
             connection,
             guest: Some(guest),
             headers: HeaderMap::new(),
             has_reply: false,
             has_sent_lately: false,
+            interval,
             keepalive,
         }
     }
@@ -193,7 +194,7 @@ impl<'a> Client<'a> {
             // The timer is not moved for every chunk, so it looks back over half an interval.
             self.keepalive
                 .as_mut()
-                .reset(Instant::now() + KEEPALIVE / 2);
+                .reset(Instant::now() + self.interval / 2);
             if !std::mem::take(&mut self.has_sent_lately) {
                 let keepalive = self.guest().emit_keepalive().await?;
                 self.push(keepalive);

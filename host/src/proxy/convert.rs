@@ -7,6 +7,15 @@ use pleat_engine::{Class, Image, InsertedCalls, Message, Part, Ref, Role, ToolCa
 
 use crate::adapters::wit;
 
+/// The class of a request that continues a response which pleat made.
+pub fn continuing_class(class: wit::RequestClass) -> Class {
+    match class {
+        wit::RequestClass::Continuation => Class::Turn,
+        // All that changes in it is the id, and the results that are owed.
+        other => self::class(other).unwrap_or(Class::Rewrite),
+    }
+}
+
 /// The class of a request that pleat manages, or else why it does not.
 pub fn class(class: wit::RequestClass) -> Result<Class, &'static str> {
     match class {
@@ -15,7 +24,7 @@ pub fn class(class: wit::RequestClass) -> Result<Class, &'static str> {
         wit::RequestClass::Side => Ok(Class::Side),
         wit::RequestClass::Count => Ok(Class::Count),
         wit::RequestClass::Rewrite => Ok(Class::Rewrite),
-        wit::RequestClass::Continuation => Err("the upstream keeps the history"),
+        wit::RequestClass::Continuation => Err(super::stored::KEPT_UPSTREAM),
         wit::RequestClass::Untouched => Err("not a turn"),
     }
 }

@@ -14,6 +14,7 @@ use super::outlet::Outlet;
 use super::reading::{self, Reading};
 use super::recent::{Match, Recent};
 use super::rounds::Rounds;
+use super::stored::{KEPT_UPSTREAM, Stored};
 use super::tap::Tap;
 use super::{Failure, Forward, Proxy, Report, convert};
 use crate::adapters::Adapter;
@@ -51,7 +52,7 @@ async fn manage(
         .map_err(unreadable)?;
     let admitted = match decode(&forward, &sent).await? {
         Some(body) => admit(proxy, &forward, body, connection, report).await?,
-        None => Err("its encoding is not known"),
+        None => Err("its encoding is not known".into()),
     };
     match admitted {
         Ok(Admitted {
@@ -67,7 +68,7 @@ async fn manage(
             Rounds::new(
                 proxy,
                 forward,
-                Client::new(connection, guest),
+                Client::new(connection, guest, proxy.config.keepalive),
                 builder,
                 recording,
                 report,
@@ -75,12 +76,17 @@ async fn manage(
             .run(turn, keep)
             .await
         }
-        Err(why) => {
+        Err(PassedBy { why, edited }) => {
             let tap = std::mem::take(&mut connection.tap);
             if tap.is_open() {
                 // A copy of a compressed response would be of no use.
                 forward.headers.remove(ACCEPT_ENCODING);
             }
+            if edited.is_some() {
+                forward.headers.remove(CONTENT_ENCODING);
+                forward.headers.remove(CONTENT_LENGTH);
+            }
+            let sent = edited.unwrap_or(sent);
             let response = proxy.relay(forward, body::full(sent), report, why).await?;
             connection.respond(tap.follow(response));
             Ok(())
@@ -113,6 +119,19 @@ fn unreadable(error: ReadError) -> Failure {
     )
 }
 
+/// A request that is relayed without being managed.
+pub struct PassedBy {
+    pub why: &'static str,
+    /// The body to send, if not the one that came.
+    pub edited: Option<Bytes>,
+}
+
+impl From<&'static str> for PassedBy {
+    fn from(why: &'static str) -> Self {
+        Self { why, edited: None }
+    }
+}
+
 struct Admitted {
     turn: Turn,
     recording: Recording,
@@ -139,14 +158,13 @@ impl Keep {
     }
 }
 
-/// The inner error says why the request is forwarded as it came.
 async fn admit(
     proxy: &Arc<Proxy>,
     forward: &Forward,
     body: Bytes,
     connection: &mut Connection,
     report: &mut Report,
-) -> Result<Result<Admitted, &'static str>, Failure> {
+) -> Result<Result<Admitted, PassedBy>, Failure> {
     let adapter = connection.adapter.clone();
     let uri = &forward.target.uri;
     let head = adapter.head(uri.path(), uri.query(), &forward.headers);
@@ -167,12 +185,24 @@ async fn admit(
             Ok(reading) => reading,
             Err(reason) => {
                 report.problem = Some(reason);
-                return Ok(Err("the adapter cannot parse it"));
+                return Ok(Err("the adapter cannot parse it".into()));
             }
         };
-        let (class, span) = match (convert::class(request.class), history.span()) {
+        let stored = match request.continues {
+            Some(span) => match Stored::find(proxy, scope, &body, span).await? {
+                Some(stored) => Some(stored),
+                None => return Ok(Err(KEPT_UPSTREAM.into())),
+            },
+            None => None,
+        };
+        let class = match &stored {
+            Some(stored) if history.steps.is_empty() => return Ok(Err(stored.pass_by(&body))),
+            Some(_) => Ok(convert::continuing_class(request.class)),
+            None => convert::class(request.class),
+        };
+        let (class, span) = match (class, history.span()) {
             (Ok(class), Some(span)) => (class, span),
-            (class, _) => return Ok(Err(class.err().unwrap_or("it has no history"))),
+            (class, _) => return Ok(Err(class.err().unwrap_or("it has no history").into())),
         };
         connection.dialect.clone_from(&request.dialect);
         connection.is_streaming = request.streaming;
@@ -200,22 +230,23 @@ async fn admit(
         let earlier = previous
             .as_ref()
             .map(|previous| (previous.recent.built.clone(), previous.shared));
-        let builder = Builder::new(
+        let mut builder = Builder::new(
             body.clone(),
             history.clone(),
             request.dialect.clone(),
             earlier,
         );
         let facts = facts(request, class, &adapter, scope, envelope_tokens)?;
-        let place = proxy.journal.find(scope, &history).await?;
-        let begun = Turn::begin(
-            place.as_ref().map(journal::Place::anchor),
-            history.clone(),
-            parts,
-            facts,
-            policy,
-            journal::now(),
-        );
+        let (steps, now) = (history.clone(), journal::now());
+        let (place, begun) = if let Some(Stored { place, id, span }) = stored {
+            (builder.continued_id, report.passed_by) = (Some(span), Some(KEPT_UPSTREAM));
+            let turn = Turn::continue_stored(place.anchor(), id, steps, facts, policy, now);
+            (Some(place), Ok(turn))
+        } else {
+            let place = proxy.journal.find(scope, &history).await?;
+            let anchor = place.as_ref().map(journal::Place::anchor);
+            (place, Turn::begin(anchor, steps, parts, facts, policy, now))
+        };
         if let Ok(mut turn) = begun {
             let recording =
                 Recording::new(proxy.journal.clone(), place.as_ref(), origin, &mut turn);

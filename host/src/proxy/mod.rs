@@ -15,6 +15,7 @@ mod reading;
 mod recent;
 mod report;
 mod rounds;
+mod stored;
 mod streaming;
 mod tap;
 

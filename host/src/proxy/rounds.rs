@@ -7,7 +7,7 @@ use bytes::Bytes;
 use hyper::body::Incoming;
 use hyper::header::{ACCEPT_ENCODING, HeaderValue, RETRY_AFTER};
 use hyper::{Response, StatusCode};
-use pleat_engine::bill::Bill;
+use pleat_engine::bill::{Baseline, Bill};
 use pleat_engine::tokens::Usage;
 use pleat_engine::{Outcome, RoundOutput, Setback, Turn};
 
@@ -54,6 +54,12 @@ struct Refusal {
     response: Option<Response<Bytes>>,
 }
 
+impl Refusal {
+    fn is_of_parameter(&self) -> bool {
+        self.class == wit::ErrorClass::Fatal && matches!(self.failure.status.as_u16(), 400 | 422)
+    }
+}
+
 impl<'a> Rounds<'a> {
     pub fn new(
         proxy: &'a Proxy,
@@ -80,7 +86,7 @@ impl<'a> Rounds<'a> {
         let mut keep = Some(keep).filter(|_| turn.writes());
         loop {
             let plan = turn.plan();
-            let expected_tokens = plan.tokens;
+            let (expected_tokens, forbids_tools) = (plan.tokens, plan.forbid_tools);
             let body = self.builder.build(self.client.guest(), plan).await?;
             if let Some(keep) = keep.take() {
                 keep.with(&self.builder, self.proxy);
@@ -92,6 +98,11 @@ impl<'a> Rounds<'a> {
                 Attempt::Relayed => return Ok(()),
                 Attempt::Refused(refusal) if self.can_get_past(&mut turn, &refusal).await? => {
                     continue;
+                }
+                Attempt::Refused(refusal) if forbids_tools && refusal.is_of_parameter() => {
+                    self.report.problem = Some("the upstream refused a round without tools".into());
+                    let outcome = turn.concede();
+                    return self.complete(turn, outcome).await;
                 }
                 Attempt::Refused(refusal) => return self.give_up(*refusal),
             };
@@ -303,7 +314,15 @@ impl<'a> Rounds<'a> {
     }
 
     async fn complete(mut self, turn: Turn, outcome: Outcome) -> Result<(), Failure> {
-        let bill = Bill::new(&self.usage, turn.baseline(), turn.policy());
+        let baseline = match self.usage.first() {
+            // Without pleat, the request would have been just the same.
+            Some(first) if turn.is_continuation() => Baseline {
+                tokens: first.context(),
+                new_tokens: first.context() - first.cache_read,
+            },
+            _ => turn.baseline(),
+        };
+        let bill = Bill::new(&self.usage, baseline, turn.policy());
         self.recording.finish(turn, bill).await?;
         self.show(outcome).await?;
         let earlier_output_tokens =

@@ -117,7 +117,8 @@ impl Relay<'_, '_> {
             }
             wit::Event::ToolCall(delta) if self.turn.owns(&delta.name) => return Ok(None),
             wit::Event::ToolCall(delta) => {
-                self.pause_text().await?;
+                let text = self.filter.release();
+                self.send_loose_text(text).await?;
                 self.begin_content().await?;
                 self.client.guest().emit_tool_call(&delta).await?
             }
@@ -178,6 +179,10 @@ impl Relay<'_, '_> {
 
     async fn pause_text(&mut self) -> Result<(), Failure> {
         let text = self.filter.pause();
+        self.send_loose_text(text).await
+    }
+
+    async fn send_loose_text(&mut self, text: String) -> Result<(), Failure> {
         self.send_text(wit::Delta {
             text,
             frame: Vec::new(),
@@ -197,23 +202,23 @@ impl Relay<'_, '_> {
             .into_iter()
             .map(|trigger| Some((Tool::of_tag(&trigger.name)?, trigger.arguments)))
             .collect();
-        let commands = commands.unwrap_or_default();
-        if commands.is_empty() {
-            self.send_text(wit::Delta {
-                text: held,
-                frame: Vec::new(),
-            })
-            .await?;
-        }
-        self.announce().await?;
-        Ok(RoundOutput {
-            id: round.id,
+        let mut output = RoundOutput {
+            // It may be written into a later request, where nothing escapes it.
+            id: round
+                .id
+                .replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), ""),
             message: round.message,
             parts: round.parts.into_iter().map(convert::part).collect(),
             is_cut_short: round.stop == wit::Stop::CutShort,
             usage: self.usage,
-            shown: self.recording.text(),
-            commands,
-        })
+            shown: String::new(),
+            commands: commands.unwrap_or_default(),
+        };
+        if output.commands.is_empty() && !self.turn.discards_text(&output) {
+            self.send_loose_text(held).await?;
+        }
+        self.announce().await?;
+        output.shown = self.recording.text();
+        Ok(output)
     }
 }

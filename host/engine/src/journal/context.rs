@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::{
-    Block, Change, Era, Event, Exchange, Kind, Note, NoteKind, Outline, Round, Setup, Sink,
+    Block, Change, Era, Event, Exchange, Kind, Link, Note, NoteKind, Outline, Round, Setup, Sink,
 };
 use crate::tokens::Gauge;
 use crate::tools::Tool;
@@ -123,6 +123,7 @@ pub struct Context {
     pub gauge: Gauge,
     pub(crate) era: Era,
     pub(crate) setup: Option<Setup>,
+    pub(crate) link: Option<Link>,
     pub(crate) nudging: Nudging,
     pub(crate) learned_window: Option<(String, u32)>,
     /// The upstream has refused reasoning here before.
@@ -207,7 +208,8 @@ impl Context {
     /// Whether the model still sees this exchange with one of pleat's tools. Old `compress` and
     /// status calls would prime it to repeat them; what it looked up stays until that is folded.
     pub fn shows(&self, round: &Arc<Round>, exchange: &Exchange) -> bool {
-        let is_current = round.era.folds == self.era.folds;
+        let is_current = round.era.folds == self.era.folds
+            || round.replay().is_some_and(|replay| replay.has_opaque_parts);
         exchange.answer.is_some()
             && match exchange.tool {
                 None => false,
@@ -288,6 +290,7 @@ impl Context {
                 self.just_broken = true;
             }
             Event::Window { model, tokens } => self.learned_window = Some((model.clone(), *tokens)),
+            Event::Link(link) => self.link = Some(link.clone()),
             Event::Setup(setup) => self.setup = Some(setup.clone()),
             _ => {}
         }

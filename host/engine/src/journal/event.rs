@@ -81,6 +81,19 @@ pub enum Event {
         tokens: u32,
     },
     Setup(Setup),
+    /// A request that held only new messages has been answered.
+    Link(Link),
+}
+
+/// The end of a history that the upstream keeps.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    /// The upstream's id for the last round.
+    pub id: String,
+    /// The results of that round's calls to pleat's tools.
+    pub owed: Vec<ToolResult>,
+    /// The calls were tags in the text.
+    pub textual: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -171,6 +184,9 @@ pub struct Replay {
     pub added: String,
     /// The calls were tags in the text, not the protocol's own.
     pub textual: bool,
+    /// It holds a server tool's block or the like, on which a later round may depend.
+    #[serde(default)]
+    pub has_opaque_parts: bool,
 }
 
 /// A summary that stands for steps and for lower blocks.
@@ -210,4 +226,7 @@ pub struct Setup {
     pub adapter: String,
     /// pleat's prompt and tool declarations.
     pub prompt: Digest,
+    /// The client has a tool named like one of pleat's.
+    #[serde(default)]
+    pub renames_tools: bool,
 }

@@ -10,7 +10,7 @@ mod transcript;
 
 pub use context::{Context, Item, LiveBlock, Slot, Step};
 pub use event::{
-    Answer, Block, Ending, Event, Kind, Mode, Note, NoteKind, Outline, Page, Replay, Setup,
+    Answer, Block, Ending, Event, Kind, Link, Mode, Note, NoteKind, Outline, Page, Replay, Setup,
 };
 pub use fold::{Change, Era, Exchange, Fold, Round, Sink};
 pub use transcript::{Line, Transcript, TranscriptStep};

@@ -110,8 +110,12 @@ impl Toolbox {
         let clashes = Tool::ALL
             .iter()
             .any(|tool| client_tools.iter().any(|name| name == tool.name()));
+        Self::new(clashes)
+    }
+
+    pub fn new(is_renamed: bool) -> Self {
         Self {
-            prefix: if clashes { "pleat_" } else { "" },
+            prefix: if is_renamed { "pleat_" } else { "" },
         }
     }
 

@@ -4,6 +4,7 @@
 //! [`Turn::plan`], passes what comes back to [`Turn::end_round`] (or a refusal to
 //! [`Turn::recover`]), and stores the next batch before it lets the client see the outcome.
 
+mod continuation;
 mod plan;
 mod round;
 
@@ -15,7 +16,7 @@ pub use round::{Outcome, RoundOutput};
 use crate::align::align;
 use crate::anchor::Chain;
 use crate::bill::Baseline;
-use crate::journal::{Context, Event, Fold, Mode, Setup, Slot};
+use crate::journal::{Context, Event, Fold, Link, Mode, Setup, Slot};
 use crate::marker::{Stamp, Wording};
 use crate::policy::Budget;
 use crate::survey::{Author, Survey};
@@ -87,6 +88,10 @@ pub struct Turn {
     untold: Vec<String>,
     /// The estimate of the round in flight.
     sent_estimate: u32,
+    /// In a continuation, what the next round continues.
+    link: Option<Link>,
+    /// The client may continue this reply by the id of any of its rounds.
+    response_keys: Vec<Digest>,
 }
 
 impl Turn {
@@ -116,27 +121,8 @@ impl Turn {
             .as_ref()
             .is_some_and(|setup| setup.adapter != request.adapter);
         let alignment = align(fold.sink(), &history, &parts, anchor_step, new_reader);
-        let mut turn = Self {
-            toolbox: Toolbox::beside(&request.tool_names),
-            stance: Stance::Aloof,
-            prompt: None,
-            own_tokens: 0,
-            batch: Batch::default(),
-            is_irreplaceable: alignment.is_break,
-            reply: Ref(0),
-            rounds_sent: 0,
-            markers_sent: 0,
-            last_stamp: None,
-            said: Wording::default(),
-            has_spoken: false,
-            untold: Vec::new(),
-            sent_estimate: 0,
-            fold,
-            history,
-            request,
-            policy,
-            time,
-        };
+        let mut turn = Self::idle(fold, history, request, policy, time);
+        turn.is_irreplaceable = alignment.is_break;
         let mut lacks_parts = false;
         for event in alignment.events {
             if let Event::Message { outline, .. } | Event::Revision { outline, .. } = &event {
@@ -169,6 +155,38 @@ impl Turn {
             }
         }
         Ok(turn)
+    }
+
+    fn idle(
+        fold: Fold<Context>,
+        history: Arc<History>,
+        request: Request,
+        policy: Arc<Policy>,
+        time: u64,
+    ) -> Self {
+        Self {
+            toolbox: Toolbox::beside(&request.tool_names),
+            stance: Stance::Aloof,
+            prompt: None,
+            own_tokens: 0,
+            batch: Batch::default(),
+            is_irreplaceable: false,
+            reply: Ref(0),
+            rounds_sent: 0,
+            markers_sent: 0,
+            last_stamp: None,
+            said: Wording::default(),
+            has_spoken: false,
+            untold: Vec::new(),
+            sent_estimate: 0,
+            link: None,
+            response_keys: Vec::new(),
+            fold,
+            history,
+            request,
+            policy,
+            time,
+        }
     }
 
     pub fn context(&self) -> &Context {
@@ -209,12 +227,21 @@ impl Turn {
 
     /// The filter for one round's text.
     pub fn text_filter(&self) -> TextFilter {
-        TextFilter::new(self.mode() == Some(Mode::Text))
+        if self.has_fixed_form() {
+            TextFilter::withholding()
+        } else {
+            TextFilter::new(self.mode() == Some(Mode::Text))
+        }
+    }
+
+    /// The client may parse the reply's text, so it must be that of one round alone.
+    fn has_fixed_form(&self) -> bool {
+        self.request.class == Class::Constrained && self.mode() == Some(Mode::Tools)
     }
 
     /// What has happened since the last batch. None if this request writes nothing.
     pub fn take_batch(&mut self) -> Option<Batch> {
-        self.writes().then(|| Batch {
+        (self.writes() || self.has_link_to_store()).then(|| Batch {
             time: self.time,
             is_irreplaceable: self.is_irreplaceable,
             ..std::mem::take(&mut self.batch)
@@ -254,16 +281,17 @@ impl Turn {
         }
     }
 
+    fn prompt_text(&self, mode: Mode) -> String {
+        let custom = self.policy.prompt.clone();
+        custom.unwrap_or_else(|| prompt::system(mode, self.toolbox))
+    }
+
     fn take_stance(&mut self, stance: Stance) {
         self.stance = stance;
         let Some(mode) = self.mode().filter(|_| self.request.class != Class::Rewrite) else {
             return;
         };
-        let prompt = self
-            .policy
-            .prompt
-            .clone()
-            .unwrap_or_else(|| prompt::system(mode, self.toolbox));
+        let prompt = self.prompt_text(mode);
         let tools = self.declarations();
         let texts: Vec<&[u8]> = tools
             .iter()
@@ -276,6 +304,7 @@ impl Turn {
             mode,
             adapter: self.request.adapter.clone(),
             prompt: Digest::of(&texts),
+            renames_tools: self.toolbox != Toolbox::new(false),
         };
         self.prompt = Some(prompt);
         let earlier = self.context().setup.as_ref();

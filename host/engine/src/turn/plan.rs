@@ -14,6 +14,8 @@ pub struct Plan {
     pub prompt: Option<String>,
     pub tools: Vec<Declaration>,
     pub forbid_tools: bool,
+    /// The id of the stored response to continue, in place of the client's.
+    pub continues: Option<String>,
     /// The expected size of the request, in the upstream's tokens.
     pub tokens: u32,
 }
@@ -38,6 +40,9 @@ impl Turn {
     /// Plans the next upstream request. A retry is planned again, and counts.
     pub fn plan(&mut self) -> Plan {
         self.rounds_sent += 1;
+        if let Some(link) = &self.link {
+            return self.plan_continued(link);
+        }
         let forbid_tools = !self.has_rounds_left() && self.is_mid_reply();
         let mut survey = self.survey();
         if self.reads_response() && is_too_full(&survey) {
@@ -63,6 +68,7 @@ impl Turn {
             prompt: self.prompt.clone(),
             tools: self.declarations(),
             forbid_tools: forbid_tools && self.mode() == Some(Mode::Tools),
+            continues: None,
             tokens: survey.total,
         };
         self.sent_estimate = survey.estimated;
@@ -71,7 +77,7 @@ impl Turn {
 
     /// Changes the request so that it may pass. Returns false if nothing can be changed.
     pub fn recover(&mut self, setback: Setback) -> bool {
-        if !self.has_rounds_left() || self.request.class == Class::Count {
+        if !self.has_rounds_left() || self.is_continuation() || self.request.class == Class::Count {
             return false;
         }
         match setback {

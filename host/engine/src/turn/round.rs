@@ -1,7 +1,7 @@
 //! What becomes of a round's output.
 
 use super::Turn;
-use crate::anchor::Reply;
+use crate::anchor::{self, Reply};
 use crate::history::evidence;
 use crate::journal::{Answer, Ending, Event, Replay};
 use crate::tokens::{self, Reading, Usage};
@@ -40,6 +40,22 @@ impl Turn {
         self.calls(output).iter().any(|(tool, _)| tool.is_some())
     }
 
+    /// Whether the text that the filter withheld is to be dropped, because another round follows.
+    pub fn discards_text(&self, output: &RoundOutput) -> bool {
+        let calls = self.calls(output);
+        let only_own = !calls.is_empty() && calls.iter().all(|(tool, _)| tool.is_some());
+        self.has_fixed_form() && only_own && !output.is_cut_short && self.has_rounds_left()
+    }
+
+    /// Ends a reply whose last round the upstream refused, as servers do that cannot forbid tools.
+    pub fn concede(&self) -> Outcome {
+        Outcome {
+            marker: None,
+            text: (!self.has_spoken).then_some(prompt::NO_ANSWER),
+            continues: false,
+        }
+    }
+
     /// The marker for what pleat did by itself, to send ahead of the round's content once the next
     /// batch is stored.
     pub fn announce(&mut self) -> Option<String> {
@@ -55,6 +71,13 @@ impl Turn {
         time: u64,
     ) -> Result<Outcome, ArchiveError> {
         self.time = time;
+        if self.is_continuation() {
+            return self.end_continued_round(output, archive);
+        }
+        if !output.id.is_empty() {
+            self.response_keys
+                .push(anchor::response_key(self.request.scope, &output.id));
+        }
         let calls = self.calls(&output);
         let client_ids: Vec<String> = calls
             .iter()
@@ -101,6 +124,10 @@ impl Turn {
         let text = (needs_replay && !continues && !self.has_spoken).then_some(prompt::NO_ANSWER);
         self.said.push(text.unwrap_or_default());
 
+        let has_opaque_parts = output
+            .parts
+            .iter()
+            .any(|part| matches!(part, Part::Other(_)));
         self.record(Event::StepBegin { step: self.reply });
         self.record_content(output.parts, &output.shown, text);
         for (tool, mut call) in calls {
@@ -123,6 +150,7 @@ impl Turn {
             shown: output.shown,
             added: text.unwrap_or_default().into(),
             textual: !output.commands.is_empty(),
+            has_opaque_parts,
         });
         self.is_irreplaceable |= needs_replay;
         self.record(Event::StepEnd(Ending {
@@ -149,6 +177,7 @@ impl Turn {
             if self.request.tool_names.is_empty() {
                 self.batch.keys.extend(chain.moved_key(&reply));
             }
+            self.batch.keys.append(&mut self.response_keys);
         }
         Ok(Outcome {
             marker,
@@ -157,7 +186,7 @@ impl Turn {
         })
     }
 
-    fn calls(&self, output: &RoundOutput) -> Vec<(Option<Tool>, ToolCall)> {
+    pub(super) fn calls(&self, output: &RoundOutput) -> Vec<(Option<Tool>, ToolCall)> {
         let native = output.parts.iter().filter_map(|part| match part {
             Part::Call(call) => Some((self.own_tool(&call.name), call.clone())),
             _ => None,

@@ -1,0 +1,164 @@
+//! A request that holds only new messages, because the upstream keeps the history.
+//!
+//! Nothing can be folded there. But the stored history holds pleat's prompt and recaps, so the
+//! model's calls to pleat's tools are still answered out of the client's sight.
+
+use std::sync::Arc;
+
+use super::{Anchor, Outcome, Plan, RoundOutput, Stance, Turn};
+use crate::journal::{Context, Event, Link, Mode};
+use crate::tools::{Archive, ArchiveError, Dispatcher, Toolbox};
+use crate::view::{self, Entry};
+use crate::{Class, History, Policy, Request, ToolCall, ToolResult, anchor, prompt};
+
+impl Turn {
+    /// `anchor` is the state that [`anchor::response_key`] finds for `id`, the response that the
+    /// client continues. `history` is the new messages.
+    pub fn continue_stored(
+        anchor: Anchor,
+        id: String,
+        history: Arc<History>,
+        request: Request,
+        policy: Arc<Policy>,
+        time: u64,
+    ) -> Self {
+        let fold = Arc::unwrap_or_clone(anchor.state);
+        let (link, setup) = (fold.sink().link(id), fold.sink().setup.clone());
+        let mut turn = Self::idle(fold, history, request, policy, time);
+        let mode = setup.as_ref().map_or(Mode::Tools, |setup| setup.mode);
+        if turn.request.tool_names.is_empty() {
+            turn.toolbox = Toolbox::new(setup.is_some_and(|setup| setup.renames_tools));
+        }
+        turn.stance = Stance::Reading(mode);
+        turn.prompt = (turn.request.class != Class::Rewrite).then(|| turn.prompt_text(mode));
+        turn.link = Some(link);
+        turn
+    }
+
+    /// Whether the upstream keeps the history.
+    pub fn is_continuation(&self) -> bool {
+        self.link.is_some()
+    }
+
+    pub(super) fn plan_continued(&self, link: &Link) -> Plan {
+        let is_first = self.response_keys.is_empty();
+        let is_last = !self.has_rounds_left() && !is_first;
+        let steps = self.history.steps.iter().filter(|_| is_first);
+        let entries: Vec<Entry> = view::continued(
+            steps.flat_map(|step| &step.messages),
+            link,
+            is_last.then_some(prompt::LAST_ROUND),
+        );
+        // A request that names no tools either has none, or inherits pleat's with its own.
+        let names_tools = !self.request.tool_names.is_empty();
+        Plan {
+            entries,
+            prompt: self.prompt.clone(),
+            tools: if names_tools {
+                self.declarations()
+            } else {
+                Vec::new()
+            },
+            forbid_tools: is_last && self.mode() == Some(Mode::Tools),
+            continues: Some(link.id.clone()),
+            tokens: 0,
+        }
+    }
+
+    pub(super) fn end_continued_round(
+        &mut self,
+        output: RoundOutput,
+        archive: &dyn Archive,
+    ) -> Result<Outcome, ArchiveError> {
+        let calls = self.calls(&output);
+        let calls_client = calls.iter().any(|(tool, _)| tool.is_none());
+        let mut dispatcher = Dispatcher {
+            context: self.context().clone(),
+            history: &History::default(),
+            policy: &self.policy,
+            budget: self.budget(),
+            envelope: self.envelope_tokens(),
+            archive,
+            author: None,
+            made: Vec::new(),
+            deeds: Vec::new(),
+        };
+        let mut owed = Vec::new();
+        for (tool, call) in &calls {
+            match tool {
+                Some(_) if output.is_cut_short => owed.push(not_run(call)),
+                Some(tool) => owed.push(dispatcher.run(*tool, call)?.result),
+                None => {}
+            }
+        }
+        let has_own_calls = !owed.is_empty();
+        let continues =
+            has_own_calls && !calls_client && !output.is_cut_short && self.has_rounds_left();
+        let hides_something = has_own_calls || !self.response_keys.is_empty();
+        self.has_spoken |= !output.shown.trim().is_empty() || calls_client;
+        self.response_keys
+            .push(anchor::response_key(self.request.scope, &output.id));
+        let link = Link {
+            id: output.id,
+            owed,
+            textual: !output.commands.is_empty(),
+        };
+        if !continues {
+            self.is_irreplaceable = hides_something;
+            self.record(Event::Link(link.clone()));
+            self.batch.keys = self.response_keys.clone();
+        }
+        self.link = Some(link);
+        Ok(Outcome {
+            marker: None,
+            text: (hides_something && !continues && !self.has_spoken).then_some(prompt::NO_ANSWER),
+            continues,
+        })
+    }
+
+    /// Only the end of the reply is journalled.
+    pub(super) fn has_link_to_store(&self) -> bool {
+        self.is_continuation() && !self.batch.keys.is_empty()
+    }
+}
+
+impl Context {
+    /// Where the stored history ends whose last reply the client knows as `id`.
+    pub fn link(&self, id: String) -> Link {
+        if let Some(link) = &self.link {
+            return link.clone();
+        }
+        let last = self.slots.last().and_then(|slot| slot.step.rounds.last());
+        let Some((round, replay)) = last.and_then(|round| Some((round, round.replay()?))) else {
+            return Link {
+                id,
+                ..Link::default()
+            };
+        };
+        let own = round
+            .exchanges
+            .iter()
+            .filter(|exchange| exchange.tool.is_some());
+        Link {
+            id: replay.id.clone(),
+            owed: own
+                .map(|exchange| match &exchange.answer {
+                    Some(answer) => answer.result.clone(),
+                    None => not_run(&exchange.call),
+                })
+                .collect(),
+            textual: replay.textual,
+        }
+    }
+}
+
+/// A call in a stored history cannot be taken back, so it needs a result.
+fn not_run(call: &ToolCall) -> ToolResult {
+    ToolResult {
+        call_id: call.id.clone(),
+        name: call.name.clone(),
+        text: "Not run: the reply ended first.".into(),
+        images: Vec::new(),
+        is_error: true,
+    }
+}
