@@ -12,3 +12,4 @@ mod sandbox;
 mod settings;
 mod swap;
 mod tool_loop;
+mod wire;

@@ -33,6 +33,32 @@ impl Rig {
         }
     }
 
+    /// A new rig for each protocol, streamed and not, and for each variant of a protocol.
+    pub fn each_form(pleat: &Pleat) -> impl Iterator<Item = Self> {
+        type Variant = fn(Client) -> Client;
+        let plain: Variant = |client| client;
+        let variants: [(_, Variant); 5] = [
+            ((Protocol::Anthropic, true), Client::manual_thinking),
+            ((Protocol::Anthropic, false), Client::manual_thinking),
+            ((Protocol::Responses, true), Client::codex),
+            ((Protocol::Responses, false), Client::codex),
+            ((Protocol::Gemini, true), Client::array_stream),
+        ];
+        let forms = Protocol::modes().map(move |mode| (mode, plain));
+        forms
+            .chain(variants)
+            .enumerate()
+            .map(|(number, (mode, vary))| {
+                print!("form {number}: ");
+                Self::new(pleat, mode).client(vary)
+            })
+    }
+
+    pub fn client(mut self, change: impl FnOnce(Client) -> Client) -> Self {
+        self.client = change(self.client.clone());
+        self
+    }
+
     /// Points the client at a proxy that was restarted, or at another.
     pub fn reconnect(&mut self, pleat: &Pleat) {
         self.client.base_url = pleat.to(&self.provider.url());
