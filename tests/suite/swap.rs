@@ -208,10 +208,15 @@ async fn shadows_report_their_differences_and_change_nothing() {
 async fn a_swap_in_the_middle_of_a_conversation_keeps_its_folds() {
     let pleat = Pleat::start().await;
     let mut rig = Rig::new(&pleat, (Protocol::Anthropic, true));
+    rig.work(4).await;
+    rig.play([Reply::say("Shall I go on?")]).await;
+    rig.client
+        .user("Yes. <system-reminder>It is late.</system-reminder>");
     rig.work(20).await;
-    rig.fold("m00002", "m00008", "Seven checks passed.").await;
+    rig.fold("m00002", "m00010", "Seven checks passed.").await;
 
-    let edition = Component::built("anthropic").edition('a');
+    // This version knows no reminders, so it gives a message inside the fold another identity.
+    let edition = Component::built("anthropic").patched("</system-reminder>", "</system-REMINDER>");
     pleat.install("anthropic", &edition).await;
     let turn = rig
         .play([
