@@ -137,3 +137,18 @@ async fn a_server_that_cannot_forbid_tools_still_gives_the_client_a_reply() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_delta_of_a_block_that_was_never_started_gets_its_start() {
+    let pleat = Pleat::start().await;
+    let usage = json!({"input_tokens": 9, "output_tokens": 1});
+    let message = json!({"id": "msg_1", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage});
+    let stream = super::events(&[
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_delta", "index": 3, "delta": {"type": "text_delta", "text": "Hello."}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}),
+        json!({"type": "message_stop"}),
+    ]);
+    let mut rig = Rig::new(&pleat, (Protocol::Anthropic, true));
+    assert_eq!(rig.play([Reply::http(200, stream)]).await.text, "Hello.");
+}
