@@ -12,6 +12,7 @@ mod proxy;
 mod server;
 mod store;
 mod sync;
+mod tls;
 mod upstream;
 
 use std::process::ExitCode;

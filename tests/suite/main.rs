@@ -1,13 +1,18 @@
 //! Black-box tests: the real binary and the real components, between a strict client and a strict
 //! provider simulator.
 
+mod access;
 mod authoring;
 mod conversations_api;
+mod credentials;
 mod harness;
 mod journal;
 #[cfg(unix)]
 mod launcher;
+mod limits;
+mod outbound;
 mod reload;
+mod replicas;
 mod sandbox;
 mod settings;
 mod swap;

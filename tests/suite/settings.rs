@@ -85,7 +85,7 @@ fn a_mistake_is_reported_with_its_line_and_fix() {
 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
-    let launch = Pleat::launch();
+    let launch = Pleat::launch().on_sqlite();
     let folder = launch.home().join("elsewhere");
     std::fs::create_dir(&folder).unwrap();
     std::fs::write(
@@ -104,7 +104,9 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 
 #[test]
 fn flags_stand_over_the_environment_and_that_over_the_file() {
-    let launch = Pleat::launch().config("listen = '127.0.0.1:0'\ndata_dir = 'file'");
+    let launch = Pleat::launch()
+        .on_sqlite()
+        .config("listen = '127.0.0.1:0'\ndata_dir = 'file'");
     run(&launch, &["doctor", "--data-dir", "flag"]);
     let has_journal = |folder| launch.home().join(folder).join("journal.sqlite").exists();
     assert_eq!(

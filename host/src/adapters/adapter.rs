@@ -154,6 +154,19 @@ impl Adapter {
         self.header_value.clone()
     }
 
+    /// The whole segments of `path` that this adapter's route matches. Those before can hold a key.
+    pub fn shown_path<'a>(&self, path: &'a str) -> &'a str {
+        let routes = self.description.routes.iter();
+        let starts = routes.filter_map(|route| {
+            let before = path.strip_suffix(&route.path_suffix)?;
+            match route.path_suffix.starts_with('/') {
+                true => Some(before.len()),
+                false => before.rfind('/'),
+            }
+        });
+        starts.min().map_or("/", |start| &path[start..])
+    }
+
     /// As much of a request's head as this adapter asked for. Query values are not decoded.
     pub fn head(&self, path: &str, query: Option<&str>, headers: &HeaderMap) -> wit::Head {
         let wit::Description {
@@ -173,7 +186,7 @@ impl Adapter {
             .filter(|(key, _)| query_keys.iter().any(|wanted| wanted == key))
             .map(|(key, value)| (key.to_owned(), value.to_owned()));
         wit::Head {
-            path: path.to_owned(),
+            path: self.shown_path(path).to_owned(),
             headers: headers.collect(),
             query: query.collect(),
         }

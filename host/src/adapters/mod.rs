@@ -34,7 +34,7 @@ pub use adapter::{Adapter, Wasm, short};
 pub use exchange::{Exchange, Fixture, UpstreamResponse};
 pub use fault::{Fault, FaultKind};
 pub use guest::Guest;
-pub use permissions::check_name;
+pub use permissions::{check_name, holds_credential};
 pub use recorder::Recorder;
 pub use registry::Registry;
 pub use runtime::Runtime;

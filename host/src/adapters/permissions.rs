@@ -83,7 +83,7 @@ fn check_word(kind: &str, word: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn holds_credential(name: &str) -> bool {
+pub fn holds_credential(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     CREDENTIAL_NAMES.contains(&name.as_str())
         || CREDENTIAL_WORDS.iter().any(|word| name.contains(word))

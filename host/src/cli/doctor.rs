@@ -117,11 +117,8 @@ async fn port(config: &Config) -> anyhow::Result<String> {
 }
 
 fn store(config: &Config) -> anyhow::Result<String> {
-    Journal::new(Store::open(&config.data_dir)?)?;
-    Ok(format!(
-        "the journal opens; data is in {}",
-        config.data_dir.display()
-    ))
+    Journal::new(Store::open(&config.store)?)?;
+    Ok(format!("the journal opens; data is in {}", config.store))
 }
 
 async fn adapters(config: &Config) -> anyhow::Result<String> {

@@ -33,7 +33,8 @@ pub struct Arguments {
 }
 
 pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
-    let config = Config::resolve(flags, &arguments.proxy)?;
+    let mut config = Config::resolve(flags, &arguments.proxy)?;
+    config.access.check_listen(config.listen)?;
     let listener = if arguments.for_runs {
         launcher::become_daemon(config.listen).await
     } else {
@@ -45,7 +46,8 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
             config.listen
         )
     })?;
-    let journal = Journal::new(Store::open(&config.data_dir)?)?;
+    config.listen = listener.local_addr()?;
+    let journal = Journal::new(Store::open(&config.store)?)?;
     let adapters = Registry::start(
         config.adapters.clone(),
         &config.adapter_dir,
@@ -53,7 +55,7 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     )
     .await?;
     let recorder = arguments.record.map(Recorder::new).transpose()?;
-    let proxy = Proxy::new(config, adapters, journal, recorder);
+    let proxy = Proxy::new(config, adapters, journal, recorder)?;
     let signal = stop_signal()?;
     let stop = async {
         tokio::select! {

@@ -17,7 +17,9 @@ use serde::Deserialize;
 pub use context::Policies;
 
 use crate::adapters;
-use crate::server::BaseUrl;
+use crate::server::{Access, BaseUrl, Limits};
+use crate::store::Location;
+use crate::upstream::Outbound;
 use context::ContextSettings;
 use mistake::keys_of;
 use values::{beside, expand_home};
@@ -43,6 +45,15 @@ pub struct Flags {
     /// Where NAME.wasm adds or replaces an adapter [default: adapters in the data folder]
     #[arg(long, global = true, env = "PLEAT_ADAPTER_DIR", value_name = "DIR")]
     pub adapter_dir: Option<PathBuf>,
+    /// Keep the journal in PostgreSQL: postgres://USER:PASSWORD@HOST/DATABASE
+    #[arg(
+        long,
+        global = true,
+        env = "PLEAT_STORE",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    pub store: Option<String>,
 }
 
 /// The flags of a command that runs the proxy.
@@ -73,6 +84,10 @@ struct File {
     data_dir: Option<PathBuf>,
     adapter_dir: Option<PathBuf>,
     keepalive_ms: Option<NonZeroU32>,
+    store: Option<String>,
+    access: Access,
+    limits: Limits,
+    outbound: Outbound,
     context: ContextSettings,
     upstreams: BTreeMap<BaseUrl, ContextSettings>,
     models: BTreeMap<String, ContextSettings>,
@@ -85,6 +100,10 @@ pub struct Config {
     pub listen: SocketAddr,
     pub upstream: Option<BaseUrl>,
     pub data_dir: PathBuf,
+    pub store: Location,
+    pub access: Access,
+    pub limits: Limits,
+    pub outbound: Outbound,
     pub adapter_dir: PathBuf,
     pub cache_dir: PathBuf,
     pub passthrough: bool,
@@ -125,7 +144,13 @@ impl Config {
             .map(str::parse)
             .transpose()
             .context("--upstream")?;
+        let outbound = file.outbound.with_environment(beside_file);
+        let store = flags.store.as_deref().or(file.store.as_deref());
         Ok(Self {
+            store: Location::new(store, &data_dir, &outbound.extra_root_certificates)?,
+            access: file.access.with_environment()?,
+            limits: file.limits,
+            outbound,
             listen: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
             upstream: upstream.or(file.upstream),
             adapter_dir: adapter_dir.unwrap_or_else(|| data_dir.join("adapters")),
@@ -157,6 +182,9 @@ fn read_file(path: &Path) -> anyhow::Result<File> {
         let sections = [
             ("", keys_of::<File>()),
             ("context", keys_of::<ContextSettings>()),
+            ("access", keys_of::<Access>()),
+            ("limits", keys_of::<Limits>()),
+            ("outbound", keys_of::<Outbound>()),
             ("adapters", keys_of::<adapters::Settings>()),
         ];
         let mistake = mistake::explain(&text, &error, &sections);

@@ -87,11 +87,18 @@ impl Journal {
         scope: Digest,
         history: &Arc<History>,
     ) -> Result<Option<Place>, StoreError> {
+        let is_shared = self.store.is_shared();
         let Some(latest) = anchor::latest(scope, history) else {
+            if is_shared {
+                // Fail now, before the upstream is paid for a reply that could not be kept.
+                self.read(Store::ping).await?;
+            }
             return Ok(None);
         };
         // After a failed write, a state in memory may be one that the store never got.
-        if !self.writer.is_struggling()
+        // Another replica can move or delete an anchor, though never change the state at a node.
+        if !is_shared
+            && !self.writer.is_struggling()
             && let Some((node, state)) = lock(&self.states).find(&latest.exact)
         {
             return Ok(Some(Place {

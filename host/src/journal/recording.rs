@@ -150,11 +150,13 @@ impl Recording {
         self.accept();
         let (is_irreplaceable, folded) = (batch.is_irreplaceable, newly_folded(&batch, context));
         let id = Digest::of(&[&self.seed.0, &self.last.unwrap_or_default().0]);
-        if is_irreplaceable {
+        // Another replica may get the next request, and it cannot wait for this one's queue.
+        let waits = is_irreplaceable || self.journal.store.is_shared();
+        if waits {
             self.confirm_request().await?;
         }
         let receipt = self.queue(id, batch, false, bill);
-        if is_irreplaceable {
+        if waits {
             receipt.outcome().await?;
         }
         if !folded.is_empty() {

@@ -6,7 +6,7 @@ use hyper::{Response, StatusCode};
 use pleat_engine::tools::ArchiveError;
 
 use crate::adapters::{Fault, FaultKind, wit};
-use crate::server::{Body, error_response};
+use crate::server::{Body, Overloaded, error_response};
 use crate::store::StoreError;
 use crate::upstream::Unreachable;
 
@@ -79,6 +79,12 @@ impl From<ArchiveError> for Failure {
 
 impl From<Unreachable> for Failure {
     fn from(error: Unreachable) -> Self {
-        Self::new(StatusCode::BAD_GATEWAY, error)
+        Self::new(error.status, error)
+    }
+}
+
+impl From<Overloaded> for Failure {
+    fn from(error: Overloaded) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
     }
 }

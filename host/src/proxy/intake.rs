@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use hyper::StatusCode;
-use hyper::body::Incoming;
 use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
 use pleat_engine::{Class, Digest, Request, Turn, tokens};
 
@@ -19,16 +18,14 @@ use super::tap::Tap;
 use super::{Failure, Forward, Proxy, Report, convert};
 use crate::adapters::Adapter;
 use crate::journal::{self, Recording};
-use crate::server::body::{self, ReadError};
+use crate::server::body::{self, Body, ReadError};
 use crate::store::Origin;
-
-const MOST_BODY_BYTES: usize = 128 << 20;
 
 pub async fn run(
     proxy: Arc<Proxy>,
     adapter: Arc<Adapter>,
     forward: Forward,
-    body: Incoming,
+    body: Body,
     outlet: Outlet,
     mut report: Report,
 ) {
@@ -43,14 +40,15 @@ pub async fn run(
 async fn manage(
     proxy: &Arc<Proxy>,
     mut forward: Forward,
-    body: Incoming,
+    body: Body,
     connection: &mut Connection,
     report: &mut Report,
 ) -> Result<(), Failure> {
-    let sent = body::read(body::incoming(body), MOST_BODY_BYTES)
+    let most_bytes = proxy.config.limits.body_bytes();
+    let sent = body::read_for(Some(&forward.slot), body, most_bytes)
         .await
         .map_err(unreadable)?;
-    let admitted = match decode(&forward, &sent).await? {
+    let admitted = match decode(&forward, &sent, most_bytes).await? {
         Some(body) => admit(proxy, &forward, body, connection, report).await?,
         None => Err("its encoding is not known".into()),
     };
@@ -94,28 +92,35 @@ async fn manage(
     }
 }
 
-async fn decode(forward: &Forward, sent: &Bytes) -> Result<Option<Bytes>, Failure> {
+async fn decode(
+    forward: &Forward,
+    sent: &Bytes,
+    most_bytes: usize,
+) -> Result<Option<Bytes>, Failure> {
     if !forward.headers.contains_key(CONTENT_ENCODING) {
         return Ok(Some(sent.clone()));
     }
     let Ok(decoded) = body::decoded(&forward.headers, body::full(sent.clone())) else {
         return Ok(None);
     };
-    body::read(decoded, MOST_BODY_BYTES)
+    body::read_for(Some(&forward.slot), decoded, most_bytes)
         .await
         .map(Some)
         .map_err(unreadable)
 }
 
 fn unreadable(error: ReadError) -> Failure {
-    let status = if matches!(error, ReadError::TooLarge(_)) {
-        StatusCode::PAYLOAD_TOO_LARGE
-    } else {
-        StatusCode::BAD_REQUEST
+    let (status, hint) = match &error {
+        ReadError::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, " (limits.body_mb)"),
+        ReadError::Overloaded(_) => (StatusCode::SERVICE_UNAVAILABLE, ""),
+        ReadError::Broken(cause) if cause.kind() == std::io::ErrorKind::TimedOut => {
+            (StatusCode::REQUEST_TIMEOUT, "")
+        }
+        ReadError::Broken(_) => (StatusCode::BAD_REQUEST, ""),
     };
     Failure::new(
         status,
-        format_args!("cannot read the request's body: {error}"),
+        format_args!("cannot read the request's body: {error}{hint}"),
     )
 }
 

@@ -15,6 +15,7 @@ mod reading;
 mod recent;
 mod report;
 mod rounds;
+mod secrets;
 mod stored;
 mod streaming;
 mod tap;
@@ -29,7 +30,7 @@ use crate::adapters::{Adapter, Recorder, Registry};
 use crate::config::Config;
 use crate::journal::Journal;
 use crate::launcher::runs::Runs;
-use crate::server::{Body, Target, body};
+use crate::server::{Body, Load, Slot, TOKEN_HEADER, Target, body};
 use crate::upstream::{Upstreams, remove_hop_headers};
 use failure::Failure;
 use recent::RecentRequests;
@@ -37,7 +38,6 @@ use report::Report;
 
 const ADAPTER_HEADER: HeaderName = HeaderName::from_static("x-pleat-adapter");
 const BYPASS_HEADER: HeaderName = HeaderName::from_static("x-pleat-bypass");
-const TOKEN_HEADER: HeaderName = HeaderName::from_static("x-pleat-token");
 const LABEL_HEADER: HeaderName = HeaderName::from_static("x-acp-session");
 
 pub struct Proxy {
@@ -47,6 +47,7 @@ pub struct Proxy {
     pub runs: Runs,
     recorder: Option<Recorder>,
     upstreams: Upstreams,
+    load: Arc<Load>,
     recent: RecentRequests,
 }
 
@@ -58,7 +59,11 @@ struct Forward {
     /// Without those of the connection, and pleat's own.
     headers: HeaderMap,
     label: Option<String>,
+    slot: Arc<Slot>,
 }
+
+/// The adapter that claims a request, and the request or why it is not let through.
+type Routed = (Option<Arc<Adapter>>, Result<Forward, Failure>);
 
 impl Proxy {
     pub fn new(
@@ -66,22 +71,23 @@ impl Proxy {
         adapters: Arc<Registry>,
         journal: Arc<Journal>,
         recorder: Option<Recorder>,
-    ) -> Arc<Self> {
-        Arc::new(Self {
+    ) -> anyhow::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            upstreams: Upstreams::new(&config.outbound, config.listen)?,
+            load: Load::new(config.limits),
             config,
             adapters,
             journal,
             runs: Runs::default(),
             recorder,
-            upstreams: Upstreams::default(),
             recent: RecentRequests::start(),
-        })
+        }))
     }
 
     pub async fn handle(
         self: Arc<Self>,
         tenant: Arc<str>,
-        mut request: Request<Incoming>,
+        mut request: Request<Body>,
     ) -> Response<Body> {
         if let Some(response) = Runs::intercept(&self, &mut request).await {
             return response;
@@ -89,19 +95,31 @@ impl Proxy {
         let (mut head, incoming) = request.into_parts();
         let mut report = Report::new(&head.method);
         report.run = head.extensions.remove();
-        let (forward, adapter) = match self.route(tenant, head) {
-            Ok(routed) => routed,
-            Err(failure) => return report.failed(&failure).plain_response(),
+        let (adapter, forward) = match self.route(tenant, head) {
+            Ok((adapter, Ok(forward))) => (adapter, forward),
+            Ok((Some(adapter), Err(failure))) => {
+                return refuse(adapter, report.failed(&failure)).await;
+            }
+            Ok((None, Err(failure))) | Err(failure) => {
+                return report.failed(&failure).plain_response();
+            }
         };
         report.origin.clone_from(&forward.target.origin);
+        let slot = forward.slot.clone();
+        let response = self.forward(forward, adapter, incoming, report).await;
+        response.map(|body| body::holding(body, slot))
+    }
+
+    async fn forward(
+        self: Arc<Self>,
+        forward: Forward,
+        adapter: Option<Arc<Adapter>>,
+        incoming: Body,
+        mut report: Report,
+    ) -> Response<Body> {
         let Some(adapter) = adapter else {
             let relayed = self
-                .relay(
-                    forward,
-                    body::incoming(incoming),
-                    &mut report,
-                    "no adapter was used",
-                )
+                .relay(forward, incoming, &mut report, "no adapter was used")
                 .await;
             return relayed.unwrap_or_else(|failure| report.failed(&failure).plain_response());
         };
@@ -117,7 +135,7 @@ impl Proxy {
         &self,
         tenant: Arc<str>,
         head: hyper::http::request::Parts,
-    ) -> Result<(Forward, Option<Arc<Adapter>>), Failure> {
+    ) -> Result<Routed, Failure> {
         if head.method == Method::CONNECT {
             let message = "pleat cannot see into a tunnel; make it the client's base URL, not its HTTPS_PROXY";
             return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, message));
@@ -154,16 +172,26 @@ impl Proxy {
                 .route(target.uri.path(), wanted.as_deref())
                 .map_err(|error| bad_request(&error))?
         };
-        Ok((
-            Forward {
-                tenant,
-                method: head.method,
-                target,
-                headers,
-                label,
-            },
-            adapter,
-        ))
+        let forward = self.admit(&target).map(|slot| Forward {
+            tenant,
+            method: head.method,
+            target,
+            headers,
+            label,
+            slot,
+        });
+        Ok((adapter, forward))
+    }
+
+    fn admit(&self, target: &Target) -> Result<Arc<Slot>, Failure> {
+        if !self.config.access.allows(target) {
+            let message = format!(
+                "this URL at {} is not among access.upstreams",
+                target.origin
+            );
+            return Err(Failure::new(StatusCode::FORBIDDEN, message));
+        }
+        Ok(self.load.admit()?)
     }
 
     /// Passes a request on and its response back, both untouched.
@@ -182,6 +210,17 @@ impl Proxy {
         report.status = Some(response.status());
         Ok(relayed(response))
     }
+}
+
+/// Tells the client of `failure` in its own protocol.
+async fn refuse(adapter: Arc<Adapter>, failure: &Failure) -> Response<Body> {
+    let failure = Failure::new(failure.status, &failure.cause);
+    outlet::respond(|outlet| async move {
+        client::Connection::new(adapter, outlet)
+            .fail(&failure)
+            .await;
+    })
+    .await
 }
 
 fn relayed(mut response: Response<Incoming>) -> Response<Body> {

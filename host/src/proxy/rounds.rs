@@ -165,7 +165,16 @@ impl<'a> Rounds<'a> {
         if self.client.connection().is_streaming {
             self.report.status = Some(StatusCode::OK);
         }
-        match streaming::relay_round(&mut self.client, turn, &mut self.recording, response).await? {
+        let most_bytes = self.proxy.config.limits.response_bytes();
+        match streaming::relay_round(
+            &mut self.client,
+            turn,
+            &mut self.recording,
+            response,
+            most_bytes,
+        )
+        .await?
+        {
             End::Done(output) => Ok(Attempt::Ended(output)),
             End::Failed {
                 failure,
@@ -206,6 +215,12 @@ impl<'a> Rounds<'a> {
         let decoded = body::read(decoded, MOST_ERROR_BYTES)
             .await
             .unwrap_or_default();
+        let shown_path = self
+            .client
+            .connection()
+            .adapter
+            .shown_path(self.forward.target.uri.path());
+        let decoded = super::secrets::redacted(&self.forward, shown_path, decoded);
         self.client.tap().response(head.status, &head.headers);
         self.client.tap().chunk(&decoded);
         let message = format!(

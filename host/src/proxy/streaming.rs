@@ -38,6 +38,7 @@ pub async fn relay_round(
     turn: &mut Turn,
     recording: &mut Recording,
     response: Response<Incoming>,
+    most_bytes: usize,
 ) -> Result<End, Failure> {
     let (head, body) = response.into_parts();
     let unknown_encoding = |_| {
@@ -46,7 +47,8 @@ pub async fn relay_round(
             "the upstream's response has an unknown content encoding",
         )
     };
-    let mut body = body::decoded(&head.headers, body::incoming(body)).map_err(unknown_encoding)?;
+    let body = body::decoded(&head.headers, body::incoming(body)).map_err(unknown_encoding)?;
+    let mut body = body::limited(body, most_bytes);
     client.tap().response(head.status, &head.headers);
     client.begin_round(head.headers).await?;
     recording.accept();

@@ -6,12 +6,14 @@ use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder, ZlibDecoder,
 use bytes::Bytes;
 use futures_util::TryStreamExt as _;
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt as _, Full, StreamBody};
+use http_body_util::{BodyExt as _, Full, LengthLimitError, Limited, StreamBody};
 use hyper::HeaderMap;
 use hyper::body::{Body as _, Frame};
 use hyper::header::CONTENT_ENCODING;
 use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader};
+
+use super::{Overloaded, Slot};
 
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 
@@ -46,26 +48,69 @@ pub fn decoded(headers: &HeaderMap, body: Body) -> Result<Body, Body> {
     })
 }
 
+/// An upstream's response that fails once it has grown past `most_bytes`.
+pub fn limited(body: Body, most_bytes: usize) -> Body {
+    let explain = move |error: Box<dyn std::error::Error + Send + Sync>| {
+        if error.is::<LengthLimitError>() {
+            io::Error::other(format!(
+                "it is larger than {most_bytes} bytes (limits.response_mb)"
+            ))
+        } else {
+            io::Error::other(error)
+        }
+    };
+    Limited::new(body, most_bytes)
+        .map_err(explain)
+        .boxed_unsync()
+}
+
+/// A response that keeps its request's slot until it ends.
+pub fn holding(body: Body, slot: std::sync::Arc<Slot>) -> Body {
+    let hold = move |error| {
+        let _ = &slot;
+        error
+    };
+    body.map_err(hold).boxed_unsync()
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("it is larger than {0} bytes")]
     TooLarge(usize),
     #[error("{0}")]
+    Overloaded(#[from] Overloaded),
+    #[error("{0}")]
     Broken(#[from] io::Error),
 }
 
-pub async fn read(mut body: Body, most_bytes: usize) -> Result<Bytes, ReadError> {
-    let announced = usize::try_from(body.size_hint().lower())
-        .ok()
-        .filter(|&bytes| bytes <= most_bytes);
-    let mut bytes = Vec::with_capacity(announced.ok_or(ReadError::TooLarge(most_bytes))?);
+pub async fn read(body: Body, most_bytes: usize) -> Result<Bytes, ReadError> {
+    read_for(None, body, most_bytes).await
+}
+
+/// As [`read`], and counts the bytes against `slot` before they take any memory.
+pub async fn read_for(
+    slot: Option<&Slot>,
+    mut body: Body,
+    most_bytes: usize,
+) -> Result<Bytes, ReadError> {
+    let mut reserved = 0;
+    let mut make_room = |total: usize| {
+        if total > most_bytes {
+            return Err(ReadError::TooLarge(most_bytes));
+        }
+        if let Some(slot) = slot.filter(|_| total > reserved) {
+            slot.reserve(total - std::mem::replace(&mut reserved, total))?;
+        }
+        Ok(())
+    };
+    let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    make_room(announced)?;
+    let mut bytes = Vec::with_capacity(announced);
     while let Some(frame) = body.frame().await {
         let Ok(data) = frame?.into_data() else {
             continue;
         };
-        if bytes.len() + data.len() > most_bytes {
-            return Err(ReadError::TooLarge(most_bytes));
-        }
+        make_room(bytes.len() + data.len())?;
         bytes.extend_from_slice(&data);
     }
     Ok(bytes.into())

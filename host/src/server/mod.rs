@@ -1,10 +1,15 @@
 //! The HTTP server: accepts connections, and sends each request to pleat's own pages or the proxy.
 
+mod access;
 pub mod body;
+mod gate;
+mod limits;
 mod target;
+mod upload;
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use hyper::body::Incoming;
@@ -13,21 +18,27 @@ use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
-use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::TcpListener;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use tokio::net::{TcpListener, TcpStream};
 
+pub use access::{Access, TOKEN_HEADER};
 pub use body::Body;
+pub use limits::{Limits, Load, Overloaded, Slot};
 pub use target::{BaseUrl, Target};
 
 use crate::pages;
 use crate::proxy::Proxy;
+use gate::Door;
 
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(30);
+/// How long the last writes may take when pleat stops.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Serves until `stop` completes, then lets the responses in flight finish.
 pub async fn serve(listener: TcpListener, proxy: Arc<Proxy>, stop: impl Future<Output = ()>) {
-    let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new());
+    // A request takes two descriptors, and the usual soft limit is 256 or 1024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        log::warn!("cannot raise the limit on open files: {error}");
+    }
     let connections = GracefulShutdown::new();
     let mut stop = std::pin::pin!(stop);
     loop {
@@ -37,14 +48,11 @@ pub async fn serve(listener: TcpListener, proxy: Arc<Proxy>, stop: impl Future<O
         };
         match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
             Ok(stream) => {
-                let proxy = proxy.clone();
-                let service = service_fn(move |request| handle(proxy.clone(), request));
-                tokio::spawn(
-                    connections.watch(
-                        http.serve_connection(TokioIo::new(stream), service)
-                            .into_owned(),
-                    ),
-                );
+                tokio::spawn(serve_connection(
+                    stream,
+                    proxy.clone(),
+                    connections.watcher(),
+                ));
             }
             Err(error) => {
                 // Usually the process is out of file descriptors, and only time can free some.
@@ -54,25 +62,62 @@ pub async fn serve(listener: TcpListener, proxy: Arc<Proxy>, stop: impl Future<O
         }
     }
     drop(listener);
-    if tokio::time::timeout(SHUTDOWN_GRACE, connections.shutdown())
+    log::info!("stopping once the responses in flight have ended");
+    let grace = proxy.config.limits.shutdown_timeout();
+    if tokio::time::timeout(grace, connections.shutdown())
         .await
         .is_err()
     {
-        log::warn!("stopping with responses still in flight");
+        log::warn!("limits.shutdown_timeout_s has passed; stopping with responses still in flight");
     }
-    proxy.journal.flush().await;
+    if tokio::time::timeout(FLUSH_TIMEOUT, proxy.journal.flush())
+        .await
+        .is_err()
+    {
+        log::warn!("stopping before the last turns are stored");
+    }
+}
+
+async fn serve_connection(stream: TcpStream, proxy: Arc<Proxy>, shutdown: Watcher) {
+    let patience = proxy.config.limits.header_timeout();
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    http.http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(patience);
+    http.http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(patience);
+    let has_asked = AtomicBool::new(false);
+    let service = service_fn(|request| {
+        has_asked.store(true, Relaxed);
+        handle(proxy.clone(), request)
+    });
+    let connection = http.serve_connection(TokioIo::new(stream), service);
+    let mut connection = std::pin::pin!(shutdown.watch(connection));
+    // hyper's own timer starts only once the first bytes have told it the protocol.
+    let is_open = tokio::time::timeout(patience, &mut connection)
+        .await
+        .is_err();
+    if is_open && has_asked.load(Relaxed) {
+        let _ = connection.await;
+    }
 }
 
 async fn handle(
     proxy: Arc<Proxy>,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Infallible> {
-    let tenant = Arc::from("local");
-    Ok(match request.uri().path().strip_prefix("/_pleat") {
-        Some(page) if page.is_empty() || page.starts_with('/') => {
-            pages::handle(&proxy, &tenant, &request).await
+    let door = Door::of(request.uri().path());
+    let patience = proxy.config.limits.body_stall_timeout();
+    let watched = |body| upload::watch(body, patience);
+    Ok(match gate::admit(&proxy.config.access, door, &request) {
+        Ok(tenant) if door == Door::Proxy => proxy.handle(tenant, request.map(watched)).await,
+        Ok(tenant) => pages::handle(&proxy, &tenant, &request).await,
+        Err(refusal) => {
+            log::warn!("{} refused: {refusal}", request.method());
+            drop(request.map(watched));
+            refusal.response()
         }
-        _ => proxy.handle(tenant, request).await,
     })
 }
 

@@ -33,6 +33,15 @@ impl BaseUrl {
         self.origin == target.origin
             && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
+
+    /// As `contains`, and no server could read the rest of the path as a way up and out.
+    pub fn confines(&self, target: &Target) -> bool {
+        let climbs = || {
+            let path = target.uri.path().to_ascii_lowercase();
+            path.replace("%2e", ".").contains("..")
+        };
+        self.contains(target) && (self.path.is_empty() || !climbs())
+    }
 }
 
 impl FromStr for BaseUrl {

@@ -7,20 +7,25 @@
 mod archive;
 mod conversations;
 mod nodes;
+mod pool;
+mod postgres;
 mod sql;
 mod sqlite;
 
-use std::path::Path;
-use std::sync::Mutex;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context as _;
 
 pub use archive::StoreArchive;
 pub use conversations::{Conversation, Selection};
 pub use nodes::{NewNode, Origin};
+use pool::Pool;
 use sql::Connection;
 
 /// The version of the schema and of the events in it.
 const FORMAT_VERSION: i64 = 1;
-const IDLE_CONNECTIONS: usize = 4;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -42,35 +47,74 @@ pub enum StoreError {
 }
 
 type Result<T> = std::result::Result<T, StoreError>;
-type Connect = Box<dyn Fn() -> Result<Box<dyn Connection>> + Send + Sync>;
+
+/// Where the journal is.
+pub enum Location {
+    /// A SQLite file in this folder.
+    Folder(PathBuf),
+    Server(Arc<postgres::Server>),
+}
+
+impl Location {
+    pub fn new(
+        url: Option<&str>,
+        data_dir: &Path,
+        extra_roots: &[PathBuf],
+    ) -> anyhow::Result<Self> {
+        Ok(match url.filter(|url| !url.is_empty()) {
+            Some(url) => Self::Server(postgres::Server::parse(url, extra_roots)?.into()),
+            None => Self::Folder(data_dir.into()),
+        })
+    }
+}
+
+/// Without any password.
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Folder(folder) => folder.display().fmt(formatter),
+            Self::Server(server) => server.fmt(formatter),
+        }
+    }
+}
 
 /// Every method blocks.
 pub struct Store {
-    connect: Connect,
-    idle: Mutex<Vec<Box<dyn Connection>>>,
+    pool: Pool,
+    is_shared: bool,
 }
 
 impl Store {
-    /// Opens the SQLite journal in `data_dir`, and makes it if it is not there.
-    pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
-        let path = sqlite::prepare(data_dir)?;
+    /// Opens the journal, and makes it if it is not there.
+    pub fn open(location: &Location) -> anyhow::Result<Self> {
+        let pool = match location {
+            Location::Folder(data_dir) => {
+                let path = sqlite::prepare(data_dir)?;
+                Pool::new(sqlite::IDLE_CONNECTIONS, move || sqlite::connect(&path))
+            }
+            Location::Server(server) => {
+                postgres::prepare(server).with_context(|| format!("cannot open {location}"))?;
+                let server = server.clone();
+                Pool::new(usize::MAX, move || postgres::connect(&server))
+            }
+        };
         Ok(Self {
-            connect: Box::new(move || Ok(Box::new(sqlite::connect(&path)?))),
-            idle: Mutex::default(),
+            pool,
+            is_shared: matches!(location, Location::Server(_)),
         })
     }
 
+    /// Whether other replicas write here too, and any of them may get the next request.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+
+    pub fn ping(&self) -> Result<()> {
+        self.with(|connection| connection.query("SELECT 1", &[]).map(drop))
+    }
+
     fn with<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
-        let idle = || crate::sync::lock(&self.idle);
-        let reused = idle().pop();
-        let mut connection = reused.map_or_else(&self.connect, Ok)?;
-        // A connection that failed is dropped, which also rolls its transaction back.
-        let value = work(connection.as_mut())?;
-        let mut idle = idle();
-        if idle.len() < IDLE_CONNECTIONS {
-            idle.push(connection);
-        }
-        Ok(value)
+        self.pool.with(work)
     }
 
     fn transaction<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {

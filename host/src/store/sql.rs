@@ -13,7 +13,12 @@ pub trait Connection: Send {
     /// Runs one statement with parameters `?1`, `?2`…. `json_each(?1)` lists a [`Value::json`] array.
     fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>>;
 
-    /// Begins a transaction that will write.
+    /// Whether the server is known to have hung up.
+    fn is_closed(&self) -> bool {
+        false
+    }
+
+    /// Begins a transaction that will write, once no other is open in any process.
     fn begin(&mut self) -> Result<()>;
 
     /// Makes the row `document` of `documents` searchable by `terms`, which have spaces between them.

@@ -14,6 +14,8 @@ use super::sql::{Connection, Row, Value};
 use super::{FORMAT_VERSION, Result, StoreError};
 
 const FILE_NAME: &str = "journal.sqlite";
+/// Each keeps a cache of pages, and a new one costs little.
+pub const IDLE_CONNECTIONS: usize = 4;
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 
 /// The index holds no text of its own, and `documents` gives each part the small number it needs.

@@ -4,7 +4,9 @@
 #![allow(dead_code)]
 
 mod components;
+pub mod database;
 mod process;
+pub mod raw;
 mod rig;
 
 pub use components::{Component, greeter, in_repository};

@@ -49,6 +49,20 @@ impl Launch {
         self.env("PLEAT_CONFIG", path)
     }
 
+    /// Keeps the journal in SQLite even when the suite runs on PostgreSQL, for tests of its files.
+    pub fn on_sqlite(self) -> Self {
+        self.env("PLEAT_STORE", "")
+    }
+
+    /// The URL of the journal's database, unless it is in SQLite.
+    pub fn database(&self) -> Option<&str> {
+        let (_, url) = self
+            .environment
+            .iter()
+            .rfind(|(name, _)| name == "PLEAT_STORE")?;
+        url.to_str().filter(|url| !url.is_empty())
+    }
+
     pub fn home(&self) -> &Path {
         self.home.path()
     }
@@ -76,6 +90,20 @@ impl Launch {
             .current_dir(self.home())
             .stdin(Stdio::null());
         command
+    }
+
+    /// What `pleat serve` says as it refuses to start.
+    pub async fn refusal(self) -> String {
+        let mut command = tokio::process::Command::from(self.command());
+        command
+            .env("PLEAT_LISTEN", "127.0.0.1:0")
+            .arg("serve")
+            .args(&self.arguments);
+        let ended = command.kill_on_drop(true).output();
+        let ended = tokio::time::timeout(std::time::Duration::from_secs(120), ended).await;
+        let output = ended.expect("pleat started").unwrap();
+        assert!(!output.status.success());
+        String::from_utf8(output.stderr).unwrap()
     }
 
     pub async fn start(self) -> Pleat {
@@ -130,7 +158,9 @@ impl Pleat {
             home: Arc::new(tempfile::tempdir().unwrap()),
             wrapper: Vec::new(),
             arguments: Vec::new(),
-            environment: Vec::new(),
+            environment: Vec::from_iter(
+                super::database::fresh().map(|url| ("PLEAT_STORE".into(), url.into())),
+            ),
         }
     }
 

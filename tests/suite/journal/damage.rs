@@ -33,7 +33,7 @@ async fn assert_all_is_well(rigs: &mut [Rig], pleat: &Pleat) {
 #[cfg(unix)]
 #[tokio::test]
 async fn a_full_disk_fails_the_turn_and_loses_nothing() {
-    let mut pleat = launch().start().await;
+    let mut pleat = launch().on_sqlite().start().await;
     let mut rigs = folded_in_each_protocol(&pleat).await;
     pleat.kill();
     // The log is past this size already, so nothing more fits.
@@ -58,7 +58,7 @@ async fn a_full_disk_fails_the_turn_and_loses_nothing() {
 
 #[tokio::test]
 async fn a_locked_store_fails_the_turn_until_it_is_free() {
-    let pleat = launch().start().await;
+    let pleat = launch().on_sqlite().start().await;
     let mut rigs = folded_in_each_protocol(&pleat).await;
     let store = open_store(&pleat.launch);
     store.execute_batch("BEGIN IMMEDIATE").unwrap();
@@ -110,7 +110,7 @@ async fn refusal(launch: &Launch) -> String {
 
 #[tokio::test]
 async fn a_store_that_cannot_be_opened_is_named_and_left_alone() {
-    let mut pleat = launch().start().await;
+    let mut pleat = launch().on_sqlite().start().await;
     let mut rigs = [folded(&pleat, Protocol::Anthropic, Options::new()).await];
     pleat.kill();
     let (launch, path) = (&pleat.launch, store_path(&pleat.launch));
@@ -144,7 +144,7 @@ async fn a_store_that_cannot_be_opened_is_named_and_left_alone() {
 
 #[tokio::test]
 async fn flipped_bytes_give_an_error_and_never_a_wrong_history() {
-    let mut pleat = launch().start().await;
+    let mut pleat = launch().on_sqlite().start().await;
     let mut rigs = folded_in_each_protocol(&pleat).await;
     pleat.kill();
     let sound = settled_file(&pleat.launch);

@@ -55,7 +55,7 @@ fn move_to_upstream(store: &Connection, origin: &str) {
 
 #[tokio::test]
 async fn a_journal_of_format_1_is_continued() {
-    let (launch, folder) = (launch(), Path::new(FOLDER));
+    let (launch, folder) = (launch().on_sqlite(), Path::new(FOLDER));
     fs::create_dir_all(launch.data_dir()).unwrap();
     fs::copy(folder.join("journal.sqlite"), store_path(&launch)).unwrap();
     let stored: Conversation =
@@ -81,7 +81,7 @@ async fn a_journal_of_format_1_is_continued() {
 #[tokio::test]
 #[ignore = "it replaces the fixture"]
 async fn write_the_fixture() {
-    let mut pleat = launch().start().await;
+    let mut pleat = launch().on_sqlite().start().await;
     let mut rig = rig(&pleat);
     // With no reasoning, what goes upstream does not depend on the wording of pleat's prompt.
     let work = || Reply::say("Checking.").call("bash", json!({"command": "make"}));

@@ -22,7 +22,7 @@ fn copies(store: &Connection, text: &str) -> i64 {
 #[tokio::test]
 async fn each_message_is_stored_once_and_late_turns_cost_what_early_ones_did() {
     for protocol in Protocol::ALL {
-        let pleat = launch().start().await;
+        let pleat = launch().on_sqlite().start().await;
         let (mut rig, store) = (
             Rig::new(&pleat, (protocol, true)),
             open_store(&pleat.launch),
@@ -88,7 +88,7 @@ fn reluctant(prompt: &Prompt) -> Reply {
 async fn a_client_that_moves_its_files_and_its_reminder_stays_one_conversation() {
     let settings = "[context]\nrecent_tokens = 500\nmin_fold_tokens = 2000";
     for protocol in Protocol::ALL {
-        let pleat = Pleat::launch().config(settings).start().await;
+        let pleat = Pleat::launch().on_sqlite().config(settings).start().await;
         let rig = Rig::new(&pleat, (protocol, true));
         rig.provider.set_model(reluctant);
         let mut done = rig.client.clone().tools(&[]);

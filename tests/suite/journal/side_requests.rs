@@ -35,7 +35,7 @@ fn asides(client: &Client) -> Vec<Client> {
 #[tokio::test]
 async fn summaries_and_suggestions_get_the_live_view_and_no_nudge_and_leave_no_trace() {
     let settings = "[context]\nrecent_tokens = 1\nmin_fold_tokens = 6000";
-    let pleat = Pleat::launch().config(settings).start().await;
+    let pleat = Pleat::launch().on_sqlite().config(settings).start().await;
     let store = open_store(&pleat.launch);
     for protocol in Protocol::ALL {
         let mut rig = folded(&pleat, protocol, Options::new()).await;
@@ -69,7 +69,7 @@ async fn summaries_and_suggestions_get_the_live_view_and_no_nudge_and_leave_no_t
 
 #[tokio::test]
 async fn title_and_routing_requests_go_out_as_they_came() {
-    let pleat = launch().start().await;
+    let pleat = launch().on_sqlite().start().await;
     for protocol in Protocol::ALL {
         let mut rig = folded(&pleat, protocol, Options::new()).await;
         let mut title = rig.client.clone().tools(&[]).system("Name this chat.");

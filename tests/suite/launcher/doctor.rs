@@ -32,7 +32,10 @@ async fn doctor_names_each_problem() {
         (0, vec!["pi absent".into()])
     );
 
-    let (machine, stranger) = (Machine::new(), Provider::start(|_| Reply::error(500)));
+    let (machine, stranger) = (
+        Machine(Machine::new().0.on_sqlite()),
+        Provider::start(|_| Reply::error(500)),
+    );
     machine.write("data/journal.sqlite", &"not a database ".repeat(100));
     machine.write("data/adapters/mine.wasm", "not a component");
     machine.write("bin/codex", "#!/bin/sh\nexit 1");

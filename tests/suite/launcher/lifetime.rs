@@ -171,6 +171,7 @@ async fn what_prevents_a_start_is_named() {
     assert_eq!(missing.status.code(), Some(127));
     assert!(String::from_utf8_lossy(&missing.stderr).contains("npm install -g @openai/codex"));
 
+    let machine = Machine(machine.0.on_sqlite());
     machine.write("data/journal.sqlite/in the way", "");
     let failed = machine.command(&["run", "claude"]).output().await.unwrap();
     assert_eq!((failed.status.code(), failed.stdout.len()), (Some(1), 0));
