@@ -1,0 +1,22 @@
+//! What must hold of each parser for any input. Each function is a fuzz target, and the tests run
+//! each on seeded mutations of the files in `seeds/`.
+
+mod adapters;
+#[path = "../../../host/engine/tests/engine/driver/mod.rs"]
+mod driver;
+mod host;
+mod sdk;
+#[allow(dead_code)]
+#[path = "../../../host/src/server/target.rs"]
+mod target;
+#[cfg(test)]
+mod tests;
+
+pub use adapters::{request, stream};
+pub use host::{search_terms, target_url, text_filter, tool_arguments};
+pub use sdk::{framing, json};
+
+/// The input picks how it is cut, so that a failure repeats.
+fn piece_size(input: &[u8]) -> usize {
+    1 + input.iter().map(|&byte| usize::from(byte)).sum::<usize>() % 23
+}
