@@ -61,6 +61,10 @@ pub(crate) fn align(
                     at,
                     outline: held.outline.clone(),
                 });
+                // Some clients rewrite a message again and again. It would end each fold over it.
+                if slot.block.is_some() && !new_reader && !same_words(&slot.step, &held.outline) {
+                    events.push(Event::Pin { at });
+                }
             }
             None => {
                 let is_inserted = last_paired.is_some_and(|last| index < last);
@@ -119,6 +123,12 @@ fn is_unchanged(step: &Step, held: &Outline) -> bool {
     step.outline
         .as_ref()
         .is_some_and(|outline| outline.identity == held.identity)
+}
+
+fn same_words(step: &Step, held: &Outline) -> bool {
+    step.outline
+        .as_ref()
+        .is_some_and(|old| old.user_words == held.user_words)
 }
 
 /// What stays the same of a step under the edits that clients make by themselves.
@@ -239,11 +249,6 @@ fn ended_blocks(
             .iter()
             .zip(pairs)
             .map(|(slot, pair)| (slot, pair.map(|at| &history.steps[at].outline)))
-    };
-    let same_words = |step: &Step, held: &Outline| {
-        step.outline
-            .as_ref()
-            .is_some_and(|old| old.user_words == held.user_words)
     };
     // When every user message differs under a new adapter, it is the reading that changed.
     let reread = new_reader

@@ -19,6 +19,7 @@ pub(crate) enum Protection {
     Opening,
     LatestUserMessage,
     Pinned,
+    Rewritten,
     Tool,
     Recent,
 }
@@ -29,6 +30,7 @@ impl fmt::Display for Protection {
             Self::Opening => "the opening request",
             Self::LatestUserMessage => "the latest user message",
             Self::Pinned => "system content",
+            Self::Rewritten => "a message that the client rewrites",
             Self::Tool => "a protected tool",
             Self::Recent => "too recent",
         })
@@ -95,6 +97,7 @@ impl<'a> Survey<'a> {
                 Some(Protection::LatestUserMessage)
             }
             Some(step) if step.pinned => Some(Protection::Pinned),
+            Some(_) if context.slots[at].step.is_pinned => Some(Protection::Rewritten),
             Some(step) => step
                 .tool_names
                 .iter()

@@ -21,6 +21,7 @@ pub struct Step {
     pub rounds: Vec<Arc<Round>>,
     pub notes: Vec<PlacedNote>,
     pub clip_bytes: Option<u32>,
+    pub is_pinned: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +42,7 @@ impl Step {
             rounds: Vec::new(),
             notes: Vec::new(),
             clip_bytes: None,
+            is_pinned: false,
         }
     }
 
@@ -363,6 +365,7 @@ impl Sink for Context {
                 self.unfold(block);
                 self.fold_maker = None;
             }
+            Change::Pin(at) => self.step_mut(at).is_pinned = true,
             Change::Clip { at, keep_bytes } => self.step_mut(at).clip_bytes = Some(keep_bytes),
             Change::Other(event) => self.learn(event),
         }

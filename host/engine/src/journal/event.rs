@@ -66,6 +66,10 @@ pub enum Event {
     Unfold {
         block: BlockId,
     },
+    /// The step is never folded again: the client's edit of it ended a block.
+    Pin {
+        at: u32,
+    },
     /// From now on the step's tool results are shown shortened.
     Clip {
         at: u32,

@@ -53,6 +53,18 @@ fn changed_user_text_ends_the_fold_and_hides_the_call_that_made_it() {
 }
 
 #[test]
+fn a_message_that_the_client_keeps_rewriting_ends_only_the_first_fold() {
+    let mut chat = folded();
+    chat.messages[6] = text_message(Role::User, "Map 0 of the repository.");
+    chat.fold("m00002", "m00008", "All checks passed.");
+    for map in ["Map 1 of the repository.", "Map 2 of the repository."] {
+        chat.messages[6] = text_message(Role::User, map);
+        let seen = chat.work(1).peek();
+        assert!(is_folded(&seen) && seen.contains(map));
+    }
+}
+
+#[test]
 fn an_adapter_that_reads_every_message_differently_keeps_the_folds() {
     for call_ids in [CallIds::Random, CallIds::Absent] {
         let mut chat = Chat {
