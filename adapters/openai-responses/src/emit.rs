@@ -128,8 +128,13 @@ impl Emitter {
 
     /// An item of its own, which is also what reasoning needs after it when a call was hidden.
     pub fn marker(&mut self, text: &str, out: &mut String) {
+        // A message that is about to get its first text opens after the marker.
+        let unopened = self
+            .message
+            .take_if(|message| !message.has_text && !message.swallowed);
         self.own_message(text, r#","phase":"commentary""#, out);
         self.flush(out);
+        self.message = unopened;
     }
 
     fn own_message(&mut self, text: &str, more_members: &str, out: &mut String) {

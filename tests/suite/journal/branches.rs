@@ -1,6 +1,6 @@
 //! Rewinds, forks, retries and twins: histories that share a beginning.
 
-use pleat_sim::{At, Gate, Prompt, Protocol, Reply};
+use pleat_sim::{At, Gate, Prompt, Protocol, Reply, Size};
 use serde_json::json;
 
 use super::*;
@@ -238,5 +238,30 @@ async fn fifty_identical_messages_stay_fifty() {
         rig.fold("m00002", "m00101", "It went round.").await;
         let opened = answer_to(rig, "decompress", json!({"blockId": "b1"})).await;
         assert_eq!(opened.matches("continue").count(), 50);
+    }
+}
+
+#[tokio::test]
+async fn pleat_can_join_a_conversation_that_is_already_over_the_window() {
+    const WINDOW: u64 = 30_000;
+    let told = Pleat::launch().args(["--context-window", &WINDOW.to_string()]);
+    for (pleat, knows_window) in [(told.start().await, true), (Pleat::start().await, false)] {
+        for protocol in Protocol::ALL {
+            let mut rig = Rig::with(&pleat, (protocol, true), Options::new().window(WINDOW));
+            rig.client.user("The password is swordfish.");
+            rig.client
+                .assistant("Noted: marlin.", &[])
+                .user("Carry on.");
+            rig.client = rig.client.clone().with_history(7, Size::Bytes(400_000));
+            let reply = || Reply::say("Checking.").call("bash", json!({"command": "make"}));
+            assert_eq!(rig.play([reply()]).await.markers().len(), 1);
+            let first = rig.provider.last_prompt();
+            rig.work(2).await;
+            assert!(rig.provider.last_prompt().extends(&first));
+            assert_eq!(rig.provider.rejections().is_empty(), knows_window);
+
+            let found = answer_to(&mut rig, "search_context", json!({"query": "marlin"})).await;
+            assert!(found.contains("m00003 (in b1): Noted: marlin."), "{found}");
+        }
     }
 }
