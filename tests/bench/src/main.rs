@@ -2,6 +2,7 @@
 
 mod adapters;
 mod process;
+mod soak;
 mod speed;
 
 use std::path::PathBuf;
@@ -21,6 +22,8 @@ struct Cli {
 enum Command {
     /// Latency, CPU and memory, beside a direct connection and nginx
     Speed(speed::Arguments),
+    /// Many conversations under faults, disconnects, adapter swaps and kills
+    Soak(soak::Arguments),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -31,6 +34,7 @@ async fn main() -> anyhow::Result<()> {
         None => std::env::current_exe()?.with_file_name("pleat"),
     };
     match cli.command {
+        Command::Soak(arguments) => soak::run(&binary, arguments).await,
         Command::Speed(arguments) => speed::run(&binary, arguments).await,
     }
 }

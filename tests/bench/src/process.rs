@@ -85,7 +85,6 @@ impl Server {
         Ok(())
     }
 
-    #[allow(dead_code)]
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }
@@ -105,6 +104,10 @@ impl Server {
             threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
         let nanoseconds = stats.filter_map(|stat| stat.split(' ').next()?.parse::<u64>().ok());
         Ok(Duration::from_nanos(nanoseconds.sum()))
+    }
+
+    pub fn descriptors(&self) -> anyhow::Result<usize> {
+        Ok(fs::read_dir(self.proc().join("fd"))?.count())
     }
 
     /// A line of `/proc/PID/status` in megabytes: `VmRSS` now, or `VmHWM` at its peak.
