@@ -9,7 +9,7 @@ use pleat_adapter_sdk::types::{
 };
 
 use crate::fields::Fields;
-use crate::request::{is_call, is_result, is_thought};
+use crate::request::{is_call, is_result, is_thought, response_values};
 
 const SIGNATURE: &str = "thoughtSignature";
 
@@ -82,11 +82,11 @@ fn edit_client(client: &ClientEntry, notes: &[String]) -> Result<Vec<Piece>> {
     let results: Vec<_> = list.items().filter(|&part| is_result(part)).collect();
     let mut responses = results
         .iter()
-        .map(|result| result.field("functionResponse").get("response"));
+        .map(|result| result.field("functionResponse"));
     if let Some(clip) = &client.clip {
-        responses
-            .clone()
-            .for_each(|response| content::clip(&mut splice, &strings(response), clip));
+        responses.clone().for_each(|response| {
+            content::clip(&mut splice, &strings(response.get("response")), clip)
+        });
     }
     match (&client.tag, responses.next()) {
         (Some(tag), Some(response)) => tag_response(&mut splice, response, tag),
@@ -102,10 +102,11 @@ fn edit_client(client: &ClientEntry, notes: &[String]) -> Result<Vec<Piece>> {
 }
 
 /// A response is an object of the client's design. Its text is its `output`, or else its first string.
-fn tag_response<'a>(splice: &mut Splice<'a>, response: Json<'a>, tag: &str) {
+fn tag_response<'a>(splice: &mut Splice<'a>, result: Json<'a>, tag: &str) {
+    let response = result.get("response");
     let mut values = [response.get("output")]
         .into_iter()
-        .chain(response.members().map(|(_, value)| value));
+        .chain(response_values(result));
     match values.find(|value| value.is_string()) {
         Some(text) => splice.prepend_text(text, tag),
         None => splice.set(response, "pleat_tag", quote(tag)),

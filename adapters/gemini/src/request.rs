@@ -139,10 +139,17 @@ fn part(part: Json) -> Part {
     }
 }
 
-fn tool_result(result: Json) -> ToolResult {
+/// The values in a result's response, without the tool's name, which some clients repeat there.
+pub fn response_values(result: Json) -> impl Iterator<Item = Json> {
+    let name = result.get("name").string();
+    let members = result.get("response").members();
+    members.filter_map(move |(key, value)| (!(key.is("name") && value.is(&name))).then_some(value))
+}
+
+pub fn tool_result(result: Json) -> ToolResult {
     let response = result.get("response");
-    let text = match response.members().collect::<Vec<_>>()[..] {
-        [(_, only)] if only.is_string() => only.string(),
+    let text = match response_values(result).collect::<Vec<_>>()[..] {
+        [only] if only.is_string() => only.string(),
         _ => response.canonical(&[]),
     };
     ToolResult {

@@ -109,6 +109,20 @@ fn answers_stand_in_call_order() {
 }
 
 #[test]
+fn a_response_that_repeats_the_tools_name_is_still_text() {
+    let result = |content| json!({"functionResponse": {"name": "bash", "response": {"name": "bash", "content": content}}});
+    let turn = json!({"parts": [result("a\nb")]}).to_string();
+    let entry = client(&turn, |client| client.tag = Some("T\n".into()));
+    assert_eq!(parts(&entry), json!([result("T\na\nb")]));
+    let document = pleat_adapter_sdk::json::Document::parse(turn.as_bytes()).unwrap();
+    let part = document.root().get("parts").first();
+    assert_eq!(
+        crate::request::tool_result(part.get("functionResponse")).text,
+        "a\nb"
+    );
+}
+
+#[test]
 fn the_first_call_that_is_kept_has_a_signature() {
     let thought = json!({"text": "hm", "thought": true});
     let message = json!([{"role": "model", "parts": [thought, hidden(), {"functionCall": {"name": "bash"}}]}]).to_string();
