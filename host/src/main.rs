@@ -7,6 +7,7 @@ mod config;
 mod conversations;
 mod journal;
 mod launcher;
+mod metrics;
 mod pages;
 mod proxy;
 mod server;

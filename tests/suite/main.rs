@@ -4,12 +4,15 @@
 mod access;
 mod authoring;
 mod conversations_api;
+mod conversations_cli;
 mod credentials;
+mod demo;
 mod harness;
 mod journal;
 #[cfg(unix)]
 mod launcher;
 mod limits;
+mod metrics;
 mod outbound;
 mod reload;
 mod replicas;

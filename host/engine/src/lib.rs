@@ -28,7 +28,7 @@ pub mod view;
 
 pub use history::{HeldStep, History, Message, Parts, Role};
 pub use names::{BlockId, Digest, Ref, Target};
-pub use part::{Image, Part, ToolCall, ToolResult};
+pub use part::{Image, Part, ToolCall, ToolResult, opening_of};
 pub use policy::{Policy, Prices};
 pub use request::{Class, InsertedCalls, Request};
 pub use text_filter::TextFilter;

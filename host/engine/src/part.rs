@@ -113,11 +113,6 @@ impl Part {
         }
     }
 
-    /// The first `limit` characters of its text, on one line.
-    pub fn opening(&self, limit: usize) -> String {
-        opening_of(&self.searchable_text(), limit)
-    }
-
     pub fn images(&self) -> &[Image] {
         match self {
             Self::Image(image) => std::slice::from_ref(image),
@@ -147,7 +142,7 @@ fn push_values(value: &serde_json::Value, text: &mut String) {
 }
 
 /// The first `limit` characters of `text` on one line.
-pub(crate) fn opening_of(text: &str, limit: usize) -> String {
+pub fn opening_of(text: &str, limit: usize) -> String {
     let mut words = text
         .split_whitespace()
         .flat_map(|word| " ".chars().chain(word.chars()))

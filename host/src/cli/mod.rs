@@ -1,6 +1,7 @@
 //! The command line.
 
 mod adapter;
+mod conversations;
 mod doctor;
 mod run;
 mod serve;
@@ -45,6 +46,8 @@ enum Command {
     /// Write, check and install adapters
     #[command(subcommand)]
     Adapter(adapter::Command),
+    /// List, read, export and delete conversations
+    Conversations(conversations::Arguments),
     /// Check the settings, the port, the store, the adapters and the installed agents
     #[command(after_help = "The exit code is 1 if any check finds a problem.")]
     Doctor(doctor::Arguments),
@@ -69,6 +72,10 @@ impl Cli {
                 Ok(std::io::stdout().write_all(&script)?)
             }
             Command::Serve(arguments) => serve::run(&self.flags, arguments).await,
+            Command::Conversations(arguments) => {
+                let config = Config::resolve(&self.flags, &ProxyFlags::default())?;
+                tokio::task::spawn_blocking(move || conversations::run(arguments, &config)).await?
+            }
             Command::Adapter(command) => {
                 let config = Config::resolve(&self.flags, &ProxyFlags::default())?;
                 adapter::run(

@@ -52,7 +52,7 @@ pub struct BlockFacts {
     pub first: Option<String>,
     pub last: Option<String>,
     pub steps: usize,
-    pub original_tokens: u64,
+    pub original_tokens: u32,
     pub summary_tokens: u32,
 }
 
@@ -129,7 +129,7 @@ impl Reader<'_> {
                 name: step.name.to_string(),
                 role: step.kind(),
                 time: step.time,
-                tokens: step.tokens(),
+                tokens: self.context.gauge.scale(step.tokens()),
                 block: block.map(|block| block.to_string()),
                 cleared,
                 clipped_to_bytes: step.clip_bytes,
@@ -155,8 +155,8 @@ impl Reader<'_> {
             first: span.map(|span| span.first.1.to_string()),
             last: span.map(|span| span.last.1.to_string()),
             steps: span.map_or(0, |span| span.steps),
-            original_tokens: span.map_or(0, |span| span.tokens),
-            summary_tokens: tokens::in_text(&block.summary),
+            original_tokens: span.map_or(0, |span| self.context.gauge.scale(span.tokens)),
+            summary_tokens: self.context.gauge.scale(tokens::in_text(&block.summary)),
         }
     }
 

@@ -4,10 +4,13 @@
 //! message text: [`Reader::page`] loads the text of the entries that it returns, and no more.
 
 mod entry;
+pub mod export;
 mod overview;
+pub mod plain;
 mod reader;
 mod rows;
 
+pub use entry::Entry;
 pub use reader::{Reader, Window};
 pub use rows::View;
 

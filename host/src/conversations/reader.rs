@@ -146,6 +146,20 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Visits a whole view, with only a few entries in memory at a time.
+    pub fn each_entry(
+        &self,
+        view: View,
+        mut visit: impl FnMut(Entry) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        for rows in self.rows(view)?.chunks(128) {
+            self.load(view, rows)?
+                .into_iter()
+                .try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+
     pub(super) fn lengths(&self) -> Lengths {
         Lengths {
             folded_length: self.transcript.folded_len(),

@@ -64,7 +64,7 @@ pub(super) struct Span {
     pub first: (usize, Ref),
     pub last: (usize, Ref),
     pub steps: usize,
-    pub tokens: u64,
+    pub tokens: u32,
 }
 
 pub(super) fn spans(transcript: &Transcript, context: &Context) -> BTreeMap<BlockId, Span> {
@@ -73,7 +73,7 @@ pub(super) fn spans(transcript: &Transcript, context: &Context) -> BTreeMap<Bloc
             span.first = span.first.min(more.first);
             span.last = span.last.max(more.last);
             span.steps += more.steps;
-            span.tokens += more.tokens;
+            span.tokens = span.tokens.saturating_add(more.tokens);
         };
         spans.entry(block).and_modify(join).or_insert(more);
     }
@@ -87,7 +87,7 @@ pub(super) fn spans(transcript: &Transcript, context: &Context) -> BTreeMap<Bloc
                 first: place,
                 last: place,
                 steps: 1,
-                tokens: held.step.tokens().into(),
+                tokens: held.step.tokens(),
             };
             widen(&mut spans, block, span);
         }

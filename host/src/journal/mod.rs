@@ -87,20 +87,14 @@ impl Journal {
         scope: Digest,
         history: &Arc<History>,
     ) -> Result<Option<Place>, StoreError> {
-        let is_shared = self.store.is_shared();
         let Some(latest) = anchor::latest(scope, history) else {
-            if is_shared {
+            if self.store.is_shared() {
                 // Fail now, before the upstream is paid for a reply that could not be kept.
                 self.read(Store::ping).await?;
             }
             return Ok(None);
         };
-        // After a failed write, a state in memory may be one that the store never got.
-        // Another replica can move or delete an anchor, though never change the state at a node.
-        if !is_shared
-            && !self.writer.is_struggling()
-            && let Some((node, state)) = lock(&self.states).find(&latest.exact)
-        {
+        if let Some((node, state)) = self.remembered(&latest.exact) {
             return Ok(Some(Place {
                 node,
                 state,
@@ -128,7 +122,7 @@ impl Journal {
             state,
             step: 0,
         };
-        if let Some(found) = lock(&self.states).find(&[key]) {
+        if let Some(found) = self.remembered(&[key]) {
             return Ok(Some(place(found)));
         }
         let states = self.states.clone();
@@ -138,6 +132,20 @@ impl Journal {
                 .transpose()
         })
         .await
+    }
+
+    /// A state in memory, unless another process has deleted its conversation.
+    fn remembered(&self, keys: &[Digest]) -> Option<(Digest, State)> {
+        // After a failed write, a state in memory may be one that the store never got.
+        // Another replica can move or delete an anchor, though never change the state at a node.
+        if self.store.is_shared() || self.writer.is_struggling() {
+            return None;
+        }
+        let (node, state) = lock(&self.states).find(keys)?;
+        // One look-up by key is quicker here than the trip to another thread and back.
+        let is_stored =
+            || tokio::task::block_in_place(|| self.store.has_node(node)).unwrap_or(false);
+        (self.writer.is_waiting(node) || is_stored()).then_some((node, state))
     }
 
     /// The replies that are being relayed right now.

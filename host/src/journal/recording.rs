@@ -34,6 +34,8 @@ pub struct Recording {
     request: Option<Batch>,
     request_receipt: Option<Receipt>,
     unfinished: Arc<Mutex<Unfinished>>,
+    /// The blocks made so far.
+    pub folds: u32,
 }
 
 impl Recording {
@@ -65,6 +67,7 @@ impl Recording {
             request: turn.take_batch(),
             request_receipt: None,
             unfinished,
+            folds: 0,
         }
     }
 
@@ -172,6 +175,7 @@ impl Recording {
     }
 
     fn queue(&mut self, id: Digest, batch: Batch, is_request: bool, bill: Option<Bill>) -> Receipt {
+        self.folds += batch.folds();
         let node = NewNode {
             id,
             parent: self.last.replace(id),

@@ -1,8 +1,10 @@
 //! The one thread that appends to the store, in the order in which nodes were handed to it.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
+use pleat_engine::Digest;
 use tokio::sync::oneshot;
 
 use super::states::States;
@@ -21,6 +23,7 @@ struct Job {
 #[derive(Default)]
 struct Progress {
     waiting: AtomicUsize,
+    waiting_nodes: Mutex<HashSet<Digest>>,
     is_failing: AtomicBool,
 }
 
@@ -66,9 +69,14 @@ impl Writer {
     pub fn write(&self, node: Option<NewNode>) -> Receipt {
         let (done, result) = oneshot::channel();
         self.progress.waiting.fetch_add(1, Ordering::SeqCst);
+        lock(&self.progress.waiting_nodes).extend(node.as_ref().map(|node| node.id));
         // If the thread is gone, the job is dropped and the receipt reports it.
         let _ = self.jobs.send(Job { node, done });
         Receipt(result)
+    }
+
+    pub fn is_waiting(&self, node: Digest) -> bool {
+        lock(&self.progress.waiting_nodes).contains(&node)
     }
 
     pub async fn flush(&self) {
@@ -103,7 +111,8 @@ fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<J
             // States in memory may now be ahead of the store.
             *lock(states) = States::default();
         }
-        if job.node.is_some() {
+        if let Some(node) = &job.node {
+            lock(&progress.waiting_nodes).remove(&node.id);
             progress.is_failing.store(result.is_err(), Ordering::SeqCst);
         }
         progress.waiting.fetch_sub(1, Ordering::SeqCst);

@@ -45,6 +45,7 @@ pub struct Proxy {
     pub adapters: Arc<Registry>,
     pub journal: Arc<Journal>,
     pub runs: Runs,
+    pub metrics: crate::metrics::Tenants,
     recorder: Option<Recorder>,
     upstreams: Upstreams,
     load: Arc<Load>,
@@ -79,6 +80,7 @@ impl Proxy {
             adapters,
             journal,
             runs: Runs::default(),
+            metrics: Default::default(),
             recorder,
             recent: RecentRequests::start(),
         }))
@@ -93,7 +95,7 @@ impl Proxy {
             return response;
         }
         let (mut head, incoming) = request.into_parts();
-        let mut report = Report::new(&head.method);
+        let mut report = Report::new(&head.method, self.metrics.of(&tenant));
         report.run = head.extensions.remove();
         let (adapter, forward) = match self.route(tenant, head) {
             Ok((adapter, Ok(forward))) => (adapter, forward),

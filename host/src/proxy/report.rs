@@ -1,5 +1,5 @@
-//! The one line that is logged for each request, however it ends. It names no path, since a path can
-//! hold a key.
+//! The one line that is logged for each request, however it ends, and its share of the metrics. The
+//! line names no path, since a path can hold a key.
 
 use std::fmt::Write as _;
 use std::sync::Arc;
@@ -11,10 +11,14 @@ use pleat_engine::tokens::rounded;
 
 use super::Failure;
 use crate::launcher::runs::Ticket;
+use crate::metrics::{Ended, Metrics, Outcome};
 
 pub struct Report {
     started: Instant,
     method: Method,
+    metrics: Arc<Metrics>,
+    has_failed: bool,
+    pub folds: u32,
     pub origin: String,
     pub adapter: Option<String>,
     /// None until the response begins.
@@ -29,10 +33,14 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(method: &Method) -> Self {
+    pub fn new(method: &Method, metrics: Arc<Metrics>) -> Self {
+        metrics.begin();
         Self {
             started: Instant::now(),
             method: method.clone(),
+            metrics,
+            has_failed: false,
+            folds: 0,
             origin: "-".into(),
             adapter: None,
             status: None,
@@ -44,6 +52,7 @@ impl Report {
     }
 
     pub fn failed<'a>(&mut self, failure: &'a Failure) -> &'a Failure {
+        self.has_failed = true;
         self.status.get_or_insert(failure.status);
         self.problem = Some(failure.cause.clone());
         failure
@@ -76,6 +85,20 @@ impl Drop for Report {
         }
         let is_finished =
             self.bill.is_some() || (self.passed_by.is_some() && self.status.is_some());
+        let outcome = match (self.has_failed, is_finished, self.passed_by) {
+            (true, ..) => Outcome::Failed,
+            (false, false, _) => Outcome::Abandoned,
+            (false, true, Some(_)) => Outcome::NotFolded,
+            (false, true, None) => Outcome::Completed,
+        };
+        self.metrics.end(Ended {
+            adapter: self.adapter.as_deref(),
+            outcome,
+            duration: self.started.elapsed(),
+            not_folded: self.passed_by,
+            folds: self.folds,
+            bill: self.bill.as_ref(),
+        });
         match &self.problem {
             Some(problem) => log::warn!("{line}: {problem}"),
             None if is_finished => log::info!("{line}"),

@@ -310,6 +310,7 @@ impl<'a> Rounds<'a> {
     }
 
     async fn show(&mut self, outcome: Outcome) -> Result<(), Failure> {
+        self.report.folds = self.recording.folds;
         if let Some(line) = outcome.marker {
             let marker = self.client.guest().emit_marker(&line).await?;
             self.client.push(marker);

@@ -21,7 +21,7 @@ use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::net::{TcpListener, TcpStream};
 
-pub use access::{Access, TOKEN_HEADER};
+pub use access::{Access, LOCAL_TENANT, TOKEN_HEADER};
 pub use body::Body;
 pub use limits::{Limits, Load, Overloaded, Slot};
 pub use target::{BaseUrl, Target};

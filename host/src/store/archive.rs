@@ -49,7 +49,8 @@ impl Store {
             self.transaction(|connection| {
                 let mut added = Vec::new();
                 for (digest, terms) in batch.iter().zip(&terms) {
-                    let sql = "INSERT INTO documents (digest) VALUES (?1) ON CONFLICT DO NOTHING RETURNING id";
+                    // The part may have been deleted since it was read.
+                    let sql = "INSERT INTO documents (digest) SELECT digest FROM parts WHERE digest = ?1 ON CONFLICT DO NOTHING RETURNING id";
                     if let Some(row) = connection.query(sql, &[(*digest).into()])?.pop() {
                         added.push((row.integer(0)?, terms));
                     }

@@ -1,6 +1,6 @@
 //! Reading the list of conversations. Every query names a tenant.
 
-use pleat_engine::{Digest, Part};
+use pleat_engine::{Digest, Part, opening_of};
 use serde::Serialize;
 
 use super::sql::Row;
@@ -121,7 +121,7 @@ impl Store {
 
 fn read_conversation(row: &Row) -> Result<Conversation> {
     let opening: Option<Part> = row.optional(2, Row::json)?;
-    let title = opening.map(|part| part.opening(TITLE_CHARACTERS));
+    let title = opening.map(|part| opening_of(&part.searchable_text(), TITLE_CHARACTERS));
     Ok(Conversation {
         id: row.text(0)?.into(),
         label: row.text(1)?.into(),

@@ -6,6 +6,7 @@
 
 mod archive;
 mod conversations;
+mod deletion;
 mod nodes;
 mod pool;
 mod postgres;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use anyhow::Context as _;
 
 pub use archive::StoreArchive;
-pub use conversations::{Conversation, Selection};
+pub use conversations::{Conversation, Selection, Totals};
 pub use nodes::{NewNode, Origin};
 use pool::Pool;
 use sql::Connection;

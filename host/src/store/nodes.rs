@@ -183,12 +183,6 @@ fn conversation_for(connection: &mut dyn Connection, node: &NewNode) -> Result<S
 
 fn advance(connection: &mut dyn Connection, conversation: &str, node: &NewNode) -> Result<()> {
     let bill = node.bill.unwrap_or_default();
-    let folds = node
-        .batch
-        .events
-        .iter()
-        .filter(|event| matches!(event, Event::Compaction(_)))
-        .count();
     connection.query(
         "UPDATE conversations SET head = ?2, retry_from = ?3, updated = ?4, model = ?5, adapter = ?6,
              requests = requests + ?7, folds = folds + ?8, sent_tokens = sent_tokens + ?9,
@@ -204,7 +198,7 @@ fn advance(connection: &mut dyn Connection, conversation: &str, node: &NewNode) 
             node.origin.model.as_str().into(),
             node.origin.adapter.as_str().into(),
             u32::from(node.bill.is_some()).into(),
-            (folds as u64).into(),
+            node.batch.folds().into(),
             bill.usage.context().into(),
             bill.usage.cache_read.into(),
             bill.usage.output.into(),

@@ -24,6 +24,12 @@ pub trait Connection: Send {
     /// Makes the row `document` of `documents` searchable by `terms`, which have spaces between them.
     fn index(&mut self, document: i64, terms: &str) -> Result<()>;
 
+    /// Takes the row `document`, which has been deleted from `documents`, out of the search index.
+    fn unindex(&mut self, document: i64) -> Result<()>;
+
+    /// Clears deleted rows out of the files that pleat owns. No transaction is open.
+    fn scrub(&mut self) -> Result<()>;
+
     /// The best `limit` of the documents in `among`, the best first.
     fn search(&mut self, among: &[i64], query: &Query, limit: usize) -> Result<Vec<i64>>;
 }

@@ -142,6 +142,31 @@ impl Connection for rusqlite::Connection {
         .map(drop)
     }
 
+    fn unindex(&mut self, document: i64) -> Result<()> {
+        self.query(
+            "DELETE FROM terms WHERE rowid = ?1",
+            &[Value::Integer(document)],
+        )
+        .map(drop)
+    }
+
+    /// `secure_delete` zeroes what is freed. But the index frees terms only when it is merged, and
+    /// the log holds old pages until it is cut.
+    fn scrub(&mut self) -> Result<()> {
+        self.query("INSERT INTO terms (terms) VALUES ('optimize')", &[])?;
+        // SQLite waits for readers and writers here, but not for another checkpoint.
+        let deadline = std::time::Instant::now() + LOCK_WAIT;
+        while self.query("PRAGMA wal_checkpoint(TRUNCATE)", &[])?[0].integer(0)? != 0 {
+            if std::time::Instant::now() > deadline {
+                return Err(StoreError::Unavailable(
+                    "another process keeps its log in use".into(),
+                ));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(())
+    }
+
     fn search(&mut self, among: &[i64], query: &Query, limit: usize) -> Result<Vec<i64>> {
         let phrases = query.phrases.iter().map(|phrase| {
             format!(

@@ -91,12 +91,11 @@ impl Transcript {
 
     fn undo(&mut self, steps: Range<usize>) {
         let undone = self.clear(steps.clone());
-        let mut lines = 0..;
-        self.lines.retain(|_| {
-            lines
-                .next()
-                .is_some_and(|line| undone.binary_search(&line).is_err())
-        });
+        // Only the end is moved, since some clients take a step back in every turn.
+        let first = undone.first().copied().unwrap_or(self.lines.len());
+        let rest = (first..).zip(self.lines.split_off(first));
+        let kept = rest.filter(|(index, _)| undone.binary_search(index).is_err());
+        self.lines.extend(kept.map(|(_, line)| line));
         self.held[steps.start..]
             .iter_mut()
             .for_each(|line| *line -= undone.len());

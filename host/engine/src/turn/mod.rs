@@ -52,6 +52,13 @@ pub struct Batch {
     pub is_irreplaceable: bool,
 }
 
+impl Batch {
+    pub fn folds(&self) -> u32 {
+        let is_fold = |event: &&Event| matches!(event, Event::Compaction(_));
+        self.events.iter().filter(is_fold).count() as u32
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Stance {
     /// pleat adds nothing to this request.

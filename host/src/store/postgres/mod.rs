@@ -154,6 +154,16 @@ impl Connection for Postgres {
         search::index(self, document, terms)
     }
 
+    /// The document's terms went with its row, by cascade.
+    fn unindex(&mut self, _document: i64) -> Result<()> {
+        Ok(())
+    }
+
+    /// The server's files, log and backups are its operator's to vacuum and expire.
+    fn scrub(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     fn search(&mut self, among: &[i64], query: &Query, limit: usize) -> Result<Vec<i64>> {
         search::search(self, among, query, limit)
     }

@@ -1,0 +1,237 @@
+//! `pleat conversations`. It reads the journal itself, so it works with or without a proxy.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Context as _;
+use clap::{Subcommand, ValueEnum};
+
+use crate::config::Config;
+use crate::conversations::plain::{cache_hits, count, inert, one_line, saved, utc};
+use crate::conversations::{self, Entry, Reader, View, export};
+use crate::server::LOCAL_TENANT;
+use crate::store::{Selection, Store};
+
+/// How much of each text `show` prints without `--full`.
+const PREVIEW_CHARACTERS: usize = 160;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Whose conversations, where the proxy has access tokens
+    #[arg(long, global = true, default_value = LOCAL_TENANT, value_name = "NAME")]
+    tenant: String,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List conversations, the latest first, with what pleat saved
+    List {
+        /// At most this many
+        #[arg(long, value_name = "COUNT")]
+        limit: Option<u64>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a conversation's steps and summaries
+    Show {
+        /// Its id, or enough of the beginning
+        id: String,
+        #[arg(long, value_enum, default_value_t = ViewName::Folded)]
+        view: ViewName,
+        /// Print each text whole, not just its beginning
+        #[arg(long)]
+        full: bool,
+        /// Print JSON, with each text whole
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a hand-off in Markdown: the summaries, and the steps that are not folded
+    Export {
+        /// Its id, or enough of the beginning
+        id: String,
+        /// Every step, with reasoning and pleat's hidden exchanges
+        #[arg(long)]
+        full: bool,
+        /// Everything that --full has, and images, as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove conversations and their content for good, but for what another still uses
+    Delete {
+        /// Their ids, or enough of each beginning
+        #[arg(required = true)]
+        ids: Vec<String>,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ViewName {
+    /// Summaries in place of the steps that they stand for
+    Folded,
+    /// Every step, and each fold where it happened
+    Transcript,
+    /// What the model sees now
+    Live,
+}
+
+/// Blocks.
+pub fn run(arguments: Arguments, config: &Config) -> anyhow::Result<()> {
+    let store = &Store::open(&config.store)?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    let outcome = dispatch(arguments, store, &mut out).and_then(|()| Ok(out.flush()?));
+    let kind = |error: &anyhow::Error| error.downcast_ref().map(io::Error::kind);
+    match outcome {
+        Err(error) if kind(&error) == Some(io::ErrorKind::BrokenPipe) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+fn dispatch(arguments: Arguments, store: &Store, out: &mut impl Write) -> anyhow::Result<()> {
+    let tenant = &arguments.tenant;
+    let open = |id: &str| Reader::open(store, conversations::find(store, tenant, id)?, Vec::new());
+    match arguments.command {
+        Command::List { limit, json } => list(store, tenant, limit, json, out),
+        Command::Show {
+            id,
+            view,
+            full,
+            json,
+        } => {
+            let view = match view {
+                ViewName::Folded => View::Folded(None),
+                ViewName::Transcript => View::Transcript,
+                ViewName::Live => View::Live,
+            };
+            if json {
+                export::json(&open(&id)?, view, out)
+            } else {
+                show(&open(&id)?, view, full, out)
+            }
+        }
+        Command::Export { id, json: true, .. } => export::json(&open(&id)?, View::Transcript, out),
+        Command::Export { id, full, .. } => export::markdown(&open(&id)?, full, out),
+        Command::Delete { ids } => delete(store, tenant, &ids, out),
+    }
+}
+
+fn list(
+    store: &Store,
+    tenant: &str,
+    limit: Option<u64>,
+    json: bool,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let selection = Selection {
+        since: 0,
+        offset: 0,
+        limit: limit.unwrap_or(u64::MAX),
+    };
+    let listing = store.conversations(tenant, &selection)?;
+    if json {
+        return Ok(writeln!(
+            out,
+            "{}",
+            inert(&serde_json::to_string_pretty(&listing)?)
+        )?);
+    }
+    if listing.total == 0 {
+        return Ok(writeln!(
+            out,
+            "No conversations yet. Start one with `pleat run claude`."
+        )?);
+    }
+    let mut row = |[id, updated, folds, sent, unfolded, cached, saved, title]: [String; 8]| {
+        writeln!(
+            out,
+            "{id:16}  {updated:16}  {folds:>5}  {sent:>7}  {unfolded:>8}  {cached:>6}  {saved:>10}  {title}"
+        )
+    };
+    row([
+        "ID",
+        "UPDATED (UTC)",
+        "FOLDS",
+        "SENT",
+        "UNFOLDED",
+        "CACHED",
+        "EST. SAVED",
+        "FIRST PROMPT",
+    ]
+    .map(Into::into))?;
+    for conversation in &listing.conversations {
+        let totals = &conversation.totals;
+        row([
+            conversation.id.clone(),
+            utc(conversation.updated),
+            totals.folds.to_string(),
+            count(totals.sent_tokens),
+            count(totals.baseline_tokens),
+            cache_hits(totals),
+            saved(totals),
+            preview(&conversation.title, 50),
+        ])?;
+    }
+    Ok(writeln!(out, "\n{}", listing.totals.sentence())?)
+}
+
+fn show(reader: &Reader, view: View, is_full: bool, out: &mut impl Write) -> anyhow::Result<()> {
+    let conversation = &reader.conversation;
+    let [model, upstream] =
+        [&conversation.model, &conversation.upstream].map(|text| one_line(text));
+    writeln!(out, "{}: {model} at {upstream}", conversation.id)?;
+    writeln!(out, "{}", conversation.totals.sentence())?;
+    // Indented, so that no text can pass for a heading.
+    let labelled = |label: &str, text: &str| {
+        let gap = if label.is_empty() { "" } else { ": " };
+        let text = if is_full {
+            inert(text).replace('\n', "\n    ")
+        } else {
+            preview(text, PREVIEW_CHARACTERS)
+        };
+        format!("  {}{gap}{text}", one_line(label))
+    };
+    reader.each_entry(view, |entry| {
+        match entry {
+            Entry::Block { facts, summary } => {
+                writeln!(
+                    out,
+                    "\n{}\n{}",
+                    facts.heading(),
+                    labelled(&facts.topic, &summary)
+                )?;
+            }
+            Entry::Step(step) => {
+                writeln!(out, "\n{}", step.heading())?;
+                for piece in &step.parts {
+                    let name = piece.name.as_deref().unwrap_or_default();
+                    let label = format!("{} {name}", piece.caption());
+                    writeln!(out, "{}", labelled(label.trim(), &piece.text))?;
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+fn preview(text: &str, characters: usize) -> String {
+    inert(&pleat_engine::opening_of(text, characters))
+}
+
+fn delete(store: &Store, tenant: &str, ids: &[String], out: &mut impl Write) -> anyhow::Result<()> {
+    // A wrong id stops the command before anything is gone.
+    let found = ids.iter().map(|id| conversations::find(store, tenant, id));
+    let mut report = String::new();
+    for conversation in found.collect::<Result<Vec<_>, _>>()? {
+        let deletion = store.delete_conversation(tenant, &conversation.id)?;
+        report += &format!("Deleted {}", conversation.id);
+        if deletion.spared_for_forks {
+            report += ", but for the turns that a fork continues";
+        }
+        report += ".\n";
+    }
+    store
+        .scrub()
+        .context("deleted, but the database's files may hold traces until the next deletion")?;
+    Ok(out.write_all(report.as_bytes())?)
+}

@@ -1,0 +1,123 @@
+//! Text and figures for terminals and files.
+
+use std::fmt::Write as _;
+
+use jiff::Timestamp;
+
+use super::entry::{BlockFacts, Piece, PieceKind, StepEntry};
+use crate::store::Totals;
+
+/// `text` with each character that steers a terminal or reorders a line written as `\u001b`. That
+/// is JSON's notation, so JSON keeps its meaning.
+pub fn inert(text: &str) -> String {
+    let mut inert = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        let is_bidi = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if is_bidi || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            let _ = write!(inert, "\\u{:04x}", u32::from(character));
+        } else {
+            inert.push(character);
+        }
+    }
+    inert
+}
+
+pub fn one_line(text: &str) -> String {
+    inert(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+pub fn utc(unix_ms: u64) -> String {
+    let time = Timestamp::from_millisecond(unix_ms as i64).unwrap_or(Timestamp::MAX);
+    time.strftime("%F %R").to_string()
+}
+
+pub fn count(tokens: u64) -> String {
+    match tokens {
+        ..1_000_000 => pleat_engine::tokens::rounded(tokens as u32),
+        _ => format!("{:.1}M", tokens as f64 / 1e6),
+    }
+}
+
+/// In dollars if the price is known, and else as a share of the cost.
+pub fn saved(totals: &Totals) -> String {
+    match totals.dollars_saved {
+        Some(dollars) => {
+            let sign = if dollars < 0.0 { "-" } else { "" };
+            let decimals = if dollars.abs() < 0.01 { 3 } else { 2 };
+            format!("{sign}${:.decimals$}", dollars.abs())
+        }
+        None if totals.baseline_cost == 0.0 => "-".into(),
+        None => format!("{:.0}%", 100.0 * (1.0 - totals.cost / totals.baseline_cost)),
+    }
+}
+
+pub fn cache_hits(totals: &Totals) -> String {
+    format!(
+        "{}%",
+        100 * totals.cache_read_tokens / totals.sent_tokens.max(1)
+    )
+}
+
+impl Totals {
+    pub fn sentence(&self) -> String {
+        format!(
+            "Requests: {}. Folds: {}. Tokens sent: {}, against {} without pleat. Cache hits: {}. Saved (an estimate): {}.",
+            self.requests,
+            self.folds,
+            count(self.sent_tokens),
+            count(self.baseline_tokens),
+            cache_hits(self),
+            saved(self),
+        )
+    }
+}
+
+// These three hold only pleat's own words, so they need no escaping.
+
+impl StepEntry {
+    pub fn heading(&self) -> String {
+        let role = format!("{:?}", self.role).to_lowercase();
+        let mut heading = format!("{} {role}, {} UTC", self.name, utc(self.time));
+        if let Some(block) = &self.block {
+            let _ = write!(heading, ", folded in {block}");
+        }
+        if self.cleared {
+            heading += ", dropped by the client";
+        }
+        heading
+    }
+}
+
+impl BlockFacts {
+    pub fn heading(&self) -> String {
+        match (&self.first, &self.last) {
+            (Some(first), Some(last)) => format!(
+                "{} summary of {first}..{last}, {} tokens folded to {}",
+                self.id,
+                count(self.original_tokens.into()),
+                count(self.summary_tokens.into())
+            ),
+            _ => format!("{} summary, no longer in use", self.id),
+        }
+    }
+}
+
+impl Piece {
+    /// Empty for ordinary text.
+    pub fn caption(&self) -> &'static str {
+        match (self.kind, self.hidden, self.is_error == Some(true)) {
+            (PieceKind::Text, ..) => "",
+            (PieceKind::Reminder, ..) => "Reminder from the client",
+            (PieceKind::Reasoning, ..) => "Reasoning",
+            (PieceKind::Call, false, _) => "Call",
+            (PieceKind::Call, true, _) => "Hidden call",
+            (PieceKind::Result, false, false) => "Result",
+            (PieceKind::Result, false, true) => "Failed result",
+            (PieceKind::Result, true, false) => "Hidden result",
+            (PieceKind::Result, true, true) => "Hidden failed result",
+            (PieceKind::Image, ..) => "Image",
+            (PieceKind::Other, ..) => "Other content",
+            (PieceKind::Note, ..) => "Note from pleat",
+        }
+    }
+}

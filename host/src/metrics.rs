@@ -1,0 +1,222 @@
+//! Prometheus metrics. Each tenant has a set of its own, and sees no other.
+//!
+//! A label's value is one of pleat's own words or an adapter's name, never anything from a request.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use pleat_engine::bill::Bill;
+use prometheus::core::Collector;
+use prometheus::{
+    CounterVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder,
+};
+
+use crate::adapters::report::Report as AdapterReports;
+use crate::sync::lock;
+
+const SECONDS: [f64; 12] = [
+    0.01, 0.05, 0.25, 1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0, 160.0, 600.0,
+];
+const NO_ADAPTER: &str = "none";
+
+#[derive(Default)]
+pub struct Tenants(Mutex<HashMap<String, Arc<Metrics>>>);
+
+impl Tenants {
+    pub fn of(&self, tenant: &str) -> Arc<Metrics> {
+        let mut tenants = lock(&self.0);
+        let new = || Arc::new(Metrics::new());
+        tenants.entry(tenant.into()).or_insert_with(new).clone()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Completed,
+    NotFolded,
+    Failed,
+    /// The client left before the reply ended.
+    Abandoned,
+}
+
+/// A request that has ended.
+pub struct Ended<'a> {
+    pub adapter: Option<&'a str>,
+    pub outcome: Outcome,
+    pub duration: Duration,
+    pub not_folded: Option<&'static str>,
+    pub folds: u32,
+    pub bill: Option<&'a Bill>,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    in_flight: IntGauge,
+    requests: IntCounterVec,
+    not_folded: IntCounterVec,
+    durations: HistogramVec,
+    rounds: IntCounterVec,
+    folds: IntCounterVec,
+    tokens: IntCounterVec,
+    baseline_tokens: IntCounterVec,
+    cost: CounterVec,
+    baseline_cost: CounterVec,
+}
+
+impl Metrics {
+    fn new() -> Self {
+        let registry = Registry::new();
+        let counter = |name: &str, help: &str, labels: &[&str]| {
+            add(&registry, IntCounterVec::new(Opts::new(name, help), labels))
+        };
+        let cost = |name: &str, help: &str| {
+            add(
+                &registry,
+                CounterVec::new(Opts::new(name, help), &["adapter"]),
+            )
+        };
+        let durations = HistogramOpts::new(
+            "pleat_request_duration_seconds",
+            "Time to the end of a reply, or to the headers of a relayed response.",
+        );
+        Self {
+            in_flight: add(
+                &registry,
+                IntGauge::new(
+                    "pleat_streams_in_flight",
+                    "Requests that pleat is answering now.",
+                ),
+            ),
+            requests: counter(
+                "pleat_requests_total",
+                "Client requests.",
+                &["adapter", "outcome"],
+            ),
+            not_folded: counter(
+                "pleat_not_folded_total",
+                "Requests that pleat passed by.",
+                &["reason"],
+            ),
+            durations: add(
+                &registry,
+                HistogramVec::new(durations.buckets(SECONDS.into()), &["adapter"]),
+            ),
+            rounds: counter(
+                "pleat_rounds_total",
+                "Upstream responses in completed replies, hidden ones included.",
+                &["adapter"],
+            ),
+            folds: counter("pleat_folds_total", "Blocks made.", &["adapter"]),
+            tokens: counter(
+                "pleat_tokens_total",
+                "Tokens billed for completed replies.",
+                &["adapter", "kind"],
+            ),
+            baseline_tokens: counter(
+                "pleat_baseline_tokens_total",
+                "Input tokens that would have been sent without pleat (an estimate).",
+                &["adapter"],
+            ),
+            cost: cost("pleat_cost_tokens_total", "Cost, in uncached input tokens."),
+            baseline_cost: cost(
+                "pleat_baseline_cost_tokens_total",
+                "Cost without pleat, in uncached input tokens (an estimate).",
+            ),
+            registry,
+        }
+    }
+
+    pub fn begin(&self) {
+        self.in_flight.inc();
+    }
+
+    pub fn end(&self, ended: Ended) {
+        let adapter = ended.adapter.unwrap_or(NO_ADAPTER);
+        let outcome = match ended.outcome {
+            Outcome::Completed => "completed",
+            Outcome::NotFolded => "not_folded",
+            Outcome::Failed => "failed",
+            Outcome::Abandoned => "abandoned",
+        };
+        let count = |counter: &IntCounterVec, labels: &[&str], amount: u32| {
+            counter.with_label_values(labels).inc_by(amount.into());
+        };
+        count(&self.requests, &[adapter, outcome], 1);
+        count(&self.folds, &[adapter], ended.folds);
+        if let Some(reason) = ended.not_folded {
+            count(&self.not_folded, &[reason], 1);
+        }
+        let durations = self.durations.with_label_values(&[adapter]);
+        durations.observe(ended.duration.as_secs_f64());
+        if let Some(bill) = ended.bill {
+            count(&self.rounds, &[adapter], bill.rounds);
+            count(&self.tokens, &[adapter, "input"], bill.usage.input);
+            count(
+                &self.tokens,
+                &[adapter, "cache_read"],
+                bill.usage.cache_read,
+            );
+            count(
+                &self.tokens,
+                &[adapter, "cache_write"],
+                bill.usage.cache_write,
+            );
+            count(&self.tokens, &[adapter, "output"], bill.usage.output);
+            count(&self.baseline_tokens, &[adapter], bill.baseline_tokens);
+            self.cost.with_label_values(&[adapter]).inc_by(bill.cost);
+            let baseline_cost = self.baseline_cost.with_label_values(&[adapter]);
+            baseline_cost.inc_by(bill.baseline_cost);
+        }
+        self.in_flight.dec();
+    }
+
+    /// How many requests were passed by, for each reason.
+    pub fn not_folded(&self) -> BTreeMap<String, u64> {
+        let families = self.not_folded.collect();
+        let series = families.iter().flat_map(|family| family.get_metric());
+        series
+            .map(|one| {
+                (
+                    one.get_label()[0].value().into(),
+                    one.get_counter().get_value() as u64,
+                )
+            })
+            .collect()
+    }
+
+    /// In Prometheus's text format.
+    pub fn render(&self, adapters: &AdapterReports) -> String {
+        let present = Registry::new();
+        let health = Opts::new(
+            "pleat_adapter_health",
+            "1 for the state that each adapter is in.",
+        );
+        let health = add(&present, IntGaugeVec::new(health, &["adapter", "health"]));
+        let faults = Opts::new(
+            "pleat_adapter_faults_total",
+            "Calls in which an adapter failed.",
+        );
+        let faults = add(&present, IntCounterVec::new(faults, &["adapter"]));
+        for adapter in &adapters.adapters {
+            let state = serde_json::json!(adapter.health);
+            let labels = [adapter.name.as_str(), state.as_str().unwrap_or_default()];
+            health.with_label_values(&labels).set(1);
+            faults
+                .with_label_values(&labels[..1])
+                .inc_by(adapter.faults);
+        }
+        TextEncoder::new()
+            .encode_to_string(&[self.registry.gather(), present.gather()].concat())
+            .expect("gathered families are named and not empty")
+    }
+}
+
+fn add<T: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<T>) -> T {
+    let metric = metric.expect("the names are valid");
+    registry
+        .register(Box::new(metric.clone()))
+        .expect("the names are distinct");
+    metric
+}
