@@ -17,6 +17,8 @@ mod outbound;
 mod reload;
 mod replicas;
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod real_agents;
 mod settings;
 mod swap;
 mod tool_loop;

@@ -63,6 +63,14 @@ impl Launch {
         url.to_str().filter(|url| !url.is_empty())
     }
 
+    /// Writes a file in the home, with the folders on the way to it.
+    pub fn write(&self, name: &str, content: &str) -> PathBuf {
+        let path = self.home().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
     pub fn home(&self) -> &Path {
         self.home.path()
     }

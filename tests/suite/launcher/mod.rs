@@ -48,10 +48,7 @@ impl Machine {
     }
 
     fn write(&self, name: &str, content: &str) -> PathBuf {
-        let path = self.0.home().join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(&path, content).unwrap();
-        path
+        self.0.write(name, content)
     }
 
     fn command(&self, arguments: &[&str]) -> Command {

@@ -1,0 +1,158 @@
+//! The task, and a model that does it. A code stands in the first of several files; by the time that
+//! the model wants it, that file is folded away, so only a search and a decompress can bring it back.
+
+use std::sync::Mutex;
+
+use pleat_sim::{Generator, Prompt, Reply};
+use serde_json::json;
+
+pub const REQUEST: &str = "Read the parts, then write the vault code to the answer file.";
+pub const FOLLOW_UP: &str = "Is the summary still there?";
+pub const CODE: &str = "7f3a9c41";
+pub const SUMMARY: &str = "The first parts were read; one of them names the vault.";
+pub const DONE: &str = "The code is written.";
+pub const RESUMED: &str = "The summary is still here.";
+pub const PARTS: u64 = 9;
+pub const CODE_LABEL: &str = "zanzibar opens with ";
+
+pub fn part(number: u64) -> String {
+    let secret = match number {
+        1 => format!("{CODE_LABEL}{CODE}\n"),
+        _ => String::new(),
+    };
+    format!(
+        "Part {number}.\n{secret}{}",
+        Generator::new(number).prose(4000)
+    )
+}
+
+/// How the agent lets a model run a command.
+#[derive(Clone, Copy)]
+pub enum Shell {
+    /// The tool's name, and its parameter's.
+    Tool(&'static str, &'static str),
+    CodexScript,
+    None,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Reading,
+    Folded,
+    WillSearch,
+    Searched,
+    WillOpen,
+    Opened,
+    Written,
+}
+
+/// Titles, routing and the like do not hold the agent's tools.
+pub fn is_turn(prompt: &Prompt, shell: Shell) -> bool {
+    let has_tools = !prompt.tools.is_empty() || matches!(shell, Shell::None);
+    has_tools && !prompt.counting && prompt.contains(REQUEST)
+}
+
+pub fn model(shell: Shell) -> impl Fn(&Prompt) -> Reply + Send + Sync {
+    let state = Mutex::new((Stage::Reading, 0));
+    move |prompt| {
+        if !is_turn(prompt, shell) {
+            // Gemini CLI's router wants this, and it will do for a title.
+            let verdict = json!({"complexity_reasoning": "Plain.", "complexity_score": 90});
+            return Reply::say(verdict.to_string());
+        }
+        if prompt.contains(FOLLOW_UP) {
+            return Reply::say(RESUMED);
+        }
+        let (stage, parts_read) = &mut *state.lock().unwrap();
+        // An agent's step stands between the context tools, so each hidden round must be replayed.
+        let mut read_on = || {
+            *parts_read += 1;
+            shell.run(&format!("cat part-{parts_read}.txt"))
+        };
+        let nudge = prompt
+            .fresh_nudge()
+            .filter(|nudge| !nudge.ranges.is_empty());
+        let (next, reply) = match (*stage, nudge) {
+            (Stage::Reading, Some(nudge)) => {
+                let (start, end) = &nudge.ranges[0];
+                let ranges = json!([{"startId": start, "endId": end, "summary": SUMMARY}]);
+                (
+                    Stage::Folded,
+                    shell.context_tool("compress", "content", ranges),
+                )
+            }
+            (Stage::Reading, None) if prompt.results().len() as u64 >= PARTS => {
+                (Stage::Reading, Reply::say("No nudge came."))
+            }
+            (Stage::Reading, None) => (Stage::Reading, read_on()),
+            (Stage::Folded, _) => (Stage::WillSearch, read_on()),
+            (Stage::WillSearch, _) => (
+                Stage::Searched,
+                shell.context_tool("search_context", "query", json!("zanzibar")),
+            ),
+            (Stage::Searched, _) => (Stage::WillOpen, read_on()),
+            (Stage::WillOpen, _) => (
+                Stage::Opened,
+                shell.context_tool("decompress", "blockId", json!("b1")),
+            ),
+            (Stage::Opened, _) => (Stage::Written, shell.write_answer(&opened_code(prompt))),
+            (Stage::Written, _) => (Stage::Written, Reply::say(DONE)),
+        };
+        *stage = next;
+        reply
+    }
+}
+
+/// The code, if the result that the model has just been given holds it.
+fn opened_code(prompt: &Prompt) -> String {
+    let parts = prompt.tail().iter().flat_map(|message| &message.parts);
+    let text: String = parts.filter_map(|part| part.text()).collect();
+    let rest = text
+        .split_once(CODE_LABEL)
+        .map_or("unknown", |(_, rest)| rest);
+    rest.chars()
+        .take_while(char::is_ascii_alphanumeric)
+        .collect()
+}
+
+impl Shell {
+    fn run(self, command: &str) -> Reply {
+        let reply = Reply::new().reasoning("One more step.").text("Going on.");
+        match self {
+            Self::Tool("exec_command", key) => reply.call("exec_command", json!({key: command})),
+            Self::Tool(name, key) => {
+                reply.call(name, json!({key: command, "description": "A step"}))
+            }
+            Self::CodexScript => {
+                let arguments = json!({"cmd": command});
+                reply.custom_call(
+                    "exec",
+                    &format!("text((await tools.exec_command({arguments})).output);"),
+                )
+            }
+            Self::None => reply,
+        }
+    }
+
+    fn write_answer(self, code: &str) -> Reply {
+        match self {
+            Self::None => Reply::say(format!("{DONE}\n\nanswer.txt\n```\n{code}\n```\n")),
+            // What pleat loads into an agent must not reach the programs that the agent runs.
+            _ => self.run(&format!(
+                "printenv NODE_OPTIONS > inherited.txt; echo {code} > answer.txt"
+            )),
+        }
+    }
+
+    fn context_tool(self, name: &str, key: &str, value: serde_json::Value) -> Reply {
+        let reply = Reply::new().reasoning("The context needs care.");
+        match self {
+            Self::None => {
+                let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+                reply.text(format!("<acp_{name}>{text}</acp_{name}>"))
+            }
+            _ => reply.call(name, json!({key: value})),
+        }
+    }
+}
