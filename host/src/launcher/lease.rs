@@ -1,7 +1,6 @@
 //! A launcher's hold on a proxy: one that was running, or one that it started.
 
 use std::convert::Infallible;
-use std::fs::{DirBuilder, File};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,18 +12,18 @@ use hyper::body::Incoming;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt as _};
 use tokio_util::io::StreamReader;
 
 use super::daemon::{ANY_PORT, Daemon};
+use super::folder::{RunFolder, Turn};
 use super::route::Entrance;
-use super::runs::{self, Grant, ID_DIGITS, PREFIX, PROOF_FILE};
+use super::runs::{self, Grant, PREFIX};
 use super::totals::Totals;
 use crate::config::Config;
 
 /// Whatever holds the port may never answer, or never stop.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_ANSWER_BYTES: usize = 1 << 20;
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
@@ -41,17 +40,21 @@ struct Held {
 }
 
 struct Applicant {
-    id: String,
-    proof: String,
-    folder: TempDir,
+    folder: RunFolder,
     data_dir: PathBuf,
     daemon: Daemon,
 }
 
 impl Lease {
     pub async fn take(config: &Config, daemon: Daemon) -> anyhow::Result<Self> {
-        let applicant = Applicant::new(&config.data_dir, daemon)
-            .with_context(|| format!("cannot write in {}", config.data_dir.display()))?;
+        let data_dir = config.data_dir.clone();
+        let unwritable = || format!("cannot write in {}", data_dir.display());
+        let turn = Turn::take(&data_dir).await.with_context(unwritable)?;
+        let applicant = Applicant {
+            folder: RunFolder::new(&turn).with_context(unwritable)?,
+            data_dir,
+            daemon,
+        };
         let held = if applicant.daemon.is_private {
             applicant.start(ANY_PORT).await?
         } else {
@@ -67,12 +70,11 @@ impl Lease {
     pub fn entrance(&self) -> Entrance {
         Entrance {
             address: self.held.address,
-            prefix: format!("{PREFIX}{}", self.applicant.id),
+            prefix: format!("{PREFIX}{}", self.applicant.folder.id),
             routes: self.held.routes.clone(),
         }
     }
 
-    /// Private to the user, and removed when the run ends.
     pub fn folder(&self) -> &Path {
         self.applicant.folder.path()
     }
@@ -100,35 +102,7 @@ impl Lease {
 }
 
 impl Applicant {
-    fn new(data_dir: &Path, daemon: Daemon) -> anyhow::Result<Self> {
-        let (id, proof) = (random_name()?, random_name()?);
-        let runs = runs::folder(data_dir);
-        let mut folders = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(&runs)?;
-        let folder = tempfile::Builder::new()
-            .prefix(&id)
-            .rand_bytes(0)
-            .tempdir_in(runs)?;
-        std::fs::write(folder.path().join(PROOF_FILE), &proof)?;
-        Ok(Self {
-            id,
-            proof,
-            folder,
-            data_dir: data_dir.into(),
-            daemon,
-        })
-    }
-
-    /// Launchers that start together take turns, so that they end up with one proxy.
-    async fn take_turn(&self) -> anyhow::Result<File> {
-        let lock = File::create(runs::folder(&self.data_dir).join("lock"))?;
-        Ok(tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??)
-    }
-
     async fn find_or_start(&self, listen: SocketAddr) -> anyhow::Result<Held> {
-        let _turn = self.take_turn().await?;
         // Where the last proxy went when it found the usual address taken.
         let note = runs::folder(&self.data_dir).join("address");
         let noted = std::fs::read_to_string(&note).unwrap_or_default();
@@ -153,7 +127,7 @@ impl Applicant {
     }
 
     async fn replace(&self, address: SocketAddr) -> anyhow::Result<Held> {
-        let _turn = self.take_turn().await?;
+        let _turn = Turn::take(&self.data_dir).await?;
         if let Ok(held) = self.apply(address).await {
             return Ok(held);
         }
@@ -172,13 +146,13 @@ impl Applicant {
 
     async fn apply(&self, address: SocketAddr) -> anyhow::Result<Held> {
         let apply = async {
-            let body = get(address, &format!("{PREFIX}{}/lease", self.id)).await?;
+            let body = get(address, &format!("{PREFIX}{}/lease", self.folder.id)).await?;
             let chunks = body.map_err(std::io::Error::other).into_data_stream();
             let mut response = StreamReader::new(chunks);
             let mut line = String::new();
             response.read_line(&mut line).await?;
             let Grant { proof, routes } = serde_json::from_str(&line)?;
-            ensure!(proof == self.proof, "it is not this user's pleat");
+            ensure!(proof == self.folder.proof, "it is not this user's pleat");
             Ok(Held {
                 address: reachable(address),
                 routes,
@@ -217,10 +191,4 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
         });
     }
     address
-}
-
-fn random_name() -> anyhow::Result<String> {
-    let mut bytes = [0; ID_DIGITS / 2];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
-    Ok(format!("{:0ID_DIGITS$x}", u128::from_le_bytes(bytes)))
 }

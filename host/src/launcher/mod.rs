@@ -5,6 +5,7 @@
 
 mod agents;
 mod daemon;
+mod folder;
 mod foreground;
 mod lease;
 mod route;

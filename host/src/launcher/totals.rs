@@ -47,7 +47,7 @@ impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.turns, self.others) {
             (0, 0) => return f.write_str("no request went through pleat"),
-            (0, others) => return write!(f, "no turn was managed; other requests: {others}"),
+            (0, others) => return write!(f, "nothing was folded; requests passed on: {others}"),
             (1, _) => f.write_str("1 turn")?,
             (turns, _) => write!(f, "{turns} turns")?,
         }

@@ -52,6 +52,9 @@ async fn ctrl_c_or_a_kill_in_one_terminal_spares_the_others() {
     assert_eq!(starter.end().await.0, Some(130));
     kill_process_group(killed.pid(), Signal::KILL).unwrap();
     killed.end().await;
+    machine.run(&["claude"]).await.end().await;
+    let left = machine.0.data_dir().join("runs").read_dir().unwrap();
+    assert_eq!(left.flatten().filter(|it| it.path().is_dir()).count(), 1);
 
     chat(&last).await;
     let address = last.proxy_address();

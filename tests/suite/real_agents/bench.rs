@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pleat_sim::{Prompt, Provider};
+use pleat_sim::{Options, Prompt, Provider, Signatures};
 use tokio::io::AsyncWriteExt as _;
 use tokio::process::Command;
 
@@ -27,6 +27,18 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(shell: Shell) -> Self {
+        Self::with(shell, Options::new())
+    }
+
+    /// Sonnet 4.6 signs its thinking, but does not bind it to what came before.
+    pub fn for_model(shell: Shell, model: &str) -> Self {
+        match model.contains("claude-sonnet-4-6") {
+            true => Self::with(shell, Options::new().signatures(Signatures::Unbound)),
+            false => Self::new(shell),
+        }
+    }
+
+    fn with(shell: Shell, options: Options) -> Self {
         assert_isolated();
         let installed =
             PathBuf::from(std::env::var_os("PLEAT_AGENTS_DIR").expect("set by .ci/agents"));
@@ -42,7 +54,7 @@ impl Bench {
         let outbound = dead_proxy();
         let mut bench = Self {
             launch: launch.env("PATH", std::env::join_paths(path).unwrap()),
-            provider: Provider::start(task::model(shell)),
+            provider: Provider::with(options, task::model(shell)),
             shell,
             installed,
         };
@@ -143,7 +155,7 @@ impl Bench {
             .unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         for line in text.lines() {
-            println!("{line:.200}");
+            println!("{line:.160}");
         }
         self.provider.assert_no_rejections();
         assert!(output.status.success(), "{}", output.status);
@@ -189,6 +201,10 @@ impl Bench {
             assert!(values.any(|value| value.to_str().unwrap().ends_with(KEY)));
         }
 
+        // aider itself rewrites the end of its history in every request.
+        if matches!(self.shell, Shell::None) {
+            return;
+        }
         let fold = turns
             .iter()
             .position(|prompt| prompt.contains(SUMMARY))

@@ -3,6 +3,7 @@
 
 mod bench;
 mod task;
+mod terminal;
 
 use serde_json::json;
 
@@ -24,11 +25,12 @@ cases! {
     claude_with_sonnet_and_a_settings_file => claude(&["--model", "claude-sonnet-4-6"], true),
     codex_with_a_custom_provider => codex_custom(),
     codex_with_the_built_in_provider => codex_built_in(),
+    codex_with_a_chatgpt_login => codex_chatgpt(),
     opencode_on_messages => opencode("anthropic", "claude-sonnet-4-6", "/v1"),
     opencode_on_responses => opencode("openai", "gpt-5.4", "/v1"),
     opencode_on_chat => opencode("deepseek", "own-model", "/v1"),
     opencode_on_gemini => opencode("google", "gemini-2.5-pro", "/v1beta"),
-    pi_on_messages => pi("anthropic-messages", "claude-sonnet-4-6", ""),
+    pi_on_messages => pi("anthropic-messages", "claude-opus-5-6", ""),
     pi_on_responses => pi("openai-responses", "gpt-5.4", "/v1"),
     pi_on_chat => pi("openai-completions", "own-model", "/v1"),
     pi_on_gemini => pi("google-generative-ai", "gemini-2.5-pro", "/v1beta"),
@@ -42,7 +44,7 @@ cases! {
 }
 
 async fn claude(model: &[&str], uses_settings: bool) {
-    let mut bench = Bench::new(Shell::Tool("Bash", "command"));
+    let mut bench = Bench::for_model(Shell::Tool("Bash", "command"), &model.concat());
     bench.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     if uses_settings {
         let env = json!({"ANTHROPIC_BASE_URL": bench.upstream(), "ANTHROPIC_AUTH_TOKEN": KEY});
@@ -77,6 +79,21 @@ async fn codex_built_in() {
     codex(bench, &settings).await;
 }
 
+async fn codex_chatgpt() {
+    let bench = Bench::new(Shell::CodexScript);
+    // The claims are `{"email":"a@example.com"}`.
+    let identity = "e30.eyJlbWFpbCI6ImFAZXhhbXBsZS5jb20ifQ.c2ln";
+    let tokens = json!({"id_token": identity, "access_token": KEY, "refresh_token": "none", "account_id": "a"});
+    let login =
+        json!({"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2100-01-01T00:00:00Z"});
+    bench.write(".codex/auth.json", login);
+    let settings = format!(
+        "chatgpt_base_url = '{0}/backend-api'\nopenai_base_url = '{0}/backend-api/codex'",
+        bench.upstream()
+    );
+    codex(bench, &settings).await;
+}
+
 async fn codex(bench: Bench, settings: &str) {
     let quiet = "check_for_update_on_startup = false\nsandbox_mode = 'danger-full-access'";
     bench.write(".codex/config.toml", format!("{quiet}\n{settings}"));
@@ -92,7 +109,7 @@ async fn codex(bench: Bench, settings: &str) {
 }
 
 async fn opencode(provider: &str, model: &str, path: &str) {
-    let mut bench = Bench::new(Shell::Tool("bash", "command"));
+    let mut bench = Bench::for_model(Shell::Tool("bash", "command"), model);
     for name in ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD"] {
         bench.env(&format!("OPENCODE_DISABLE_{name}"), "1");
     }
@@ -135,7 +152,7 @@ async fn gemini() {
         bench.upstream()
     );
     bench.write(".gemini/.env", variables);
-    let common = ["--approval-mode", "yolo"];
+    let common = ["--approval-mode", "yolo", "--model", "gemini-3-pro-preview"];
     bench
         .both_turns("gemini", &common, &["-p"], &["--resume", "latest", "-p"])
         .await;
@@ -143,7 +160,7 @@ async fn gemini() {
 
 /// aider has no tools, so the user pastes the parts and the model uses the text protocol.
 async fn aider(model: &str, base_url: &str, path: &str) {
-    let mut bench = Bench::new(Shell::None);
+    let mut bench = Bench::for_model(Shell::None, model);
     bench.env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
     let keys = format!("OPENAI_API_KEY={KEY}\nANTHROPIC_API_KEY={KEY}");
     bench.write(

@@ -47,19 +47,16 @@ enum Stage {
     Written,
 }
 
-/// Titles, routing and the like do not hold the agent's tools.
+/// Requests for a title do not hold the agent's tools.
 pub fn is_turn(prompt: &Prompt, shell: Shell) -> bool {
-    let has_tools = !prompt.tools.is_empty() || matches!(shell, Shell::None);
-    has_tools && !prompt.counting && prompt.contains(REQUEST)
+    !prompt.counting && (!prompt.tools.is_empty() || matches!(shell, Shell::None))
 }
 
 pub fn model(shell: Shell) -> impl Fn(&Prompt) -> Reply + Send + Sync {
     let state = Mutex::new((Stage::Reading, 0));
     move |prompt| {
         if !is_turn(prompt, shell) {
-            // Gemini CLI's router wants this, and it will do for a title.
-            let verdict = json!({"complexity_reasoning": "Plain.", "complexity_score": 90});
-            return Reply::say(verdict.to_string());
+            return Reply::say("A title");
         }
         if prompt.contains(FOLLOW_UP) {
             return Reply::say(RESUMED);

@@ -6,7 +6,7 @@ use crate::launcher::route::{Route, Site};
 const HISTORY_LIMIT: &str = "AIDER_MAX_CHAT_HISTORY_TOKENS";
 
 pub fn route(site: &Site) -> anyhow::Result<Route> {
-    let mut folder = hook::install(site, hook::PYTHON)?;
+    let mut folder = hook::python(site)?;
     folder.pop();
     let others = site.environment.get("PYTHONPATH").into_iter();
     let folders = [folder]

@@ -22,7 +22,7 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
         !lines.any(|line| GOOGLE_LOGINS.iter().any(|login| line.contains(login))),
         "a Google login uses the Code Assist API, which pleat does not read; an API key works"
     );
-    let url = hook::file_url(&hook::install(site, hook::JAVASCRIPT)?);
+    let url = hook::file_url(&hook::javascript(site)?);
     let options = site.environment.get("NODE_OPTIONS").unwrap_or("");
     let mut route = hook::route(site);
     route.set(

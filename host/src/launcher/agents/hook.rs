@@ -1,14 +1,11 @@
 //! For agents with many providers. Instead of working out each provider's URL, a hook inside the agent
 //! puts the proxy in front of whatever URL a model request has, so a key cannot go to the wrong host.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use crate::launcher::route::{Route, Site};
-
-pub const JAVASCRIPT: (&str, &str) = ("pleat.mjs", include_str!("hooks/fetch.mjs"));
-pub const PYTHON: (&str, &str) = ("sitecustomize.py", include_str!("hooks/sitecustomize.py"));
 
 /// A route with the variables that the hooks read.
 pub fn route(site: &Site) -> Route {
@@ -18,8 +15,12 @@ pub fn route(site: &Site) -> Route {
     route
 }
 
-pub fn install(site: &Site, (name, source): (&str, &str)) -> anyhow::Result<std::path::PathBuf> {
-    site.write(name, source)
+pub fn javascript(site: &Site) -> anyhow::Result<PathBuf> {
+    site.write("pleat.mjs", include_str!("hooks/fetch.mjs"))
+}
+
+pub fn python(site: &Site) -> anyhow::Result<PathBuf> {
+    site.write("sitecustomize.py", include_str!("hooks/sitecustomize.py"))
 }
 
 pub fn file_url(path: &Path) -> String {

@@ -19,7 +19,7 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
         serde_json::from_str(content).with_context(|| format!("{CONTENT} is not plain JSON"))?;
     let plugins = settings.entry("plugin").or_insert(json!([])).as_array_mut();
     let plugins = plugins.with_context(|| format!("`plugin` in {CONTENT} is not a list"))?;
-    plugins.push(hook::file_url(&hook::install(site, hook::JAVASCRIPT)?).into());
+    plugins.push(hook::file_url(&hook::javascript(site)?).into());
 
     let mut route = hook::route(site);
     route.set(CONTENT, Value::from(settings).to_string());

@@ -15,6 +15,6 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
         return Ok(Route::unchanged(site));
     }
     let mut route = hook::route(site);
-    route.insert_option(0, "--extension", hook::install(site, hook::JAVASCRIPT)?);
+    route.insert_option(0, "--extension", hook::javascript(site)?);
     Ok(route)
 }

@@ -1,0 +1,74 @@
+//! The files of launchers, under `runs` in the data folder.
+
+use std::fs::{DirBuilder, File};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::runs::{self, ID_DIGITS, PROOF_FILE};
+
+/// Locked while the launcher lives.
+const ALIVE_FILE: &str = "alive";
+
+/// Launchers that start together take turns, so that they end up with one proxy.
+pub struct Turn {
+    runs: PathBuf,
+    _lock: File,
+}
+
+impl Turn {
+    pub async fn take(data_dir: &Path) -> anyhow::Result<Self> {
+        let runs = runs::folder(data_dir);
+        let mut folders = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        folders.recursive(true).create(&runs)?;
+        let lock = File::create(runs.join("lock"))?;
+        let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+        Ok(Self { runs, _lock })
+    }
+}
+
+/// Private to the user, and removed when the run ends.
+pub struct RunFolder {
+    pub id: String,
+    pub proof: String,
+    _alive: File,
+    folder: TempDir,
+}
+
+impl RunFolder {
+    pub fn new(turn: &Turn) -> anyhow::Result<Self> {
+        // A launcher that was killed left its folder behind.
+        for entry in turn.runs.read_dir()?.flatten() {
+            let alive = File::open(entry.path().join(ALIVE_FILE));
+            if alive.is_ok_and(|file| file.try_lock().is_ok()) {
+                let _ = std::fs::remove_dir_all(entry.path());
+            }
+        }
+        let (id, proof) = (random_name()?, random_name()?);
+        let folder = tempfile::Builder::new()
+            .prefix(&id)
+            .rand_bytes(0)
+            .tempdir_in(&turn.runs)?;
+        std::fs::write(folder.path().join(PROOF_FILE), &proof)?;
+        let _alive = File::create(folder.path().join(ALIVE_FILE))?;
+        _alive.lock()?;
+        Ok(Self {
+            id,
+            proof,
+            _alive,
+            folder,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+fn random_name() -> anyhow::Result<String> {
+    let mut bytes = [0; ID_DIGITS / 2];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
+    Ok(format!("{:0ID_DIGITS$x}", u128::from_le_bytes(bytes)))
+}
