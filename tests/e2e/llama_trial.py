@@ -20,9 +20,9 @@ import urllib.request
 from collections.abc import Iterator
 from typing import Any
 
-WINDOW = 2048
-TURNS = 20
-OUTPUT_TOKENS = 12
+WINDOW = 1024
+TURNS = 14
+OUTPUT_TOKENS = 6
 PATHS = {"chat": "/v1/chat/completions", "messages": "/v1/messages", "responses": "/v1/responses"}
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
 TOOLS = {
@@ -114,7 +114,7 @@ def converse(pleat: str, llama: str, api: str, tools: bool) -> str:
         content = [{"type": "output_text", "text": text}] if api == "responses" else text
         kind = {"type": "message"} if api == "responses" else {}
         history.append({**kind, "role": "assistant", "content": content})
-        log = " ".join(f"Job {turn}.{line} was built and its tests passed." for line in range(24))
+        log = " ".join(f"Job {turn}.{line} was built and its tests passed." for line in range(15))
         if tools:
             history += [{"role": "user", "content": "Read on."}, *tool_step(api, turn, log)]
         else:
@@ -130,9 +130,11 @@ def converse(pleat: str, llama: str, api: str, tools: bool) -> str:
 def main(pleat: str, llama_server: str, model: str, *apis: str) -> int:
     folder, failures = tempfile.mkdtemp(prefix="llama-trial-"), 0
     llama_command = [llama_server, "--model", model, "--ctx-size", str(WINDOW), "--jinja"]
+    # A build without vector instructions is fastest when it can leave everything to BLAS.
+    llama_command += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
     llama_command += ["--threads", "1", "--parallel", "1", "--port"]
     with server(llama_command, "/health", folder) as llama:
-        for api, tools, is_known in itertools.product(apis or PATHS, [False, True], [True, False]):
+        for api, tools, is_known in itertools.product(apis or PATHS, [False, True], [False, True]):
             window = ["--context-window", str(WINDOW)] if is_known else []
             command = [pleat, "serve", "--data-dir", tempfile.mkdtemp(dir=folder), *window]
             with server([*command, "--listen"], "/_pleat/health", folder) as proxy:

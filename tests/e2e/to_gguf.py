@@ -47,11 +47,9 @@ def main(folder: Path, output: Path) -> None:
             # llama.cpp rotates neighbouring rows, where Hugging Face rotates the halves of a head.
             pairs = values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2)
             values = pairs.reshape(values.shape)
-        kinds = gguf.GGMLQuantizationType
-        kind = kinds.Q8_0 if values.ndim == 2 else kinds.F32
         target = names.get_name(name, try_suffixes=[".weight"])
         assert target, name
-        writer.add_tensor(target, gguf.quantize(values, kind), raw_dtype=kind)
+        writer.add_tensor(target, values)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -26,7 +26,9 @@ def reroute(request: "httpx.Request") -> None:
     if request.method != "POST" or is_signed or not request.url.path.endswith(ROUTES):
         return
     url = WRAPPING.sub("", str(request.url))
-    is_pleat = url.replace("localhost", "127.0.0.1", 1).startswith(ENTRANCE.rpartition("/")[0] + "/")
+    is_pleat = url.replace("localhost", "127.0.0.1", 1).startswith(
+        ENTRANCE.rpartition("/")[0] + "/"
+    )
     if not is_pleat:
         request.url = type(request.url)(f"{ENTRANCE}/{url}")
         request.headers["host"] = request.url.netloc.decode()
