@@ -2,8 +2,8 @@
 
     llama_trial.py PLEAT LLAMA_SERVER MODEL.gguf [API...]
 
-Each API is tried with and without tools, and with the window given to pleat and not. Every turn must
-be answered, and the same history sent directly must overflow. docs/agents.md has the set-up.
+Each API is tried with and without tools, and with the window given to pleat and not. Every turn
+must be answered, and the same history sent directly must overflow. docs/agents.md has the set-up.
 """
 
 import contextlib

@@ -126,7 +126,7 @@ def gemini(chat: Chat, streamed: bool) -> str | None:
     return None
 
 
-# Each sends one request, runs the calls that come back, and gives the final text if there were none.
+# Each sends one request, runs the calls that come back, and gives the text if there were none.
 STEPS: dict[str, Callable[[Chat, bool], str | None]] = {
     "messages": messages,
     "chat": completions,

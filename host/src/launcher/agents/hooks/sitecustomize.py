@@ -54,7 +54,7 @@ def install() -> None:
     wrap_send(httpx.Client)
     wrap_send(httpx.AsyncClient)
 
-    # The programs that the agent runs must not get this hook, and the system's own should still load.
+    # The agent's own programs must not get this hook, and the system's hook should still load.
     here = os.path.dirname(__file__)
     others = [path for path in os.environ.pop("PYTHONPATH").split(os.pathsep) if path != here]
     if others:
