@@ -14,11 +14,11 @@ mod launcher;
 mod limits;
 mod metrics;
 mod outbound;
+#[cfg(target_os = "linux")]
+mod real_agents;
 mod reload;
 mod replicas;
 mod sandbox;
-#[cfg(target_os = "linux")]
-mod real_agents;
 mod settings;
 mod swap;
 mod tool_loop;

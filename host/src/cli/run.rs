@@ -41,6 +41,11 @@ pub async fn run(
     arguments: Arguments,
 ) -> anyhow::Result<ExitCode> {
     let config = Config::resolve(flags, &ProxyFlags::default())?;
+    anyhow::ensure!(
+        !config.access.needs_token(),
+        "these settings have access tokens, which `pleat run` does not send; name other settings with \
+         --config, or give the agent the proxy's URL and an x-pleat-token header yourself"
+    );
     let as_variable = |flag: &clap::Arg| {
         let value = matches.get_raw(flag.get_id().as_str())?.next()?;
         Some((flag.get_env()?.into(), value.into()))

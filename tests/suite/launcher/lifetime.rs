@@ -175,6 +175,10 @@ async fn what_prevents_a_start_is_named() {
     assert!(String::from_utf8_lossy(&missing.stderr).contains("npm install -g @openai/codex"));
 
     let machine = Machine(machine.0.on_sqlite());
+    let guarded = machine.env("PLEAT_TOKENS", "me=0123456789abcdef");
+    let refused = guarded.command(&["run", "claude"]).output().await.unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("have access tokens"));
+
     machine.write("data/journal.sqlite/in the way", "");
     let failed = machine.command(&["run", "claude"]).output().await.unwrap();
     assert_eq!((failed.status.code(), failed.stdout.len()), (Some(1), 0));

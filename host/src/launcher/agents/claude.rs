@@ -55,7 +55,7 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
         let is_off = matches!(value.as_deref(), None | Some("0" | "false" | "no" | "off"));
         ensure!(is_off, "{name} is set");
     }
-    for name in PROXY_VARIABLES {
+    for name in PROXY_VARIABLES.into_iter().chain(["NODE_EXTRA_CA_CERTS"]) {
         ensure!(
             environment.get(name) == site.environment.get(name),
             "its settings set {name}; export it too, so that pleat can use it"
