@@ -20,6 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(400);
 
 pub struct Bench {
     pub launch: Launch,
+    /// The agent itself changes its history when it resumes.
+    pub rewrites_on_resume: bool,
     provider: Provider,
     shell: Shell,
     installed: PathBuf,
@@ -55,6 +57,7 @@ impl Bench {
         let mut bench = Self {
             launch: launch.env("PATH", std::env::join_paths(path).unwrap()),
             provider: Provider::with(options, task::model(shell)),
+            rewrites_on_resume: false,
             shell,
             installed,
         };
@@ -209,7 +212,7 @@ impl Bench {
             .iter()
             .position(|prompt| prompt.contains(SUMMARY))
             .unwrap();
-        let breaks: Vec<_> = (1..turns.len())
+        let breaks: Vec<_> = (1..turns.len() - usize::from(self.rewrites_on_resume))
             .filter(|&index| index != fold)
             .filter_map(|index| Some((index, turns[index].divergence(&turns[index - 1])?)))
             .collect();
@@ -262,7 +265,7 @@ fn assert_isolated() {
 }
 
 /// The URL of an outbound proxy that hangs up on everyone.
-fn dead_proxy() -> String {
+pub fn dead_proxy() -> String {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || listener.incoming().for_each(drop));

@@ -5,9 +5,11 @@ mod bench;
 mod task;
 mod terminal;
 
+use std::io::{BufRead as _, BufReader, Write as _};
+
 use serde_json::json;
 
-use bench::{Bench, KEY};
+use bench::{Bench, KEY, dead_proxy};
 use task::{FOLLOW_UP, PARTS, REQUEST, Shell};
 
 macro_rules! cases {
@@ -88,10 +90,29 @@ async fn codex_chatgpt() {
         json!({"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2100-01-01T00:00:00Z"});
     bench.write(".codex/auth.json", login);
     let settings = format!(
-        "chatgpt_base_url = '{0}/backend-api'\nopenai_base_url = '{0}/backend-api/codex'",
+        "chatgpt_base_url = '{}/backend-api'\nopenai_base_url = '{}/backend-api/codex'",
+        account_server(),
         bench.upstream()
     );
     codex(bench, &settings).await;
+}
+
+/// Answers Codex's question about its workspace. It names a backend that is no use, so the task is
+/// done only if the base URL that pleat gave stands over that.
+fn account_server() -> String {
+    let backend = dead_proxy().replace("http:", "https:");
+    let account = json!({"id": "a", "workspace_backend_origin": backend, "account_routing_override": "NO_CONSTRAINT"});
+    let body = json!({"accounts": [account]}).to_string();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            lines.take_while(|line| !line.is_empty()).for_each(drop);
+            let _ = write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{body}");
+        }
+    });
+    url
 }
 
 async fn codex(bench: Bench, settings: &str) {
@@ -140,6 +161,7 @@ async fn pi(api: &str, model: &str, path: &str) {
 
 async fn gemini() {
     let mut bench = Bench::new(Shell::Tool("run_shell_command", "command"));
+    bench.rewrites_on_resume = true;
     bench.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
     let settings = json!({
         "security": {"auth": {"selectedType": "gemini-api-key"}},

@@ -3,7 +3,7 @@
 
 use std::sync::Mutex;
 
-use pleat_sim::{Generator, Prompt, Reply};
+use pleat_sim::{Generator, Prompt, Reply, Role};
 use serde_json::json;
 
 pub const REQUEST: &str = "Read the parts, then write the vault code to the answer file.";
@@ -72,7 +72,8 @@ pub fn model(shell: Shell) -> impl Fn(&Prompt) -> Reply + Send + Sync {
             .filter(|nudge| !nudge.ranges.is_empty());
         let (next, reply) = match (*stage, nudge) {
             (Stage::Reading, Some(nudge)) => {
-                let (start, end) = &nudge.ranges[0];
+                let (listed, end) = &nudge.ranges[0];
+                let start = first_pasted_part(prompt).unwrap_or(listed);
                 let ranges = json!([{"startId": start, "endId": end, "summary": SUMMARY}]);
                 (
                     Stage::Folded,
@@ -101,6 +102,15 @@ pub fn model(shell: Shell) -> impl Fn(&Prompt) -> Reply + Send + Sync {
     }
 }
 
+/// aider moves the messages before it with each edit, which would end a fold that held them.
+fn first_pasted_part(prompt: &Prompt) -> Option<&str> {
+    let texts = prompt.texts(Role::User);
+    let (tag, _) = texts
+        .into_iter()
+        .find_map(|text| text.split_once(">\nPart 1. "))?;
+    tag.rsplit(' ').next()
+}
+
 /// The code, if the result that the model has just been given holds it.
 fn opened_code(prompt: &Prompt) -> String {
     let parts = prompt.tail().iter().flat_map(|message| &message.parts);
@@ -114,8 +124,16 @@ fn opened_code(prompt: &Prompt) -> String {
 }
 
 impl Shell {
+    /// Gemini CLI drops thoughts from its history, and aider turns them into text when it resumes.
+    fn thinking(self, thought: &str) -> Reply {
+        match self {
+            Self::Tool("run_shell_command", _) | Self::None => Reply::new(),
+            _ => Reply::new().reasoning(thought),
+        }
+    }
+
     fn run(self, command: &str) -> Reply {
-        let reply = Reply::new().reasoning("One more step.").text("Going on.");
+        let reply = self.thinking("One more step.").text("Going on.");
         match self {
             Self::Tool("exec_command", key) => reply.call("exec_command", json!({key: command})),
             Self::Tool(name, key) => {
@@ -143,7 +161,7 @@ impl Shell {
     }
 
     fn context_tool(self, name: &str, key: &str, value: serde_json::Value) -> Reply {
-        let reply = Reply::new().reasoning("The context needs care.");
+        let reply = self.thinking("The context needs care.");
         match self {
             Self::None => {
                 let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
