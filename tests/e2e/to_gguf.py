@@ -1,4 +1,7 @@
-"""Converts SmolLM2 from Hugging Face's files to llama.cpp's: to_gguf.py MODEL_DIR OUT.gguf"""
+"""Converts SmolLM2 from Hugging Face's files to llama.cpp's: to_gguf.py DIR OUT.gguf [LAYERS]
+
+With only its first LAYERS the model talks nonsense, but quickly.
+"""
 
 import json
 import sys
@@ -33,13 +36,16 @@ def describe(writer: gguf.GGUFWriter, config: dict[str, Any], folder: Path) -> N
     writer.add_add_bos_token(False)
 
 
-def main(folder: Path, output: Path) -> None:
+def main(folder: Path, output: Path, layers: int | None = None) -> None:
     config = json.loads((folder / "config.json").read_bytes())
+    layers = config["num_hidden_layers"] = layers or config["num_hidden_layers"]
     writer = gguf.GGUFWriter(output, "llama")
     describe(writer, config, folder)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for name, tensor in deserialize((folder / "model.safetensors").read_bytes()):
+        if ".layers." in name and int(name.split(".")[2]) >= layers:
+            continue
         # A bfloat16 is the upper half of a float32.
         halves = np.frombuffer(tensor["data"], np.uint16).astype(np.uint32)
         values = (halves << 16).view(np.float32).reshape(tensor["shape"])
@@ -57,4 +63,4 @@ def main(folder: Path, output: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:]))

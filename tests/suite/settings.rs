@@ -58,6 +58,8 @@ fn a_mistake_is_reported_with_its_line_and_fix() {
             "context.protected_tools = 'hunter2'",
             "a list in square brackets",
         ),
+        ("listen =\u{a0}1", "1:9: this line has a no-break space"),
+        ("data_dir = “hunter2”", "curly quote"),
         ("listen = 70000", "1:10: `listen`: expected a port"),
         ("upstream = hunter2", "must be quoted"),
         (

@@ -20,6 +20,9 @@ pub fn explain(text: &str, error: &toml::de::Error, sections: &[Section]) -> Str
     let message = error.message().trim();
     let advice = match message.strip_prefix("unknown field `") {
         Some(rest) => unknown_key(rest, sections),
+        None if has_pasted_character(&text[before.len() - lead.len()..]) => {
+            "this line has a no-break space or a curly quote; type it again with plain ones".into()
+        }
         None => {
             let key = lead.split_once('=').map(|(key, _)| key.trim());
             let key = key
@@ -99,6 +102,12 @@ fn bad_value(message: &str, value: &str) -> String {
         None if is_quoted_literal => format!("expected {expected}, without quotes"),
         None => format!("expected {expected}"),
     }
+}
+
+/// Whether the first line of `text` has what web pages and word processors put in.
+fn has_pasted_character(text: &str) -> bool {
+    let code = text.split(['\n', '#']).next().unwrap_or("");
+    code.contains(['\u{a0}', '“', '”', '‘', '’'])
 }
 
 fn is_key(text: &str) -> bool {

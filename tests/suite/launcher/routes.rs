@@ -152,7 +152,7 @@ async fn codex_keeps_its_provider_and_login() {
     let chatgpt = machine
         .env("LOGIN", "Logged in using ChatGPT")
         .env("CODEX_API_KEY", "k");
-    let keyed = machine.env("LOGIN", "Logged in using an API key - sk-***");
+    let keyed = machine.env("LOGIN", "API key configured - sk-***");
     assert_eq!(
         route(&chatgpt, &[]).await,
         "openai_base_url https://chatgpt.com/backend-api/codex"

@@ -123,6 +123,14 @@ impl Bench {
         output
     }
 
+    /// The launcher finds an upstream from the login alone. Nothing is sent to it.
+    pub async fn check_login_is_known(&self, agent: &str) {
+        let mut command = self.launch.command();
+        command.args(["run", agent, "--", "--version"]);
+        let output = self.finish(command.into(), "").await;
+        assert!(output.ends_with("pleat: no request went through pleat\n"));
+    }
+
     pub async fn run_sdk(&self, arguments: &[&str]) -> String {
         let mut command = Command::new(self.installed.join("venv/bin/python"));
         command

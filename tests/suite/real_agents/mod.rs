@@ -72,8 +72,9 @@ async fn codex_custom() {
 }
 
 async fn codex_built_in() {
-    let mut bench = Bench::new(Shell::Tool("exec_command", "cmd"));
-    bench.env("CODEX_API_KEY", KEY);
+    let bench = Bench::new(Shell::Tool("exec_command", "cmd"));
+    bench.write(".codex/auth.json", json!({"OPENAI_API_KEY": KEY}));
+    bench.check_login_is_known("codex").await;
     let settings = format!(
         "model = 'gpt-5.4'\nopenai_base_url = '{}/v1'",
         bench.upstream()
@@ -89,6 +90,7 @@ async fn codex_chatgpt() {
     let login =
         json!({"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2100-01-01T00:00:00Z"});
     bench.write(".codex/auth.json", login);
+    bench.check_login_is_known("codex").await;
     let settings = format!(
         "chatgpt_base_url = '{}/backend-api'\nopenai_base_url = '{}/backend-api/codex'",
         account_server(),

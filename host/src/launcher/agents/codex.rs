@@ -15,6 +15,8 @@ const API_UPSTREAM: &str = "https://api.openai.com/v1";
 const CHATGPT_UPSTREAM: &str = "https://chatgpt.com/backend-api/codex";
 /// Codex compacts at 90% of the window that it believes in, and has no switch to stop that.
 const CLAIMED_WINDOW: u32 = 800_000;
+/// What `codex login status` says of a key, in newer and older versions.
+const KEY_LOGINS: [&str; 2] = ["API key configured", "Logged in using an API key"];
 const LOGIN_WAIT: Duration = Duration::from_secs(20);
 
 /// Layers of settings, weakest first.
@@ -139,7 +141,7 @@ async fn upstream_of_login(site: &Site<'_>, settings: &Settings) -> anyhow::Resu
     let output = tokio::time::timeout(LOGIN_WAIT, command.output()).await;
     let output = output.context("`codex login status` did not answer")??;
     let status = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    if status.contains("Logged in using an API key") {
+    if KEY_LOGINS.iter().any(|words| status.contains(words)) {
         Ok(API_UPSTREAM)
     } else if status.contains("Logged in using ChatGPT") {
         ensure!(
