@@ -34,6 +34,9 @@ export function html(tag, attributes = {}, ...children) {
 export const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
+/** These are calibrated anew by each reply, which is no reason to build an entry again. */
+const ESTIMATES = new Set(['tokens', 'original_tokens', 'summary_tokens']);
+
 /** @type {WeakMap<Element, string>} */
 const sources = new WeakMap();
 
@@ -48,7 +51,7 @@ const sources = new WeakMap();
 export function show(parent, items, render) {
   const spare = new Map([...parent.children].map((child) => [sources.get(child), child]));
   const wanted = items.map((item) => {
-    const source = JSON.stringify(item);
+    const source = JSON.stringify(item, (key, value) => (ESTIMATES.has(key) ? undefined : value));
     const child = spare.get(source) ?? render(item);
     spare.delete(source);
     sources.set(child, source);
