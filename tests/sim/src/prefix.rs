@@ -24,6 +24,23 @@ pub(crate) struct Unit {
 pub(crate) struct Prefix {
     pub units: Vec<Unit>,
     last_kind: String,
+    rate: TokenRate,
+}
+
+/// The provider's tokens for each of [`crate::tokens`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TokenRate(pub f64);
+
+impl Default for TokenRate {
+    fn default() -> Self {
+        Self(1.0)
+    }
+}
+
+impl TokenRate {
+    pub fn count(self, tokens: u64) -> u64 {
+        (tokens as f64 * self.0).round() as u64
+    }
 }
 
 pub(crate) fn chain(before: &Digest, role: &str, value: &Value) -> Digest {
@@ -34,6 +51,13 @@ pub(crate) fn chain(before: &Digest, role: &str, value: &Value) -> Digest {
 }
 
 impl Prefix {
+    pub fn new(rate: TokenRate) -> Self {
+        Self {
+            rate,
+            ..Self::default()
+        }
+    }
+
     pub fn push(&mut self, place: Place, role: &str, value: &Value, tokens: u64) {
         let last = self.units.last();
         let in_run =
@@ -46,7 +70,7 @@ impl Prefix {
                 role,
                 value,
             ),
-            tokens: self.tokens() + tokens,
+            tokens: self.tokens() + self.rate.count(tokens),
             position: last.map_or(0, |unit| unit.position + usize::from(!in_run)),
             breakpoint: marked(value) || value.list("content").iter().any(marked),
         });

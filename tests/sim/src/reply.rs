@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::{Call, Part, Prompt, Stop, patiently};
+use crate::{Call, Part, Prompt, Stop, Usage, patiently};
 
 /// A point in a response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +81,7 @@ pub(crate) enum Chunks {
 pub struct Reply {
     pub(crate) parts: Vec<Part>,
     pub(crate) stop: Option<Stop>,
+    pub(crate) usage: Option<Usage>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) fault: Option<Fault>,
     pub(crate) holds: Vec<(At, Gate)>,
@@ -151,6 +152,12 @@ impl Reply {
 
     pub fn stop(mut self, stop: Stop) -> Self {
         self.stop = Some(stop);
+        self
+    }
+
+    /// Reports this usage in place of the provider's own count.
+    pub fn usage(mut self, usage: Usage) -> Self {
+        self.usage = Some(usage);
         self
     }
 

@@ -81,7 +81,9 @@ impl<'a> Answer<'a> {
                 .clone()
                 .unwrap_or(if calls > 0 { Stop::ToolUse } else { Stop::End }),
             usage: Usage {
-                output: parts.iter().map(Part::tokens).sum(),
+                output: options
+                    .token_rate
+                    .count(parts.iter().map(Part::tokens).sum()),
                 ..Usage::default()
             },
             framing: if json_anyway {

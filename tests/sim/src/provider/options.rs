@@ -1,5 +1,7 @@
 //! Which provider the simulator plays: its window, extra rules and stream quirks.
 
+use crate::prefix::TokenRate;
+
 /// How closely returned reasoning is checked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Signatures {
@@ -114,6 +116,7 @@ pub struct Options {
     pub(crate) call_ids: CallIds,
     pub(crate) unrecorded: bool,
     pub(crate) keeps_histories: bool,
+    pub(crate) token_rate: TokenRate,
     dialects: Vec<Dialect>,
     quirks: Vec<Quirk>,
 }
@@ -163,6 +166,12 @@ impl Options {
 
     pub fn quirk(mut self, quirk: Quirk) -> Self {
         self.quirks.push(quirk);
+        self
+    }
+
+    /// Counts `rate` tokens for every four bytes, in place of one.
+    pub fn token_rate(mut self, rate: f64) -> Self {
+        self.token_rate = TokenRate(rate);
         self
     }
 

@@ -42,7 +42,7 @@ pub(crate) fn read(
         body,
         path: path.into(),
         headers,
-        prefix: Prefix::default(),
+        prefix: Prefix::new(options.token_rate),
     };
     let (json, verdict) = match parse_strict(&prompt.body) {
         Ok(json) => {

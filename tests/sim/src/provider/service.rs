@@ -151,9 +151,10 @@ impl State {
             }
             _ => None,
         };
-        answer.usage = match fixed {
-            Some(_) => Usage::default(),
-            None => Usage {
+        answer.usage = match (&fixed, reply.usage) {
+            (Some(_), _) => Usage::default(),
+            (None, Some(usage)) => usage,
+            (None, None) => Usage {
                 output: answer.usage.output,
                 ..self.cache.lock().unwrap().charge(&prompt)
             },
