@@ -8,6 +8,7 @@
 mod align;
 pub mod anchor;
 pub mod bill;
+mod folding;
 mod history;
 pub mod journal;
 mod marker;

@@ -19,12 +19,11 @@ pub(crate) fn due(survey: &Survey, voice: Voice) -> Option<Note> {
     }
     let (steps, summaries) = (survey.step_runs(), piled_summaries(survey));
     let foldable: u32 = steps.iter().chain(&summaries).map(|run| run.tokens).sum();
-    let least = if urgent {
-        survey.budget.min_fold / 5
-    } else {
-        survey.budget.min_fold
-    };
-    if foldable < least.max(1) {
+    // A small pile waits for the next fold of steps, so that the two break the cache once.
+    let is_due = foldable >= worthwhile(survey)
+        || (is_crowded(survey) && !summaries.is_empty())
+        || (urgent && foldable > survey.budget.min_fold / 5);
+    if !is_due {
         return None;
     }
 
@@ -41,18 +40,19 @@ pub(crate) fn due(survey: &Survey, voice: Voice) -> Option<Note> {
         );
     }
     for run in &summaries {
-        let tier = survey
-            .foldable(run.items.clone())
-            .filter_map(|sized| survey.block(sized))
+        let tier = 1 + survey
+            .blocks_in(run)
             .map(|block| block.tier)
-            .max();
+            .max()
+            .unwrap_or(1);
         let detail = match tier {
-            Some(1) => "keep outcomes, decisions and open work",
-            _ => "keep only what will matter for the rest of the project",
+            2 => "outcomes, decisions and open work",
+            _ => "only what will matter for the rest of the project",
         };
         text += &format!(
-            "{}: merge these summaries into a denser one; {detail}.\n",
-            survey.describe(run)
+            "{}: merge into one tier {tier} summary, at most 1/{} as long; keep {detail}.\n",
+            survey.describe(run),
+            tier + 1
         );
     }
     for run in &steps {
@@ -77,6 +77,16 @@ pub(crate) fn due(survey: &Survey, voice: Voice) -> Option<Note> {
     })
 }
 
+fn worthwhile(survey: &Survey) -> u32 {
+    // Over this many even in a younger conversation, whose first steps read more than later ones.
+    const STEPS: u32 = 50;
+    let latest = survey.history.steps.iter().rev().take(STEPS as usize);
+    let growth = latest.map(|step| step.outline.tokens / STEPS).sum();
+    survey
+        .budget
+        .worthwhile_fold(survey.recent_tokens(), survey.context.gauge.scale(growth))
+}
+
 /// Never straight after a fold or a nudge, and twice as long after each one that was ignored.
 fn has_waited(survey: &Survey, urgent: bool) -> bool {
     let nudging = survey.context.nudging;
@@ -98,14 +108,17 @@ fn has_waited(survey: &Survey, urgent: bool) -> bool {
 /// Runs of blocks that are worth merging. Merging like with like keeps the number of times that any
 /// fact is summarised logarithmic in the length of the conversation.
 fn piled_summaries(survey: &Survey) -> Vec<Run> {
-    const PILE: usize = 6;
-    let blocks = |run: &Run| survey.foldable(run.items.clone()).count();
-    if survey.summary_tokens() > survey.budget.usable / 5 {
-        let mut runs = survey.runs_by(|sized| survey.block(sized).map(|_| 0));
-        runs.retain(|run| blocks(run) > 1);
-        return runs;
+    const PILE: usize = 3;
+    if is_crowded(survey) {
+        return survey.block_runs(|_| 0);
     }
-    let mut runs = survey.runs_by(|sized| survey.block(sized).map(|block| block.tier));
-    runs.retain(|run| blocks(run) >= PILE && run.tokens >= survey.budget.min_fold / 4);
+    let mut runs = survey.block_runs(|block| block.tier);
+    runs.retain(|run| {
+        survey.blocks_in(run).count() >= PILE && run.tokens >= survey.budget.min_fold / 8
+    });
     runs
+}
+
+fn is_crowded(survey: &Survey) -> bool {
+    survey.summary_tokens() > survey.budget.most_summaries
 }

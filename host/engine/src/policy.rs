@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Request;
 use crate::journal::Context;
-use crate::tokens::Usage;
+use crate::tokens::{Gauge, Usage};
 
 /// Multiples of the price of an uncached input token.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,19 +81,29 @@ impl Default for Policy {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
     pub window: Option<u32>,
-    /// Kept free for the output.
-    pub reserve: u32,
-    /// The window less the reserve.
+    /// The window less what is kept free for the output.
     pub usable: u32,
     pub urgent: u32,
     pub safety: u32,
     /// The least that is worth folding while there is no pressure.
     pub min_fold: u32,
+    /// More than this in summaries crowds out the work.
+    pub most_summaries: u32,
     pub recent: u32,
+    /// Measures the recent steps. It stays as it was when the request came, so that a range in a
+    /// nudge is still good when the model answers.
+    pub opening_gauge: Gauge,
+    /// None where the settings fix `min_fold`.
+    economy: Option<Economy>,
 }
 
 impl Budget {
-    pub fn new(policy: &Policy, request: &Request, context: &Context) -> Self {
+    pub fn new(
+        policy: &Policy,
+        request: &Request,
+        context: &Context,
+        opening_gauge: Gauge,
+    ) -> Self {
         const ASSUMED_WINDOW: u32 = 200_000;
         let learned = context
             .learned_window
@@ -105,39 +115,112 @@ impl Budget {
             .chain(learned.map(|&(_, tokens)| tokens))
             .min();
         let size = window.unwrap_or(ASSUMED_WINDOW);
-        let reserve = match request.max_output_tokens {
-            Some(asked) if window.is_some() && asked <= size / 4 * 3 => asked,
-            // The client asks for so much that the upstream cannot be setting it aside.
-            Some(asked) => asked.min(size / 4),
-            None => (size / 8).min(16_000),
+        let usable = match window {
+            Some(window) => usable(window, request),
+            None => usable(size, request).max(size / 4 * 3),
         };
-        let usable = size - reserve;
         let share = |percent: u32| (u64::from(usable) * u64::from(percent) / 100) as u32;
-        let recent = policy.recent_tokens.unwrap_or((size / 12).min(5000));
-        let worthwhile =
-            || worthwhile_fold(policy.prices, request.envelope_tokens, recent).min(size / 5);
+        let recent = policy
+            .recent_tokens
+            .unwrap_or((size / 12).min(usable / 6).min(5000));
+        let economy = Economy {
+            prices: policy.prices,
+            envelope: request.envelope_tokens,
+            most: size / 5,
+        };
+        let room = usable.saturating_sub(opening_gauge.scale(request.envelope_tokens));
         Self {
             window,
-            reserve,
             usable,
             urgent: share(policy.urgent_percent),
             safety: share(policy.safety_percent),
-            min_fold: policy.min_fold_tokens.unwrap_or_else(worthwhile),
+            min_fold: policy
+                .min_fold_tokens
+                .unwrap_or_else(|| economy.worthwhile_fold(recent, 0)),
+            economy: policy.min_fold_tokens.is_none().then_some(economy),
+            most_summaries: (room / 5).max(usable / 20),
             recent,
+            opening_gauge,
         }
+    }
+
+    /// Keeps only the last step as it is.
+    pub fn without_recent(self) -> Self {
+        Self { recent: 0, ..self }
+    }
+
+    /// `min_fold`, or more in a conversation that grows fast or whose `kept` steps, which a fold has
+    /// the cache write again, are large.
+    pub fn worthwhile_fold(&self, kept: u32, growth: u32) -> u32 {
+        self.economy
+            .map_or(0, |economy| economy.worthwhile_fold(kept, growth))
+            .max(self.min_fold)
     }
 }
 
-/// Folding every `S` tokens costs `overhead * growth / S` a request, and carrying them until then
-/// costs `cache_read * S / 2`. The sum is least where the two are equal.
-fn worthwhile_fold(prices: Prices, envelope: u32, recent: u32) -> u32 {
-    const GROWTH_PER_REQUEST: f64 = 1000.0;
-    const SUMMARY_TOKENS: f64 = 1000.0;
-    // Smaller folds would save a little money, and cost the model detail that it still needs.
-    const LEAST: u32 = 20_000;
-    let rewritten = f64::from(recent) + 2.0 * SUMMARY_TOKENS;
-    let overhead = prices.cache_write * rewritten
-        + prices.cache_read * f64::from(envelope)
-        + prices.output * SUMMARY_TOKENS;
-    ((2.0 * overhead * GROWTH_PER_REQUEST / prices.cache_read).sqrt() as u32).max(LEAST)
+/// Set aside for the output of a request that names no limit, on a large window.
+const UNSTATED_OUTPUT: u32 = 16_000;
+
+/// What `window` leaves for input.
+fn usable(window: u32, request: &Request) -> u32 {
+    window
+        - match request.max_output_tokens {
+            Some(asked) if asked <= window / 4 * 3 => asked,
+            // The client asks for so much that the upstream is unlikely to be setting it aside.
+            Some(_) => window / 4,
+            None => (window / 8).min(UNSTATED_OUTPUT),
+        }
+}
+
+/// The window to work with after an input of `refused` tokens overflowed. It is the `stated` one,
+/// unless it took the requested output to fill that: then, or with none stated, it is one that
+/// leaves somewhat less than `refused` for input, and no less than was `accepted`.
+pub(crate) fn window_after_overflow(
+    stated: Option<u32>,
+    refused: u32,
+    accepted: u32,
+    request: &Request,
+) -> u32 {
+    let asked = request.max_output_tokens;
+    let hides_output = |window: u32| {
+        asked.is_some_and(|asked| asked > window / 4 * 3 && asked < window)
+            && refused < usable(window, request)
+    };
+    stated
+        .filter(|&window| !hides_output(window))
+        .unwrap_or_else(|| {
+            let input = accepted.clamp(refused / 5 * 4, refused);
+            input.saturating_add(match asked {
+                Some(asked) if asked / 3 < input => asked,
+                Some(_) => input / 3,
+                None => (input / 7).min(UNSTATED_OUTPUT),
+            })
+        })
+}
+
+/// What decides how large a fold must be to pay for itself.
+#[derive(Clone, Copy, Debug)]
+struct Economy {
+    prices: Prices,
+    envelope: u32,
+    most: u32,
+}
+
+impl Economy {
+    /// Folding every `S` tokens costs `overhead * growth / S` a request, and carrying them until then
+    /// costs `cache_read * S / 2`. The sum is least where the two are equal.
+    fn worthwhile_fold(self, kept: u32, growth: u32) -> u32 {
+        const USUAL_GROWTH: u32 = 1000;
+        const SUMMARY_TOKENS: f64 = 1000.0;
+        // Smaller folds would save a little money, and cost the model detail that it still needs.
+        const LEAST: u32 = 20_000;
+        let rewritten = f64::from(kept) + 2.0 * SUMMARY_TOKENS;
+        let overhead = self.prices.cache_write * rewritten
+            + self.prices.cache_read * f64::from(self.envelope)
+            + self.prices.output * SUMMARY_TOKENS;
+        let growth = f64::from(growth.max(USUAL_GROWTH));
+        ((2.0 * overhead * growth / self.prices.cache_read).sqrt() as u32)
+            .max(LEAST)
+            .min(self.most)
+    }
 }

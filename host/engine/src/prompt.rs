@@ -1,5 +1,6 @@
 //! The standing words that pleat says to the model. They are paid for on every request.
 
+use crate::ToolResult;
 use crate::journal::{Block, Mode};
 use crate::tools::{Tool, Toolbox};
 
@@ -39,6 +40,9 @@ pub(crate) const LAST_ROUND: &str =
 pub(crate) const NO_ANSWER: &str =
     "(The model used only its context tools and gave no answer. Ask it to continue.)";
 
+/// Keeps roles alternating between a reply and the recap call after it.
+pub(crate) const BEFORE_RECAP: &str = "(The next steps are folded.)";
+
 /// Keeps roles alternating before a user message that must stand by itself.
 pub(crate) const ACKNOWLEDGEMENT: &str = "Noted.";
 
@@ -57,7 +61,7 @@ pub(crate) fn recap(block: &Block) -> String {
 pub(crate) fn recap_as_note(block: &Block) -> String {
     format!(
         "<acp-recap>\nThis is history, not a request. {}\n</acp-recap>",
-        recap(block)
+        recap(block).replace("</acp-recap", "<\\/acp-recap")
     )
 }
 
@@ -67,4 +71,17 @@ pub(crate) fn textual_result(tool: &str, text: &str) -> String {
 
 pub(crate) fn clip_notice(step: crate::Ref) -> String {
     format!("\n[... too long to show whole; decompress {step} to read it in pages ...]\n")
+}
+
+/// Shortens a page to at most `keep_bytes`, notice included.
+pub(crate) fn cut_page(page: &mut ToolResult, keep_bytes: usize) {
+    const NOTICE: &str = "\n[Cut to fit the window. Ask for this page again for a smaller one.]";
+    if page.text.len() > keep_bytes {
+        page.text.truncate(
+            page.text
+                .floor_char_boundary(keep_bytes.saturating_sub(NOTICE.len())),
+        );
+        page.text += NOTICE;
+        page.images.clear();
+    }
 }

@@ -1,8 +1,10 @@
 //! Making room without a model: clip what is giant, and fold the oldest steps under a digest.
 
+use crate::folding::{Author, Summary};
+use crate::history::ResultSize;
 use crate::journal::{Event, Item};
 use crate::part::opening_of;
-use crate::survey::{Author, PER_RECAP, Run, Summary, Survey};
+use crate::survey::{PER_RECAP, Run, Survey};
 use crate::tokens::{self, rounded};
 
 pub(crate) struct Relief {
@@ -11,40 +13,54 @@ pub(crate) struct Relief {
     pub deed: String,
 }
 
-/// Clips the largest tool results of one step, if any is over `limit` tokens.
+/// Clips the largest tool results of one step, if together they are over `limit` tokens. They may
+/// be the client's, or pages that the model opened.
 pub(crate) fn clip(survey: &Survey, limit: u32) -> Option<Relief> {
+    const FEWEST_BYTES: u32 = 100;
     let candidates = survey.items.iter().filter_map(|sized| {
         let Item::Step(at) = sized.item else {
             return None;
         };
-        let (held, step) = (
-            survey.history.steps.get(at)?,
-            &survey.context.slots[at].step,
-        );
+        if sized.tokens <= limit {
+            return None;
+        }
+        let step = &survey.context.slots[at].step;
+        let kept = step.clip_bytes.unwrap_or(u32::MAX);
+        let held = survey
+            .history
+            .steps
+            .get(at)
+            .into_iter()
+            .flat_map(|held| &held.results);
+        let held = held.map(|result| ResultSize {
+            bytes: result.bytes.min(kept),
+            tokens: result.tokens - result.tokens_cut_by(kept),
+        });
+        let pages = step.pages().map(|page| ResultSize {
+            bytes: page.text.len() as u32,
+            tokens: page.tokens(),
+        });
+        let results: Vec<ResultSize> = held.chain(pages).collect();
         let shown = |keep: u32| {
-            held.results
+            let sizes = results
                 .iter()
-                .map(|result| result.tokens - result.tokens_cut_by(keep))
-                .sum::<u32>()
+                .map(|result| result.tokens - result.tokens_cut_by(keep));
+            survey.context.gauge.scale(sizes.sum())
         };
-        let size = survey
-            .context
-            .gauge
-            .scale(shown(step.clip_bytes.unwrap_or(u32::MAX)));
-        // Halving until it fits shares the room among parallel results, and spares the small ones.
-        let largest = held
-            .results
+        let size = shown(u32::MAX);
+        let largest = results
             .iter()
             .map(|result| result.bytes)
             .max()
             .filter(|_| size > limit)?;
-        let halves = std::iter::successors(Some(largest), |&keep| (keep > 400).then_some(keep / 2));
+        // Halving until it fits shares the room among parallel results, and spares the small ones.
+        let halve = |&keep: &u32| (keep / 2 >= FEWEST_BYTES).then_some(keep / 2);
+        let halves = std::iter::successors(halve(&largest), halve);
         let keep_bytes = halves
             .clone()
-            .find(|&keep| survey.context.gauge.scale(shown(keep)) <= limit / 2)
+            .find(|&keep| shown(keep) <= limit / 2)
             .or(halves.last())?;
-        (keep_bytes < step.clip_bytes.unwrap_or(largest))
-            .then_some((size, at, step.name, keep_bytes))
+        Some((size, at, step.name, keep_bytes))
     });
     let (size, at, name, keep_bytes) = candidates.max()?;
     Some(Relief {
@@ -53,7 +69,7 @@ pub(crate) fn clip(survey: &Survey, limit: u32) -> Option<Relief> {
             keep_bytes,
         },
         deed: format!(
-            "shortened a {}-token tool result in {name} to fit the window",
+            "shortened {} tokens of tool results in {name} to fit the window",
             rounded(size)
         ),
     })
@@ -69,7 +85,7 @@ pub(crate) fn fold_oldest(
     let least = least.max(4 * PER_RECAP);
     let steps = || {
         survey
-            .runs_by(|sized| survey.block(sized).is_none().then_some(0))
+            .unfolded_runs()
             .into_iter()
             .find(|run| run.tokens >= least)
     };
@@ -79,13 +95,17 @@ pub(crate) fn fold_oldest(
             .filter(|run| run.tokens >= least && run.items.len() > 1)
     };
     // The model's own summaries are worth more than a digest of them, until they crowd the window.
-    let whole = if survey.summary_tokens() > survey.budget.usable / 5 {
+    let whole = if survey.summary_tokens() > survey.budget.most_summaries {
         everything()
     } else {
         steps().or_else(everything)
     }?;
 
-    let allowance = |tokens: u32| (tokens / 10).min(survey.budget.usable / 25).min(2000);
+    let allowance = |tokens: u32| {
+        (tokens / 10)
+            .min(survey.budget.most_summaries / 5)
+            .min(2000)
+    };
     let mut tokens = 0;
     let end = whole.items.clone().find(|&index| {
         tokens += survey
@@ -100,7 +120,7 @@ pub(crate) fn fold_oldest(
         text: digest(survey, &run, allowance(run.tokens)),
         mechanical: true,
     };
-    let block = survey.make_block(&run, summary, author);
+    let block = survey.make_block(&run, summary, author).ok()?;
     let deed = format!(
         "folded {} into {} to fit the window",
         survey.describe(&run),

@@ -22,6 +22,13 @@ pub struct Query {
 const LONGEST_TERM: usize = 64;
 const MOST_PHRASES: usize = 64;
 
+/// Words that a question is made of, and that its answer need not hold.
+fn is_filler(word: &str) -> bool {
+    const FILLERS: &str = "a about an and any are as at be by did do does earlier for from had has have how i in is it \
+        its me my of on or our that the their there this to us was we were what when where which who why with you";
+    FILLERS.split_whitespace().any(|filler| filler == word)
+}
+
 fn is_cjk(c: char) -> bool {
     matches!(c, '\u{0E00}'..='\u{0EFF}' | '\u{3040}'..='\u{9FFF}' | '\u{AC00}'..='\u{D7AF}' | '\u{F900}'..='\u{FAFF}' | '\u{20000}'..='\u{323AF}')
 }
@@ -86,6 +93,13 @@ pub fn queries(text: &str) -> Vec<Query> {
     if typed.is_empty() {
         return Vec::new();
     }
+    let whole = Query {
+        phrases: vec![phrase(&typed.concat())],
+        needs_all: true,
+    };
+    let is_filler = |terms: &Vec<String>| matches!(&terms[..], [word] if is_filler(word));
+    let (fillers, telling): (Vec<_>, Vec<_>) = typed.into_iter().partition(is_filler);
+    let typed = if telling.is_empty() { fillers } else { telling };
     let strict: Vec<Phrase> = typed.iter().map(|terms| phrase(terms)).collect();
 
     // A long number or hash is often remembered only by its beginning.
@@ -101,17 +115,18 @@ pub fn queries(text: &str) -> Vec<Query> {
         let is_spaceless = terms.iter().any(|term| term.starts_with(is_cjk));
         loose.extend(terms.windows(if is_spaceless { 2 } else { 1 }).map(phrase));
     }
-    loose.extend(
-        words(text)
-            .flat_map(humps)
-            .map(|hump| phrase(&[term(hump).collect()])),
-    );
+    for word in words(text) {
+        // Together they find `httpHeader` in `parseHttpHeader` and in `http_header`.
+        let pieces: Vec<String> = humps(word).map(|hump| term(hump).collect()).collect();
+        loose.extend(
+            pieces
+                .chunks(pieces.len().max(1))
+                .chain(pieces.chunks(1))
+                .map(phrase),
+        );
+    }
     loose.truncate(MOST_PHRASES);
 
-    let whole = Query {
-        phrases: vec![phrase(&typed.concat())],
-        needs_all: true,
-    };
     let mut queries = vec![
         whole,
         Query {
@@ -127,41 +142,104 @@ pub fn queries(text: &str) -> Vec<Query> {
     queries
 }
 
+/// What to look for in a text's own bytes: the query whole, its pieces, and its words' beginnings.
+struct Needles(Vec<String>);
+
+impl Needles {
+    fn of(query: &str) -> Self {
+        // ASCII folding keeps every byte in its place.
+        let query = query.trim().to_ascii_lowercase();
+        let stem = |word: &str| {
+            let is_english = word.bytes().all(|byte| byte.is_ascii_lowercase());
+            word[..if is_english {
+                word.len().min(6)
+            } else {
+                word.len()
+            }]
+                .to_owned()
+        };
+        let is_compound = |piece: &&str| words(piece).count() > 1;
+        let mut needles = vec![query.clone()];
+        needles.extend(
+            query
+                .split_whitespace()
+                .filter(is_compound)
+                .map(str::to_owned),
+        );
+        needles.extend(words(&query).filter(|word| !is_filler(word)).map(stem));
+        needles.truncate(MOST_PHRASES);
+        Self(needles)
+    }
+
+    /// The greatest worth of distinct needles within `width` bytes of `folded`, and where they begin.
+    /// `worth` is given a needle's index and how often it occurs.
+    fn gather(
+        &self,
+        folded: &str,
+        width: usize,
+        worth: impl Fn(usize, usize) -> f64,
+    ) -> (f64, usize) {
+        const MOST_HITS: usize = 200;
+        let mut hits: Vec<(usize, usize, f64)> = Vec::new();
+        for (index, needle) in self.0.iter().enumerate() {
+            let places: Vec<usize> = folded
+                .match_indices(needle)
+                .map(|(at, _)| at)
+                .take(MOST_HITS)
+                .collect();
+            let worth = worth(index, places.len());
+            hits.extend(places.into_iter().map(|at| (at, index, worth)));
+        }
+        hits.sort_by_key(|&(at, ..)| at);
+        let worth_from = |first: usize| {
+            let mut seen = [0.0; MOST_PHRASES];
+            for &(_, index, worth) in hits[first..]
+                .iter()
+                .take_while(|(at, ..)| *at < hits[first].0 + width)
+            {
+                seen[index] = worth;
+            }
+            seen.iter().sum::<f64>()
+        };
+        let places = (0..hits.len())
+            .rev()
+            .map(|first| (worth_from(first), hits[first].0));
+        places
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .unwrap_or_default()
+    }
+}
+
+/// For each of `texts`, how much of `query` it holds in one place, rare words counting more. An index
+/// weighs a text as a whole, and so misses one telling line in a long output.
+pub(crate) fn closeness(texts: &[impl AsRef<str>], query: &str) -> Vec<f64> {
+    const SENTENCE_BYTES: usize = 240;
+    let needles = Needles::of(query);
+    let texts: Vec<String> = texts
+        .iter()
+        .map(|text| text.as_ref().to_ascii_lowercase())
+        .collect();
+    let rarity = |needle: &String| {
+        let holders = texts.iter().filter(|text| text.contains(needle)).count();
+        (1.0 + texts.len() as f64 / holders.max(1) as f64).ln()
+    };
+    let rarities: Vec<f64> = needles.0.iter().map(rarity).collect();
+    texts
+        .iter()
+        .map(|text| {
+            needles
+                .gather(text, SENTENCE_BYTES, |index, _| rarities[index])
+                .0
+        })
+        .collect()
+}
+
 /// About `width` bytes of `text` on one line, from where the most telling words of `query` gather.
 pub fn excerpt(text: &str, query: &str, width: usize) -> String {
-    const MOST_HITS: usize = 200;
-    // ASCII folding keeps every byte in its place.
-    let (folded, query) = (text.to_ascii_lowercase(), query.to_ascii_lowercase());
-    let needles = [query.trim()]
-        .into_iter()
-        .chain(query.split_whitespace())
-        .chain(words(&query))
-        .filter(|needle| !needle.is_empty());
-    let mut hits: Vec<(usize, usize, f64)> = Vec::new();
-    for (index, needle) in needles.take(MOST_PHRASES).enumerate() {
-        let places: Vec<usize> = folded
-            .match_indices(needle)
-            .map(|(at, _)| at)
-            .take(MOST_HITS)
-            .collect();
-        let worth = needle.len() as f64 / (places.len() as f64).sqrt();
-        hits.extend(places.into_iter().map(|at| (at, index, worth)));
-    }
-    hits.sort_by_key(|&(at, ..)| at);
-    let worth_from = |first: usize| {
-        let mut seen = [false; MOST_PHRASES];
-        let near = hits[first..]
-            .iter()
-            .take_while(|(at, ..)| *at < hits[first].0 + width / 2);
-        near.filter(|(_, index, _)| !std::mem::replace(&mut seen[*index], true))
-            .map(|(.., worth)| worth)
-            .sum::<f64>()
-    };
-    let best = (0..hits.len())
-        .rev()
-        .map(|first| (worth_from(first), hits[first].0))
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    let start = text.floor_char_boundary(best.map_or(0, |(_, at)| at.saturating_sub(width / 4)));
+    let needles = Needles::of(query);
+    let worth = |index: usize, count: usize| needles.0[index].len() as f64 / (count as f64).sqrt();
+    let (_, best) = needles.gather(&text.to_ascii_lowercase(), width / 2, worth);
+    let start = text.floor_char_boundary(best.saturating_sub(width / 4));
     let end = text.ceil_char_boundary((start + width).min(text.len()));
     let line = text[start..end]
         .split_whitespace()

@@ -2,13 +2,11 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
 use crate::history::{HeldStep, ResultSize};
 use crate::journal::{Block, Context, Item, Kind, Step};
-use crate::marker::Stamp;
 use crate::policy::Budget;
-use crate::{History, Policy, Ref, Target, tokens};
+use crate::{History, Policy, Target, tokens};
 
 const PER_TAG: u32 = 7;
 pub(crate) const PER_RECAP: u32 = 60;
@@ -141,7 +139,7 @@ impl<'a> Survey<'a> {
         survey
     }
 
-    /// Counts only the client's steps, so that a range in a nudge is still good when the model answers.
+    /// Counts only what the client sent: notes and hidden rounds come and go within a reply.
     fn protect_recent(&mut self) {
         let mut kept = 0;
         for sized in self.items.iter_mut().rev() {
@@ -150,8 +148,10 @@ impl<'a> Survey<'a> {
                 continue;
             };
             sized.protection.get_or_insert(Protection::Recent);
-            kept += sized.tokens;
-            if kept >= self.budget.recent && held.outline.kind != Kind::System {
+            kept += held_tokens(self.context, &self.context.slots[at].step, held);
+            if self.budget.opening_gauge.scale(kept) >= self.budget.recent
+                && held.outline.kind != Kind::System
+            {
                 break;
             }
         }
@@ -192,25 +192,65 @@ impl<'a> Survey<'a> {
             .filter(|sized| sized.protection.is_none())
     }
 
-    /// The longest runs whose foldable items all get the same `Some` from `group`.
-    pub fn runs_by(&self, group: impl Fn(&Sized) -> Option<u32>) -> Vec<Run> {
-        let foldable: Vec<usize> = (0..self.items.len())
-            .filter(|&index| self.items[index].protection.is_none())
-            .collect();
-        let group = |index: usize| group(&self.items[index]);
-        let groups = foldable
-            .chunk_by(|&a, &b| group(a) == group(b))
-            .filter(|run| group(run[0]).is_some());
-        groups
-            .filter_map(|run| self.run(run[0]..run[run.len() - 1] + 1))
+    /// The longest runs that hold no block.
+    pub fn unfolded_runs(&self) -> Vec<Run> {
+        let mut start = 0;
+        (self.items.split(|sized| self.block(sized).is_some()))
+            .filter_map(|steps| {
+                let items = start..start + steps.len();
+                start = items.end + 1;
+                self.run(items)
+            })
             .collect()
     }
 
     /// The runs of unfolded steps that are large enough for any fair summary to be smaller.
     pub fn step_runs(&self) -> Vec<Run> {
-        let mut runs = self.runs_by(|sized| self.block(sized).is_none().then_some(0));
+        let mut runs = self.unfolded_runs();
         runs.retain(|run| run.tokens >= (self.budget.min_fold / 10).max(PER_RECAP * 3));
         runs
+    }
+
+    /// The runs of two or more blocks that get the same `group`. They take in the scraps of steps
+    /// that earlier folds left between them, which would otherwise keep them apart for ever.
+    pub fn block_runs(&self, group: impl Fn(&Block) -> u32) -> Vec<Run> {
+        let step_runs = self.step_runs();
+        let blocks: Vec<(usize, u32)> = (self.items.iter().enumerate())
+            .filter_map(|(index, sized)| Some((index, group(self.block(sized)?))))
+            .collect();
+        let are_joined = |&(a, a_group): &(usize, u32), &(b, b_group): &(usize, u32)| {
+            a_group == b_group
+                && !step_runs
+                    .iter()
+                    .any(|run| (a..b).contains(&run.items.start))
+        };
+        (blocks.chunk_by(are_joined).filter(|run| run.len() > 1))
+            .filter_map(|run| self.run(run[0].0..run[run.len() - 1].0 + 1))
+            .collect()
+    }
+
+    pub fn blocks_in(&self, run: &Run) -> impl Iterator<Item = &'a Block> {
+        self.items[run.items.clone()]
+            .iter()
+            .filter_map(|sized| self.block(sized))
+    }
+
+    /// The size of all that no fold can remove, however old it grows.
+    pub fn fixed_tokens(&self) -> u32 {
+        let passing = self
+            .items
+            .iter()
+            .filter(|sized| matches!(sized.protection, None | Some(Protection::Recent)));
+        self.total
+            .saturating_sub(passing.map(|sized| sized.tokens).sum())
+    }
+
+    pub fn recent_tokens(&self) -> u32 {
+        let recent = self
+            .items
+            .iter()
+            .filter(|sized| sized.protection == Some(Protection::Recent));
+        recent.map(|sized| sized.tokens).sum()
     }
 
     pub fn summary_tokens(&self) -> u32 {
@@ -242,11 +282,7 @@ impl<'a> Survey<'a> {
     /// A sentence that names ranges that `compress` would take.
     pub fn what_would_work(&self) -> String {
         let mut runs = self.step_runs();
-        runs.extend(
-            self.runs_by(|sized| self.block(sized).map(|_| 0))
-                .into_iter()
-                .filter(|run| run.items.len() > 1),
-        );
+        runs.extend(self.block_runs(|_| 0));
         if runs.is_empty() {
             return "Nothing can be folded yet.".into();
         }
@@ -258,56 +294,6 @@ impl<'a> Survey<'a> {
                 .join(", ")
         )
     }
-
-    /// The block that folds `run`. It is made of whole steps, so the view stays valid.
-    pub fn make_block(&self, run: &Run, summary: Summary, author: Author) -> Arc<Block> {
-        let (mut steps, mut children, mut tier) = (Vec::<Range<u32>>::new(), Vec::new(), 1);
-        for sized in self.foldable(run.items.clone()) {
-            match (sized.item, steps.last_mut()) {
-                (Item::Step(at), Some(last)) if last.end == at as u32 => last.end += 1,
-                (Item::Step(at), _) => steps.push(at as u32..at as u32 + 1),
-                (Item::Recap(id), _) => {
-                    children.push(id);
-                    tier = tier.max(self.context.blocks[&id].block.tier + 1);
-                }
-            }
-        }
-        let is_user_step = |sized: &Sized| matches!(sized.item, Item::Step(at) if self.context.slots[at].step.kind() == Kind::User);
-        let follows = |(index, sized): (usize, &Sized)| {
-            is_user_step(sized) && (index >= run.items.end || sized.protection.is_some())
-        };
-        Arc::new(Block {
-            id: self.context.next_block(),
-            tier,
-            topic: summary.topic,
-            summary: summary.text.into(),
-            steps,
-            children,
-            source_tokens: run.tokens,
-            owner: author.reply,
-            stamp: author.stamp,
-            mechanical: summary.mechanical,
-            in_final_turn: !self
-                .items
-                .iter()
-                .enumerate()
-                .skip(run.items.start)
-                .any(follows),
-        })
-    }
-}
-
-pub(crate) struct Summary {
-    pub topic: String,
-    pub text: String,
-    pub mechanical: bool,
-}
-
-/// The reply that is being made, and the stamp of its next marker.
-#[derive(Clone, Copy)]
-pub(crate) struct Author {
-    pub reply: Ref,
-    pub stamp: Stamp,
 }
 
 impl ResultSize {
@@ -317,21 +303,25 @@ impl ResultSize {
     }
 }
 
+/// The client's copy of a step, as far as it is shown.
+fn held_tokens(context: &Context, step: &Step, held: &HeldStep) -> u32 {
+    let is_stale = step.era.breaks < context.era.breaks;
+    let cut = |keep_bytes| {
+        held.results
+            .iter()
+            .map(|result| result.tokens_cut_by(keep_bytes))
+            .sum()
+    };
+    held.outline.tokens
+        - if is_stale { held.reasoning_tokens } else { 0 }
+        - step.clip_bytes.map_or(0, cut)
+}
+
 fn step_tokens(context: &Context, step: &Step, held: Option<&HeldStep>) -> u32 {
     let mut size = held.map_or_else(
         || step.tokens() + tokens::PER_MESSAGE,
-        |held| held.outline.tokens + PER_TAG,
+        |held| held_tokens(context, step, held) + PER_TAG,
     );
-    if step.era.breaks < context.era.breaks {
-        size -= held.map_or(0, |held| held.reasoning_tokens);
-    }
-    if let (Some(keep_bytes), Some(held)) = (step.clip_bytes, held) {
-        size -= held
-            .results
-            .iter()
-            .map(|result| result.tokens_cut_by(keep_bytes))
-            .sum::<u32>();
-    }
     for round in step.replayed(None).0 {
         for exchange in round
             .exchanges

@@ -2,9 +2,11 @@
 //! and in the text protocol, the commands that end a reply.
 
 use crate::Ref;
+use crate::tools::Tool;
 
 const COMMAND_OPENING: &str = "<acp_";
 const LONGEST_NAME: usize = 20;
+const LONGEST_QUERY: usize = 300;
 
 #[derive(Debug, Default)]
 pub struct TextFilter {
@@ -101,8 +103,14 @@ impl TextFilter {
     }
 
     /// Gives up what is held at the end of the round: commands, or text that only began like a tag.
+    /// A list of ranges whose closing tag never came is a command all the same.
     pub fn finish(&mut self) -> String {
-        self.withheld.take().unwrap_or_default() + &std::mem::take(&mut self.held)
+        let mut held = std::mem::take(&mut self.held);
+        if read_commands(&held) == Some("compress") && !held.trim_end().ends_with("<acp_compress>")
+        {
+            held += "</acp_compress>";
+        }
+        self.withheld.take().unwrap_or_default() + &held
     }
 
     fn track(&mut self, text: &str) {
@@ -122,7 +130,8 @@ impl TextFilter {
                 _ => Verdict::Text,
             };
         }
-        let is_command = self.takes_commands && !self.fence.is_in_code() && could_be_commands(text);
+        let is_command =
+            self.takes_commands && !self.fence.is_in_code() && read_commands(text).is_some();
         if is_command || Ref::TAG_OPENING.starts_with(text) {
             Verdict::Undecided
         } else {
@@ -131,29 +140,44 @@ impl TextFilter {
     }
 }
 
-/// Whether `text` is nothing but commands and white space, the last perhaps unfinished.
-fn could_be_commands(mut text: &str) -> bool {
+/// If `text` is nothing but commands and white space, the last perhaps unfinished, gives the name
+/// of a command that is still open, or else an empty one.
+fn read_commands(mut text: &str) -> Option<&str> {
     while let Some(tail) = text.strip_prefix(COMMAND_OPENING) {
-        let name = &tail[..tail
-            .bytes()
-            .take_while(|byte| byte.is_ascii_lowercase() || *byte == b'_')
-            .count()];
-        let after = &tail[name.len()..];
+        let is_name = |byte: &u8| byte.is_ascii_lowercase() || *byte == b'_';
+        let (name, after) = tail.split_at(tail.bytes().take_while(is_name).count());
+        if after.is_empty() {
+            return (name.len() <= LONGEST_NAME).then_some("");
+        }
+        let tool = Tool::of_tag(name)?;
         text = match (
             after.strip_prefix('>'),
             after.strip_prefix("/>").or(after.strip_prefix(" />")),
         ) {
-            _ if name.len() > LONGEST_NAME => return false,
             (Some(body), _) => match body.split_once(&format!("</acp_{name}>")) {
                 Some((_, after)) => after,
-                None => return true,
+                None => return could_be_arguments(tool, body).then_some(name),
             },
             (None, Some(after)) => after,
-            (None, None) => return "/>".starts_with(after) || " />".starts_with(after),
+            (None, None) => {
+                return ("/>".starts_with(after) || " />".starts_with(after)).then_some("");
+            }
         }
         .trim_start();
     }
-    COMMAND_OPENING.starts_with(text)
+    COMMAND_OPENING.starts_with(text).then_some("")
+}
+
+/// Tells a command from prose that mentions its tag, which must not hold up the stream.
+fn could_be_arguments(tool: Tool, body: &str) -> bool {
+    match tool {
+        Tool::Compress => body
+            .trim_start()
+            .chars()
+            .next()
+            .is_none_or(|c| "[{\"<".contains(c)),
+        _ => body.len() <= LONGEST_QUERY,
+    }
 }
 
 /// Follows Markdown code, in which a tag is an example and not a command.
@@ -257,5 +281,18 @@ mod tests {
             check(true, &text, &text, "");
         }
         check(false, command, command, "");
+    }
+
+    #[test]
+    fn a_mention_of_a_tag_streams_and_a_cut_command_does_not() {
+        for text in ["Use <acp_compress> to fold.", "An <acp_other>tag"] {
+            check(true, text, text, "");
+        }
+        check(
+            true,
+            "So: <acp_compress>[{",
+            "So: ",
+            "<acp_compress>[{</acp_compress>",
+        );
     }
 }

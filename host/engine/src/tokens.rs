@@ -124,6 +124,11 @@ impl Gauge {
         self.last = Some(reading);
     }
 
+    /// The size of the last request that the upstream took, and of its reply.
+    pub(crate) fn last_count(&self) -> u32 {
+        self.last.map_or(0, |last| last.counted)
+    }
+
     fn rate(&self) -> f64 {
         // Keeps the first few short messages from setting the rate.
         const PRIOR: f64 = 1000.0;
@@ -138,11 +143,11 @@ impl Gauge {
 
     /// The size of a whole context.
     pub fn total(&self, estimated: u32) -> u32 {
-        let Some(last) = self.last else {
+        // A server that truncates silently reports what it kept, so a far smaller count is not believed.
+        let Some(last) = self.last.filter(|last| last.counted >= last.estimated / 3) else {
             return estimated;
         };
         let change = f64::from(estimated) - f64::from(last.estimated);
-        // A server that truncates silently reports what it kept, so a far smaller count is not believed.
         ((f64::from(last.counted) + change * self.rate()) as u32).max(estimated / 3)
     }
 }

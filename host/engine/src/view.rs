@@ -153,16 +153,17 @@ impl Viewer<'_> {
     pub fn entries(&self, items: &[Item]) -> Vec<Entry> {
         let mut out = Entries(Vec::with_capacity(items.len() * 2));
         let mut last_recap = None;
-        let mut follows_note = false;
+        let mut follows_recap = false;
         for item in items {
             match *item {
                 Item::Recap(id) => {
-                    follows_note = self.recap(&self.context.blocks[&id].block, &mut out);
+                    self.recap(&self.context.blocks[&id].block, &mut out);
+                    follows_recap = true;
                     last_recap = Some(out.0.len() - 1);
                 }
                 Item::Step(at) => {
                     let step = &self.context.slots[at].step;
-                    if std::mem::take(&mut follows_note) && step.kind() == Kind::User {
+                    if std::mem::take(&mut follows_recap) && step.kind() == Kind::User {
                         out.acknowledge();
                     }
                     self.step(
@@ -204,8 +205,7 @@ impl Viewer<'_> {
             .map(|&marker| marker.clone())
     }
 
-    /// Returns whether the block is shown as a note.
-    fn recap(&self, block: &Block, out: &mut Entries) -> bool {
+    fn recap(&self, block: &Block, out: &mut Entries) {
         let is_call_legal = match self.request.inserted_calls {
             InsertedCalls::Anywhere => !out.0.is_empty(),
             InsertedCalls::AfterUser => out.0.last().is_some_and(Entry::takes_notes),
@@ -213,8 +213,10 @@ impl Viewer<'_> {
             InsertedCalls::Never => false,
         };
         if self.text_recaps || !is_call_legal {
-            out.note(prompt::recap_as_note(block).into());
-            return true;
+            return out.note(prompt::recap_as_note(block).into());
+        }
+        if !out.0.last().is_some_and(Entry::takes_notes) {
+            out.note(prompt::BEFORE_RECAP.into());
         }
         // Nine alphanumerics is the one form of id that every server takes.
         let id = format!("acpb{:05}", block.id.0);
@@ -235,7 +237,6 @@ impl Viewer<'_> {
             position: 0,
             result,
         }]));
-        false
     }
 
     fn step(&self, step: &Step, held: Option<&HeldStep>, out: &mut Entries) {
@@ -349,7 +350,10 @@ impl Viewer<'_> {
             }
             let reasoning = if round.era.breaks < self.context.era.breaks {
                 Reasoning::Stale
-            } else if held.is_some() && !replies().any(|message| message.has_reasoning) {
+            } else if replay.has_reasoning
+                && held.is_some()
+                && !replies().any(|message| message.has_reasoning)
+            {
                 Reasoning::Omit
             } else {
                 Reasoning::Keep

@@ -87,6 +87,7 @@ impl<'a> Rounds<'a> {
         loop {
             let plan = turn.plan();
             let (expected_tokens, forbids_tools) = (plan.tokens, plan.forbid_tools);
+            log::debug!("expecting {expected_tokens} input tokens");
             let body = self.builder.build(self.client.guest(), plan).await?;
             if let Some(keep) = keep.take() {
                 keep.with(&self.builder, self.proxy);

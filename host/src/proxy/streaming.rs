@@ -113,7 +113,8 @@ impl Relay<'_, '_> {
             }
             wit::Event::Reasoning(delta) => {
                 self.pause_text().await?;
-                self.begin_content().await?;
+                // A marker waits: it would split the reasoning from its signature.
+                self.has_shown_content = true;
                 self.recording.add_reasoning(&delta.text);
                 self.client.guest().emit_reasoning(&delta).await?
             }
@@ -151,13 +152,12 @@ impl Relay<'_, '_> {
     }
 
     async fn begin_content(&mut self) -> Result<(), Failure> {
-        if !std::mem::replace(&mut self.has_shown_content, true) {
-            self.announce().await?;
-        }
-        Ok(())
+        self.has_shown_content = true;
+        self.announce().await
     }
 
-    /// What pleat did by itself is told first, so that the reply ends in the model's own words.
+    /// What pleat did by itself is told before any text or call, so that the reply ends in the
+    /// model's own words.
     async fn announce(&mut self) -> Result<(), Failure> {
         if let Some(line) = self.turn.announce() {
             self.client.wait(self.recording.store(self.turn)).await??;

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::tokens::Gauge;
 use crate::tools::Tool;
-use crate::{BlockId, Digest, Ref};
+use crate::{BlockId, Digest, Ref, ToolResult, prompt};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
@@ -75,6 +75,15 @@ impl Step {
                 .flat_map(|round| round.parts.iter().copied())
                 .collect(),
         }
+    }
+
+    /// What `decompress` returned in this step's hidden rounds.
+    pub(crate) fn pages(&self) -> impl Iterator<Item = &ToolResult> {
+        let exchanges = self.rounds.iter().flat_map(|round| &round.exchanges);
+        let answers = exchanges.filter_map(|exchange| exchange.answer.as_ref());
+        answers
+            .filter(|answer| answer.page.is_some())
+            .map(|answer| &answer.result)
     }
 
     pub fn tokens(&self) -> u32 {
@@ -281,6 +290,30 @@ impl Context {
         );
     }
 
+    /// Pages are cut here and now, so that those which the model opens later come whole.
+    fn clip(&mut self, at: usize, keep_bytes: u32) {
+        let step = Arc::make_mut(&mut self.slots[at].step);
+        if step.outline.is_some() {
+            step.clip_bytes = Some(keep_bytes);
+        }
+        for round in &mut step.rounds {
+            let maker = self
+                .fold_maker
+                .as_mut()
+                .filter(|maker| Arc::ptr_eq(maker, round));
+            let answers = Arc::make_mut(round)
+                .exchanges
+                .iter_mut()
+                .filter_map(|exchange| exchange.answer.as_mut());
+            for answer in answers.filter(|answer| answer.page.is_some()) {
+                prompt::cut_page(&mut answer.result, keep_bytes as usize);
+            }
+            if let Some(maker) = maker {
+                *maker = round.clone();
+            }
+        }
+    }
+
     fn learn(&mut self, event: &Event) {
         match event {
             Event::Reserve { step, block } => {
@@ -366,7 +399,7 @@ impl Sink for Context {
                 self.fold_maker = None;
             }
             Change::Pin(at) => self.step_mut(at).is_pinned = true,
-            Change::Clip { at, keep_bytes } => self.step_mut(at).clip_bytes = Some(keep_bytes),
+            Change::Clip { at, keep_bytes } => self.clip(at, keep_bytes),
             Change::Other(event) => self.learn(event),
         }
     }

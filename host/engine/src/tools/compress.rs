@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::{Dispatcher, Report, arguments};
+use crate::folding::{Author, Summary};
 use crate::journal::{Block, Item};
 use crate::part::opening_of;
-use crate::survey::{Author, Summary, Survey};
+use crate::survey::Survey;
 use crate::tokens::{self, rounded};
 use crate::{BlockId, Target};
 
@@ -162,15 +163,17 @@ fn fold(survey: &Survey, range: &Map<String, Value>, author: Author) -> Result<F
         ));
     }
     let topic = opening_of(&arguments::text(range, &["topic"]).unwrap_or_default(), 80);
-    let block = survey.make_block(
-        &run,
-        Summary {
-            topic,
-            text,
-            mechanical: false,
-        },
-        author,
-    );
+    let block = survey
+        .make_block(
+            &run,
+            Summary {
+                topic,
+                text,
+                mechanical: false,
+            },
+            author,
+        )
+        .map_err(|flaw| format!("{asked} cannot be folded, because {flaw}"))?;
     let deed = format!(
         "folded {} into {} ({} to {} tokens)",
         survey.ends(&run),

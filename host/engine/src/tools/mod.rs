@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 
 pub use search::{Hit, search};
 
+use crate::folding::Author;
 use crate::journal::{Answer, Block, Context, Page};
 use crate::policy::Budget;
 use crate::search::Query;
-use crate::survey::{Author, Survey};
+use crate::survey::Survey;
 use crate::{Digest, History, Image, Part, Policy, Target, ToolCall, ToolResult, prompt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,14 +1,16 @@
 //! `search_context`: ranked excerpts from summaries and from the originals that are out of view.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Archive, ArchiveError, Report, arguments};
 use crate::journal::{Block, Context, Slot};
 use crate::part::opening_of;
-use crate::search::{excerpt, queries};
+use crate::search::{closeness, excerpt, queries};
 use crate::{BlockId, Digest, Part, Target};
 
 const EXCERPT_BYTES: usize = 320;
+/// How many of the index's best for each query are read and ranked again.
+const CANDIDATES: usize = 50;
 
 #[derive(Debug)]
 pub struct Hit {
@@ -57,28 +59,39 @@ pub fn search(
     let among: Vec<Digest> = places.keys().copied().collect();
 
     let mut found: Vec<Digest> = Vec::new();
+    let mut exact = None;
     for query in queries(text) {
-        if found.len() < limit {
-            // A step's call and its result often both match.
-            for part in archive.search(&among, &query, limit * 3)? {
-                if places.contains_key(&part)
-                    && !found.iter().any(|earlier| places[earlier] == places[&part])
-                {
-                    found.push(part);
-                }
-            }
+        let ranked = archive.search(&among, &query, CANDIDATES.max(limit * 3))?;
+        let is_new = |part: &Digest| places.contains_key(part) && !found.contains(part);
+        let new: Vec<Digest> = ranked.into_iter().filter(is_new).collect();
+        found.extend(new);
+        // A step's call and its result often both match.
+        if *exact.get_or_insert(found.len()) >= limit * 2 {
+            break;
         }
     }
-    found.truncate(limit);
-    let hit = |(digest, part): (&Digest, Part)| {
-        let (target, block) = places[digest];
+    let parts = archive.parts(&found)?;
+    let texts: Vec<_> = parts.iter().map(Part::searchable_text).collect();
+    let closeness = closeness(&texts, text);
+    let is_loose = |index: usize| Some(index) >= exact;
+    let mut order = Vec::from_iter(0..found.len());
+    order.sort_by(|&a, &b| {
+        is_loose(a)
+            .cmp(&is_loose(b))
+            .then(closeness[b].total_cmp(&closeness[a]))
+    });
+
+    let mut shown = HashSet::new();
+    order.retain(|&index| shown.insert(places[&found[index]].0));
+    let hit = |index: usize| {
+        let (target, block) = places[&found[index]];
         Hit {
             target,
             block,
-            excerpt: excerpt(&part.searchable_text(), text, EXCERPT_BYTES),
+            excerpt: excerpt(&texts[index], text, EXCERPT_BYTES),
         }
     };
-    Ok(found.iter().zip(archive.parts(&found)?).map(hit).collect())
+    Ok(order.into_iter().take(limit).map(hit).collect())
 }
 
 pub(super) fn run(

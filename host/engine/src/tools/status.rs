@@ -31,7 +31,7 @@ pub(super) fn run(survey: &Survey) -> Report {
         rounded(sum(
             &|sized| sized.protection.is_none() && survey.block(sized).is_none()
         )),
-        rounded(sum(&|sized| sized.protection == Some(Protection::Recent))),
+        rounded(survey.recent_tokens()),
         rounded(sum(&|sized| sized
             .protection
             .is_some_and(|why| why != Protection::Recent))),

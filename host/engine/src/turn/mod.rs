@@ -16,10 +16,11 @@ pub use round::{Outcome, RoundOutput};
 use crate::align::align;
 use crate::anchor::Chain;
 use crate::bill::Baseline;
+use crate::folding::Author;
 use crate::journal::{Context, Event, Fold, Link, Mode, Setup, Slot};
 use crate::marker::{Stamp, Wording};
 use crate::policy::Budget;
-use crate::survey::{Author, Survey};
+use crate::survey::Survey;
 use crate::tools::{Tool, Toolbox};
 use crate::{
     Class, Digest, HeldStep, History, Part, Parts, Policy, Ref, Request, TextFilter, prompt, tokens,
@@ -99,6 +100,7 @@ pub struct Turn {
     link: Option<Link>,
     /// The client may continue this reply by the id of any of its rounds.
     response_keys: Vec<Digest>,
+    opening_gauge: tokens::Gauge,
 }
 
 impl Turn {
@@ -186,6 +188,7 @@ impl Turn {
             has_spoken: false,
             untold: Vec::new(),
             sent_estimate: 0,
+            opening_gauge: fold.sink().gauge,
             link: None,
             response_keys: Vec::new(),
             fold,
@@ -344,7 +347,12 @@ impl Turn {
     }
 
     fn budget(&self) -> Budget {
-        Budget::new(&self.policy, &self.request, self.context())
+        Budget::new(
+            &self.policy,
+            &self.request,
+            self.context(),
+            self.opening_gauge,
+        )
     }
 
     fn envelope_tokens(&self) -> u32 {

@@ -2,7 +2,7 @@
 
 use super::{MAX_ROUNDS, Stance, Turn};
 use crate::journal::{Event, Kind, Mode, Note, NoteKind};
-use crate::policy::Budget;
+use crate::policy::window_after_overflow;
 use crate::survey::Survey;
 use crate::tools::{Declaration, Tool};
 use crate::view::{Entry, Viewer};
@@ -28,8 +28,9 @@ pub enum Setback {
     StaleReasoning,
 }
 
-/// How full the safety net leaves the window, so that it is not needed again at once.
-const RELIEVED_PERCENT: u32 = 55;
+/// How much of the room for foldable content the safety net leaves in use, so that it is not needed
+/// again at once.
+const RELIEVED_PERCENT: u64 = 50;
 
 impl Turn {
     /// Whether another upstream request may be sent.
@@ -47,7 +48,7 @@ impl Turn {
         let mut survey = self.survey();
         if self.reads_response() && is_too_full(&survey) {
             let usable = survey.budget.usable;
-            self.relieve(usable / 100 * RELIEVED_PERCENT, usable / 20);
+            self.relieve(survey.budget.safety, usable / 20);
             survey = self.survey();
         }
         if let Some(note) = self.note(&survey, forbid_tools) {
@@ -97,18 +98,16 @@ impl Turn {
             }
             Setback::Overflow(_) if self.stance == Stance::Aloof => false,
             Setback::Overflow(limit) => {
-                let (refused, budget) = (self.survey().total, self.budget());
-                let window = limit.unwrap_or(refused.saturating_add(budget.reserve));
-                if budget.window.is_none_or(|known| window < known) {
+                let refused = self.survey().total;
+                let accepted = self.context().gauge.last_count();
+                let window = window_after_overflow(limit, refused, accepted, &self.request);
+                if self.budget().window.is_none_or(|known| window < known) {
                     self.record(Event::Window {
                         model: self.request.model.clone(),
                         tokens: window,
                     });
                 }
-                let is_relieved = self.relieve(
-                    refused.min(self.budget().usable) / 100 * RELIEVED_PERCENT,
-                    0,
-                );
+                let is_relieved = self.relieve(refused.min(self.budget().safety), 0);
                 if is_relieved && self.stance == Stance::Dormant {
                     self.take_stance(Stance::Writing(Mode::Text));
                 }
@@ -201,14 +200,14 @@ impl Turn {
         )
     }
 
-    /// Brings the request down to `target` tokens, as gently as it can, by changes that each free
+    /// Brings the request well below `limit` tokens, as gently as it can, by changes that each free
     /// at least `least`. Returns whether it changed anything.
-    fn relieve(&mut self, target: u32, least: u32) -> bool {
+    fn relieve(&mut self, limit: u32, least: u32) -> bool {
         let budget = self.budget();
-        let only_last_is_recent = Budget {
-            recent: 0,
-            ..budget
-        };
+        let room = limit
+            .saturating_sub(self.survey().fixed_tokens())
+            .max(limit / 10);
+        let target = limit - (u64::from(room) * (100 - RELIEVED_PERCENT) / 100) as u32;
         let before = self.untold.len();
         loop {
             let survey = self.survey();
@@ -224,7 +223,7 @@ impl Turn {
                 least == 0 && self.untold.len() == before || survey.total > budget.safety;
             let last_resort = || {
                 safety_net::fold_oldest(
-                    &self.survey_within(only_last_is_recent),
+                    &self.survey_within(budget.without_recent()),
                     excess,
                     least,
                     self.author(),

@@ -24,6 +24,14 @@ pub struct RoundOutput {
     pub commands: Vec<(Tool, String)>,
 }
 
+impl RoundOutput {
+    fn has_reasoning(&self) -> bool {
+        self.parts
+            .iter()
+            .any(|part| matches!(part, Part::Reasoning(_)))
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub struct Outcome {
     /// A line that tells the user what pleat did.
@@ -93,6 +101,7 @@ impl Turn {
 
         self.said.push(&output.shown);
         self.has_spoken |= !output.shown.trim().is_empty() || !client_ids.is_empty();
+        let has_reasoning = output.has_reasoning();
         let reading = self.measure(&output);
         let mut dispatcher = runs_tools.then(|| Dispatcher {
             context: self.context().clone(),
@@ -148,6 +157,7 @@ impl Turn {
             id: output.id,
             message: output.message.into(),
             shown: output.shown,
+            has_reasoning,
             added: text.unwrap_or_default().into(),
             textual: !output.commands.is_empty(),
             has_opaque_parts,
@@ -259,12 +269,8 @@ impl Turn {
     fn measure(&self, output: &RoundOutput) -> Option<Reading> {
         let estimated: u32 =
             output.parts.iter().map(Part::tokens).sum::<u32>() + tokens::PER_MESSAGE;
-        let keeps_reasoning = output
-            .parts
-            .iter()
-            .any(|part| matches!(part, Part::Reasoning(_)));
         // Reasoning that the response does not carry is billed, but never returns to the context.
-        let kept = if keeps_reasoning {
+        let kept = if output.has_reasoning() {
             output.usage.output
         } else {
             output.usage.output.min(2 * estimated + 100)

@@ -1,6 +1,7 @@
 //! The engine through its public interface, a module for each subject.
 
 mod driver;
+mod endless;
 mod fold_core;
 mod places;
 mod random_clients;

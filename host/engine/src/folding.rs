@@ -1,0 +1,196 @@
+//! Making a block from a run of the live view, and checking the view that it leaves.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Ref;
+use crate::journal::{Block, Item, Kind};
+use crate::marker::Stamp;
+use crate::survey::{Run, Sized, Survey};
+
+/// Why a block would leave an invalid view.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Flaw {
+    #[error("its summary would not be shown")]
+    NoRecap,
+    #[error("nothing would be left to answer")]
+    NothingFollows,
+    #[error("it would hide a protected step")]
+    HidesProtected,
+    #[error("it overlaps another block")]
+    Overlaps,
+}
+
+impl Survey<'_> {
+    /// The block that folds `run`, once the view that it would leave has been checked.
+    pub fn make_block(
+        &self,
+        run: &Run,
+        summary: Summary,
+        author: Author,
+    ) -> Result<Arc<Block>, Flaw> {
+        let (mut steps, mut children, mut tier) = (Vec::<Range<u32>>::new(), Vec::new(), 1);
+        for sized in self.foldable(run.items.clone()) {
+            match (sized.item, steps.last_mut()) {
+                (Item::Step(at), Some(last)) if last.end == at as u32 => last.end += 1,
+                (Item::Step(at), _) => steps.push(at as u32..at as u32 + 1),
+                (Item::Recap(id), _) => {
+                    children.push(id);
+                    tier = tier.max(self.context.blocks[&id].block.tier + 1);
+                }
+            }
+        }
+        let is_user_step = |sized: &Sized| matches!(sized.item, Item::Step(at) if self.context.slots[at].step.kind() == Kind::User);
+        let follows = |(index, sized): (usize, &Sized)| {
+            is_user_step(sized) && (index >= run.items.end || sized.protection.is_some())
+        };
+        let block = Arc::new(Block {
+            id: self.context.next_block(),
+            tier,
+            topic: summary.topic,
+            summary: summary.text.into(),
+            steps,
+            children,
+            source_tokens: run.tokens,
+            owner: author.reply,
+            stamp: author.stamp,
+            mechanical: summary.mechanical,
+            in_final_turn: !self
+                .items
+                .iter()
+                .enumerate()
+                .skip(run.items.start)
+                .any(follows),
+        });
+        self.check(&block).map(|()| block)
+    }
+
+    /// A saved block is applied to every later request, so a bad one would end the conversation.
+    fn check(&self, block: &Arc<Block>) -> Result<(), Flaw> {
+        let mut folded = self.context.clone();
+        folded.fold(block, 0);
+        let after = folded.items();
+        let recap = after
+            .iter()
+            .position(|&item| item == Item::Recap(block.id))
+            .ok_or(Flaw::NoRecap)?;
+        let (before, behind) = (&after[..recap], &after[recap + 1..]);
+        if behind.is_empty() {
+            return Err(Flaw::NothingFollows);
+        }
+
+        let mut staying = before.iter().chain(behind).peekable();
+        let mut gone = 0;
+        for sized in self
+            .items
+            .iter()
+            .filter(|sized| staying.next_if_eq(&&sized.item).is_none())
+        {
+            // A step whose calls and results do not pair up among themselves is protected.
+            if sized.protection.is_some() {
+                return Err(Flaw::HidesProtected);
+            }
+            gone += 1;
+        }
+        let covered = block.children.len() + block.steps.iter().map(Range::len).sum::<usize>();
+        if staying.next().is_some() || gone != covered {
+            return Err(Flaw::Overlaps);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Summary {
+    pub topic: String,
+    pub text: String,
+    pub mechanical: bool,
+}
+
+/// The reply that is being made, and the stamp of its next marker.
+#[derive(Clone, Copy)]
+pub(crate) struct Author {
+    pub reply: Ref,
+    pub stamp: Stamp,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::{Context, Event, Fold};
+    use crate::policy::Budget;
+    use crate::{
+        BlockId, Class, Digest, History, InsertedCalls, Message, Part, Parts, Policy, Request, Role,
+    };
+
+    /// Judges a block over `steps` of nine that alternate, of which the third and fourth are folded.
+    fn judge(steps: Range<u32>) -> Result<(), Flaw> {
+        let mut history = History::default();
+        let message = |at: u32| Message {
+            span: at..at + 1,
+            role: [Role::User, Role::Assistant][at as usize % 2],
+            parts: vec![Part::Text(format!("message {at}"))],
+            joins_previous: false,
+            pinned: false,
+            wants_only_results: false,
+            cache_markers: Vec::new(),
+        };
+        history.extend((0..9).map(message), &mut Parts::new());
+        let mut fold = Fold::<Context>::default();
+        for (step, held) in (1..).map(Ref).zip(&history.steps) {
+            fold.apply(
+                &Event::Message {
+                    step,
+                    at: None,
+                    outline: held.outline.clone(),
+                },
+                0,
+            );
+        }
+        let block = |id, steps| {
+            Arc::new(Block {
+                id: BlockId(id),
+                tier: 1,
+                topic: String::new(),
+                summary: "Done.".into(),
+                steps: vec![steps],
+                children: Vec::new(),
+                source_tokens: 0,
+                owner: Ref(10),
+                stamp: Stamp::new(Digest::default(), 0),
+                mechanical: false,
+                in_final_turn: false,
+            })
+        };
+        fold.apply(&Event::Compaction(block(1, 2..4)), 0);
+        let policy = Policy {
+            recent_tokens: Some(0),
+            ..Policy::default()
+        };
+        let request = Request {
+            class: Class::Turn,
+            model: String::new(),
+            protocol: String::new(),
+            adapter: String::new(),
+            tool_names: Vec::new(),
+            max_output_tokens: None,
+            envelope_tokens: 0,
+            inserted_calls: InsertedCalls::Anywhere,
+            binds_reasoning: false,
+            cache_marker_room: 0,
+            scope: Digest::default(),
+            seed: Digest::default(),
+        };
+        let context = fold.sink();
+        let budget = Budget::new(&policy, &request, context, context.gauge);
+        Survey::new(context, &history, &policy, budget, 0).check(&block(2, steps))
+    }
+
+    #[test]
+    fn a_block_that_would_spoil_the_view_is_not_made() {
+        assert_eq!(judge(4..8), Ok(()));
+        assert_eq!(judge(0..2), Err(Flaw::HidesProtected));
+        assert_eq!(judge(3..6), Err(Flaw::Overlaps));
+        assert_eq!(judge(2..4), Err(Flaw::NoRecap));
+        assert_eq!(judge(4..9), Err(Flaw::NothingFollows));
+    }
+}
