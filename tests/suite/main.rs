@@ -3,6 +3,7 @@
 
 mod access;
 mod authoring;
+mod context;
 mod conversations_api;
 mod conversations_cli;
 mod credentials;
