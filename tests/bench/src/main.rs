@@ -1,6 +1,7 @@
 //! Benchmarks that drive the pleat binary. Each prints Markdown tables; docs/ holds the figures.
 
 mod adapters;
+mod context;
 mod process;
 mod soak;
 mod speed;
@@ -24,6 +25,8 @@ enum Command {
     Speed(speed::Arguments),
     /// Many conversations under faults, disconnects, adapter swaps and kills
     Soak(soak::Arguments),
+    /// What folding saves, and what can be found again
+    Context(context::Arguments),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -36,5 +39,6 @@ async fn main() -> anyhow::Result<()> {
     match cli.command {
         Command::Soak(arguments) => soak::run(&binary, arguments).await,
         Command::Speed(arguments) => speed::run(&binary, arguments).await,
+        Command::Context(arguments) => context::run(&binary, arguments).await,
     }
 }
