@@ -350,7 +350,7 @@ impl Viewer<'_> {
             }
             let reasoning = if round.era.breaks < self.context.era.breaks {
                 Reasoning::Stale
-            } else if replay.has_reasoning
+            } else if !replay.lacks_reasoning
                 && held.is_some()
                 && !replies().any(|message| message.has_reasoning)
             {

@@ -59,6 +59,20 @@ impl Step {
         });
     }
 
+    /// Pages are cut here and now, so that those which the model opens later come whole. A reply
+    /// that is still being made has none of the client's results to clip.
+    pub(super) fn clip(&mut self, keep_bytes: u32) {
+        self.clip_bytes = self.outline.is_some().then_some(keep_bytes);
+        let exchanges = self
+            .rounds
+            .iter_mut()
+            .flat_map(|round| &mut Arc::make_mut(round).exchanges);
+        let answers = exchanges.filter_map(|exchange| exchange.answer.as_mut());
+        for answer in answers.filter(|answer| answer.page.is_some()) {
+            prompt::cut_page(&mut answer.result, keep_bytes as usize);
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         self.outline
             .as_ref()
@@ -290,27 +304,18 @@ impl Context {
         );
     }
 
-    /// Pages are cut here and now, so that those which the model opens later come whole.
+    /// Clipping copies the step's rounds, and `fold_maker` must follow.
     fn clip(&mut self, at: usize, keep_bytes: u32) {
         let step = Arc::make_mut(&mut self.slots[at].step);
-        if step.outline.is_some() {
-            step.clip_bytes = Some(keep_bytes);
-        }
-        for round in &mut step.rounds {
-            let maker = self
-                .fold_maker
-                .as_mut()
-                .filter(|maker| Arc::ptr_eq(maker, round));
-            let answers = Arc::make_mut(round)
-                .exchanges
-                .iter_mut()
-                .filter_map(|exchange| exchange.answer.as_mut());
-            for answer in answers.filter(|answer| answer.page.is_some()) {
-                prompt::cut_page(&mut answer.result, keep_bytes as usize);
-            }
-            if let Some(maker) = maker {
-                *maker = round.clone();
-            }
+        let is_maker = |round| {
+            self.fold_maker
+                .as_ref()
+                .is_some_and(|maker| Arc::ptr_eq(maker, round))
+        };
+        let maker = step.rounds.iter().position(is_maker);
+        step.clip(keep_bytes);
+        if let Some(index) = maker {
+            self.fold_maker = Some(step.rounds[index].clone());
         }
     }
 

@@ -184,8 +184,9 @@ pub struct Replay {
     pub message: Arc<str>,
     /// The text that the client was shown, which outlives the round's calls.
     pub shown: String,
-    /// Only then can the client have dropped any.
-    pub has_reasoning: bool,
+    /// Then the client cannot have dropped any.
+    #[serde(default)]
+    pub lacks_reasoning: bool,
     /// Text that pleat put in the model's place.
     pub added: String,
     /// The calls were tags in the text, not the protocol's own.

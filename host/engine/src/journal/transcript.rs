@@ -170,7 +170,7 @@ impl Sink for Transcript {
             Change::Fold(block) => self.fold(block, time),
             Change::Unfold(block) => self.unfold(block),
             Change::Pin(at) => self.step_mut(at).step.is_pinned = true,
-            Change::Clip { at, keep_bytes } => self.step_mut(at).step.clip_bytes = Some(keep_bytes),
+            Change::Clip { at, keep_bytes } => self.step_mut(at).step.clip(keep_bytes),
             Change::Other(_) => {}
         }
     }

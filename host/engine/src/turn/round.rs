@@ -101,7 +101,7 @@ impl Turn {
 
         self.said.push(&output.shown);
         self.has_spoken |= !output.shown.trim().is_empty() || !client_ids.is_empty();
-        let has_reasoning = output.has_reasoning();
+        let lacks_reasoning = !output.has_reasoning();
         let reading = self.measure(&output);
         let mut dispatcher = runs_tools.then(|| Dispatcher {
             context: self.context().clone(),
@@ -157,7 +157,7 @@ impl Turn {
             id: output.id,
             message: output.message.into(),
             shown: output.shown,
-            has_reasoning,
+            lacks_reasoning,
             added: text.unwrap_or_default().into(),
             textual: !output.commands.is_empty(),
             has_opaque_parts,
