@@ -64,7 +64,9 @@ pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
 }
 
 async fn start_pleat(binary: &Path) -> anyhow::Result<Server> {
-    Server::pleat(binary, &["--context-window", &WINDOW.to_string()], "").await
+    // Nothing here is timed, so a busy machine must not fail the run.
+    let patient = "[adapters]\ncall_timeout_ms = 120000";
+    Server::pleat(binary, &["--context-window", &WINDOW.to_string()], patient).await
 }
 
 /// An Anthropic client and its provider, with or without pleat between them.
