@@ -114,7 +114,7 @@ fn a_response_that_repeats_the_tools_name_is_still_text() {
     let turn = json!({"parts": [result("a\nb")]}).to_string();
     let entry = client(&turn, |client| client.tag = Some("T\n".into()));
     assert_eq!(parts(&entry), json!([result("T\na\nb")]));
-    let document = pleat_adapter_sdk::json::Document::parse(turn.as_bytes()).unwrap();
+    let document = pleat_adapter_sdk::json::Document::parse(&turn).unwrap();
     let part = document.root().get("parts").first();
     assert_eq!(
         crate::request::tool_result(part.get("functionResponse")).text,
