@@ -160,7 +160,7 @@ async fn a_body_that_the_adapter_cannot_parse_is_forwarded_as_it_came_and_logged
 
 #[tokio::test]
 async fn a_hidden_round_that_cannot_be_journalled_is_an_error_and_shows_no_marker() {
-    let pleat = Pleat::start().await;
+    let pleat = Pleat::launch().on_sqlite().start().await;
     let journal =
         rusqlite::Connection::open(pleat.launch.data_dir().join("journal.sqlite")).unwrap();
     let refuse =

@@ -179,7 +179,7 @@ async fn a_client_may_speak_http2() {
 #[tokio::test]
 async fn the_journal_is_private_to_the_user() {
     use std::os::unix::fs::PermissionsExt as _;
-    let pleat = Pleat::start().await;
+    let pleat = Pleat::launch().on_sqlite().start().await;
     let mut rig = Rig::new(&pleat, (Protocol::Anthropic, true));
     rig.play([status(), Rig::next_step()]).await;
     let folder = pleat.launch.data_dir();
