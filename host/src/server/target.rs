@@ -105,8 +105,11 @@ impl Target {
         if authority.as_str().contains('@') {
             return Err(TargetError::HasUser);
         }
+        // `Uri` also takes stray brackets and colons, and then names a host that is only part of it.
+        let after_host = &authority.as_str()[authority.host().len()..];
+        let is_port = |text| authority.port().is_some_and(|port| port.as_str() == text);
         if authority.host().is_empty()
-            || (authority.port().is_none() && authority.as_str() != authority.host())
+            || !(after_host.is_empty() || after_host.strip_prefix(':').is_some_and(is_port))
         {
             return Err(TargetError::Malformed);
         }
