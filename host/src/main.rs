@@ -18,6 +18,10 @@ mod upstream;
 
 use std::process::ExitCode;
 
+/// It reuses the megabytes that each request needs, where the system's allocator maps them anew.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> ExitCode {
     // Libraries log URLs and bodies at their lower levels, so the setting reaches only pleat's own lines.

@@ -12,6 +12,9 @@ use super::{Journal, Place, now};
 use crate::store::{NewNode, Origin, StoreError};
 use crate::sync::lock;
 
+/// A request that adds more than this is stored at once, to free its memory during a long reply.
+const MOST_WAITING_PARTS: usize = 32;
+
 /// The round that is being relayed, which is not in the store yet.
 #[derive(Clone, Debug)]
 pub struct Unfinished {
@@ -94,7 +97,11 @@ impl Recording {
             self.origin.label.as_bytes(),
             &events,
         ]);
+        let is_bulky = batch.parts.len() > MOST_WAITING_PARTS;
         self.request_receipt = Some(self.queue(id, batch, true, None));
+        if is_bulky {
+            self.journal.writer.wake();
+        }
     }
 
     pub fn add_text(&self, text: &str) {
@@ -200,6 +207,7 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         lock(&self.journal.unfinished).retain(|other| !Arc::ptr_eq(other, &self.unfinished));
+        self.journal.writer.wake();
     }
 }
 

@@ -1,8 +1,11 @@
 //! The one thread that appends to the store, in the order in which nodes were handed to it.
+//! It sleeps until someone needs a write or a turn has ended, so that an ordinary turn is one
+//! transaction and does not compete with its own response.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
+use std::thread::Thread;
 
 use pleat_engine::Digest;
 use tokio::sync::oneshot;
@@ -28,18 +31,23 @@ struct Progress {
 }
 
 /// Says how a write went. Dropping it does not stop the write.
-pub struct Receipt(oneshot::Receiver<Result<(), StoreError>>);
+pub struct Receipt {
+    result: oneshot::Receiver<Result<(), StoreError>>,
+    writer: Thread,
+}
 
 impl Receipt {
     pub async fn outcome(self) -> Result<(), StoreError> {
         let stopped = |_| Err(StoreError::Unavailable("its writer has stopped".into()));
-        self.0.await.unwrap_or_else(stopped)
+        self.writer.unpark();
+        self.result.await.unwrap_or_else(stopped)
     }
 }
 
 pub struct Writer {
     jobs: mpsc::Sender<Job>,
     progress: Arc<Progress>,
+    thread: Thread,
 }
 
 impl Writer {
@@ -47,22 +55,33 @@ impl Writer {
         let (jobs, queue) = mpsc::channel::<Job>();
         let progress = Arc::<Progress>::default();
         let shared = progress.clone();
-        std::thread::Builder::new()
-            .name("journal".into())
-            .spawn(move || {
-                while let Ok(first) = queue.recv() {
-                    write(
-                        &store,
-                        &states,
-                        &shared,
-                        [first]
-                            .into_iter()
-                            .chain(queue.try_iter().take(MOST_BEHIND))
-                            .collect(),
-                    );
+        let work = move || loop {
+            match queue.try_recv() {
+                Ok(first) => {
+                    let jobs = [first]
+                        .into_iter()
+                        .chain(queue.try_iter().take(MOST_BEHIND));
+                    write(&store, &states, &shared, jobs.collect());
                 }
-            })?;
-        Ok(Self { jobs, progress })
+                Err(mpsc::TryRecvError::Empty) => std::thread::park(),
+                Err(mpsc::TryRecvError::Disconnected) => return,
+            }
+        };
+        let thread = std::thread::Builder::new()
+            .name("journal".into())
+            .spawn(work)?
+            .thread()
+            .clone();
+        Ok(Self {
+            jobs,
+            progress,
+            thread,
+        })
+    }
+
+    /// Has all that is queued written now.
+    pub fn wake(&self) {
+        self.thread.unpark();
     }
 
     /// Queues `node` at once.
@@ -72,7 +91,10 @@ impl Writer {
         lock(&self.progress.waiting_nodes).extend(node.as_ref().map(|node| node.id));
         // If the thread is gone, the job is dropped and the receipt reports it.
         let _ = self.jobs.send(Job { node, done });
-        Receipt(result)
+        Receipt {
+            result,
+            writer: self.thread.clone(),
+        }
     }
 
     pub fn is_waiting(&self, node: Digest) -> bool {

@@ -5,18 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http_body_util::BodyExt as _;
 use pleat_engine::view::{Content, Entry};
 use pleat_engine::{History, Plan};
 
 use super::convert;
+use super::spliced::{Piece, Spliced};
 use crate::adapters::{Fault, Guest, wit};
-
-#[derive(Clone)]
-enum Piece {
-    /// Of the client's body.
-    Copy(Range<u32>),
-    Literal(Bytes),
-}
+use crate::server::{Body, body};
 
 /// The entries of a plan, and the pieces that each became.
 #[derive(Default)]
@@ -26,6 +22,55 @@ pub struct Built {
     pieces: Vec<Piece>,
     /// Where each entry's pieces end.
     ends: Vec<usize>,
+    wrapping: Option<Arc<Wrapping>>,
+}
+
+/// An envelope, and what the adapter made of it.
+struct Wrapping {
+    envelope: wit::Envelope,
+    before: Bytes,
+    separator: Bytes,
+    after: Bytes,
+}
+
+impl Wrapping {
+    async fn new(guest: &mut Guest, envelope: wit::Envelope) -> Result<Self, Fault> {
+        let layout = guest.build_request(&envelope).await?;
+        let join = |pieces: &[wit::Piece]| {
+            let slices = pieces.iter().map(|piece| match piece {
+                wit::Piece::Copy(span) => &envelope.body[span.start as usize..span.end as usize],
+                wit::Piece::Literal(bytes) => bytes,
+            });
+            Bytes::from(slices.collect::<Vec<_>>().concat())
+        };
+        let (before, after) = (join(&layout.before), join(&layout.after));
+        Ok(Self {
+            envelope,
+            before,
+            separator: layout.separator.into(),
+            after,
+        })
+    }
+
+    fn fits(&self, envelope: &wit::Envelope) -> bool {
+        fn essence(envelope: &wit::Envelope) -> impl PartialEq {
+            let wit::Envelope {
+                body,
+                history,
+                prompt,
+                tools,
+                forbid_tools,
+            } = envelope;
+            (
+                &body[..history.start as usize],
+                &body[history.end as usize..],
+                prompt,
+                tools,
+                forbid_tools,
+            )
+        }
+        essence(&self.envelope) == essence(envelope)
+    }
 }
 
 pub struct Builder {
@@ -64,47 +109,44 @@ impl Builder {
         self.last.clone()
     }
 
-    pub async fn build(&mut self, guest: &mut Guest, mut plan: Plan) -> Result<Bytes, Fault> {
-        self.last = Arc::new(
-            self.build_entries(guest, std::mem::take(&mut plan.entries))
-                .await?,
-        );
-        self.shared = self.body.len();
-        let is_untouched = || {
-            let messages: usize = self
-                .history
+    pub async fn build(&mut self, guest: &mut Guest, mut plan: Plan) -> Result<Body, Fault> {
+        if self.is_untouched(&plan) {
+            return Ok(body::full(self.body.clone()));
+        }
+        let mut built = self
+            .build_entries(guest, std::mem::take(&mut plan.entries))
+            .await?;
+        let envelope = self.envelope(plan);
+        let wrapping = match self
+            .last
+            .wrapping
+            .clone()
+            .filter(|wrapping| wrapping.fits(&envelope))
+        {
+            Some(wrapping) => wrapping,
+            None => Arc::new(Wrapping::new(guest, envelope).await?),
+        };
+        let mut spliced = Spliced::new(self.body.clone());
+        spliced.push(Piece::Literal(wrapping.before.clone()));
+        self.push_history(&built, &wrapping.separator, &mut spliced);
+        spliced.push(Piece::Literal(wrapping.after.clone()));
+        built.wrapping = Some(wrapping);
+        (self.last, self.shared) = (Arc::new(built), self.body.len());
+        Ok(spliced.boxed_unsync())
+    }
+
+    fn is_untouched(&self, plan: &Plan) -> bool {
+        let messages = || {
+            self.history
                 .steps
                 .iter()
                 .map(|step| step.message_count())
-                .sum();
-            plan.prompt.is_none()
-                && plan.continues.is_none()
-                && messages == self.last.entries.len()
-                && self
-                    .last
-                    .entries
-                    .iter()
-                    .all(|entry| entry.verbatim().is_some())
+                .sum::<usize>()
         };
-        if is_untouched() {
-            return Ok(self.body.clone());
-        }
-        let envelope = self.envelope(plan);
-        let layout = guest.build_request(&envelope).await?;
-
-        let mut slices: Vec<&[u8]> = layout
-            .before
-            .iter()
-            .map(|piece| resolve(piece, &envelope.body))
-            .collect();
-        self.push_history(&layout.separator, &mut slices);
-        slices.extend(
-            layout
-                .after
-                .iter()
-                .map(|piece| resolve(piece, &envelope.body)),
-        );
-        Ok(slices.concat().into())
+        plan.prompt.is_none()
+            && plan.continues.is_none()
+            && messages() == plan.entries.len()
+            && plan.entries.iter().all(|entry| entry.verbatim().is_some())
     }
 
     async fn build_entries(&self, guest: &mut Guest, entries: Vec<Entry>) -> Result<Built, Fault> {
@@ -149,6 +191,7 @@ impl Builder {
             entries,
             pieces,
             ends,
+            wrapping: None,
         })
     }
 
@@ -190,9 +233,7 @@ impl Builder {
         }
     }
 
-    fn push_history<'a>(&'a self, separator: &'a [u8], slices: &mut Vec<&'a [u8]>) {
-        let built = &self.last;
-        slices.reserve(built.pieces.len() + built.entries.len());
+    fn push_history(&self, built: &Built, separator: &Bytes, spliced: &mut Spliced) {
         let mut previous: Option<&Entry> = None;
         let mut start = 0;
         for (entry, &end) in built.entries.iter().zip(&built.ends) {
@@ -204,16 +245,11 @@ impl Builder {
                 // Neighbours keep the white space that the client put between them.
                 let gap = span(previous)
                     .zip(span(entry))
-                    .map(|(previous, next)| self.slice(&(previous.end..next.start)));
-                slices.push(
-                    gap.filter(|gap| gap.trim_ascii() == separator)
-                        .unwrap_or(separator),
-                );
+                    .map(|(previous, next)| previous.end..next.start);
+                let gap = gap.filter(|gap| self.slice(gap).trim_ascii() == separator);
+                spliced.push(gap.map_or_else(|| Piece::Literal(separator.clone()), Piece::Copy));
             }
-            slices.extend(pieces.iter().map(|piece| match piece {
-                Piece::Copy(span) => self.slice(span),
-                Piece::Literal(bytes) => bytes,
-            }));
+            pieces.iter().for_each(|piece| spliced.push(piece.clone()));
         }
     }
 
@@ -226,12 +262,5 @@ fn span(entry: &Entry) -> Option<&Range<u32>> {
     match &entry.content {
         Content::Client(client) => Some(&client.span),
         _ => None,
-    }
-}
-
-fn resolve<'a>(piece: &'a wit::Piece, source: &'a [u8]) -> &'a [u8] {
-    match piece {
-        wit::Piece::Copy(span) => &source[span.start as usize..span.end as usize],
-        wit::Piece::Literal(bytes) => bytes,
     }
 }

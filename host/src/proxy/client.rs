@@ -115,7 +115,9 @@ impl<'a> Client<'a> {
     }
 
     pub fn guest(&mut self) -> &mut Guest {
-        self.guest.as_mut().expect("only `drop` takes the guest")
+        self.guest
+            .as_mut()
+            .expect("the guest is taken only at the end")
     }
 
     /// Swaps an instance that a large body has grown for a fresh one, before the long wait.
@@ -202,8 +204,8 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Ends the response with what is pending.
-    pub fn finish(mut self) {
+    /// Ends the response with what is pending, and gives up the instance.
+    pub fn finish(mut self) -> Option<Guest> {
         let bytes = std::mem::take(&mut self.connection.pending);
         let output = if self.connection.has_begun {
             Output::Chunk(bytes.into())
@@ -211,6 +213,7 @@ impl<'a> Client<'a> {
             Output::Whole(self.response(body::full(bytes)))
         };
         self.connection.outlet.send_last(output);
+        self.guest.take()
     }
 }
 

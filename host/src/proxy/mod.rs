@@ -16,6 +16,7 @@ mod recent;
 mod report;
 mod rounds;
 mod secrets;
+mod spliced;
 mod stored;
 mod streaming;
 mod tap;

@@ -18,7 +18,7 @@ use super::streaming::{self, End};
 use super::{Failure, Forward, Proxy, Report, relayed};
 use crate::adapters::wit;
 use crate::journal::{self, Recording};
-use crate::server::body;
+use crate::server::{Body, body};
 use crate::store::StoreArchive;
 
 /// The waits before each retry of a hidden round. The first round's retries are the client's.
@@ -128,7 +128,7 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    async fn attempt(&mut self, turn: &mut Turn, body: Bytes) -> Result<Attempt, Failure> {
+    async fn attempt(&mut self, turn: &mut Turn, body: Body) -> Result<Attempt, Failure> {
         let mut headers = self.forward.headers.clone();
         if turn.reads_response() {
             // A compressor on the way would hold tokens back.
@@ -138,7 +138,7 @@ impl<'a> Rounds<'a> {
             self.forward.method.clone(),
             &self.forward.target,
             headers,
-            body::full(body),
+            body,
         );
         let retryable = |failure| {
             Attempt::Refused(Box::new(Refusal {
@@ -353,7 +353,9 @@ impl<'a> Rounds<'a> {
             .await?;
         self.client.push(ending);
         (self.report.status, self.report.bill) = (Some(StatusCode::OK), Some(bill));
-        self.client.finish();
+        let leftovers = (self.client.finish(), self.builder, self.recording);
+        // Freeing the instance and waking the journal's writer can wait until the client has its reply.
+        tokio::spawn(async move { drop(leftovers) });
         Ok(())
     }
 }
