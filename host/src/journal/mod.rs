@@ -142,9 +142,9 @@ impl Journal {
             return None;
         }
         let (node, state) = lock(&self.states).find(keys)?;
-        // One look-up by key is quicker here than the trip to another thread and back.
-        let is_stored =
-            || tokio::task::block_in_place(|| self.store.has_node(node)).unwrap_or(false);
+        // Another process may have deleted it. A reader never waits for SQLite's writers, and one
+        // look-up by key is quicker here than the trip to another thread and back.
+        let is_stored = || self.store.has_node(node).unwrap_or(false);
         (self.writer.is_waiting(node) || is_stored()).then_some((node, state))
     }
 
