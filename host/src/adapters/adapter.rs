@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use super::runtime::Runtime;
 use super::sandbox::Sandbox;
 use super::{Fault, Guest, permissions, wit};
+use crate::sync::lock;
 
 /// A component's bytes with their SHA-256, in hexadecimal.
 pub struct Wasm {
@@ -85,6 +86,8 @@ pub struct Adapter {
     description: wit::Description,
     header_value: HeaderValue,
     pub(super) code: Arc<Code>,
+    /// An instance that has served no request yet.
+    spare: Mutex<Option<Guest>>,
 }
 
 impl Adapter {
@@ -127,6 +130,7 @@ impl Adapter {
             header_value: format!("{name}@{}", wasm.digest).try_into()?,
             code: code(format!("{name} {}", description.version)),
             digest: wasm.digest.clone(),
+            spare: Mutex::default(),
             description,
             name,
         }))
@@ -193,7 +197,21 @@ impl Adapter {
     }
 
     pub async fn instantiate(self: &Arc<Self>) -> Result<Guest, Fault> {
-        Guest::new(self.code.clone()).await
+        let spare = lock(&self.spare).take();
+        match spare {
+            Some(guest) => Ok(guest),
+            None => Guest::new(self.code.clone()).await,
+        }
+    }
+
+    /// Makes the next request's instance ahead of time, where there are plenty to go round.
+    pub async fn prepare_spare(&self) {
+        const PLENTY: u16 = 256;
+        let is_wanted =
+            self.code.runtime.settings.max_instances.get() >= PLENTY && lock(&self.spare).is_none();
+        if is_wanted && let Ok(guest) = Guest::new(self.code.clone()).await {
+            *lock(&self.spare) = Some(guest);
+        }
     }
 
     /// An instance whose faults do not count against this version, since it serves no request.

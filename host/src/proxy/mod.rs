@@ -6,6 +6,7 @@
 //! ```
 
 mod building;
+mod bursts;
 mod client;
 mod convert;
 mod failure;

@@ -9,6 +9,9 @@ use super::convert;
 use super::recent::Match;
 use crate::adapters::{Fault, Guest, wit};
 
+/// Hashing more than this would hold up the other streams on the same thread.
+const SLOW_BYTES: u32 = 2 << 20;
+
 pub struct Reading {
     /// Without its messages.
     pub request: wit::Request,
@@ -73,12 +76,18 @@ async fn read_end(
 fn assemble(mut request: wit::Request, mut history: History, left_out: u32) -> Reading {
     let mut parts = Parts::new();
     let messages = std::mem::take(&mut request.messages);
-    history.extend(
-        messages
-            .into_iter()
-            .map(|message| convert::message(message, left_out)),
-        &mut parts,
-    );
+    let bytes = messages
+        .first()
+        .zip(messages.last())
+        .map_or(0, |(first, last)| last.span.end - first.span.start);
+    let messages = messages
+        .into_iter()
+        .map(|message| convert::message(message, left_out));
+    if bytes > SLOW_BYTES {
+        tokio::task::block_in_place(|| history.extend(messages, &mut parts));
+    } else {
+        history.extend(messages, &mut parts);
+    }
     Reading {
         request,
         history: Arc::new(history),

@@ -353,9 +353,13 @@ impl<'a> Rounds<'a> {
             .await?;
         self.client.push(ending);
         (self.report.status, self.report.bill) = (Some(StatusCode::OK), Some(bill));
+        let adapter = self.client.connection().adapter.clone();
         let leftovers = (self.client.finish(), self.builder, self.recording);
         // Freeing the instance and waking the journal's writer can wait until the client has its reply.
-        tokio::spawn(async move { drop(leftovers) });
+        tokio::spawn(async move {
+            drop(leftovers);
+            adapter.prepare_spare().await;
+        });
         Ok(())
     }
 }

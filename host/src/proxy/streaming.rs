@@ -1,19 +1,17 @@
 //! One round's response: each event goes to the client as it arrives, but for pleat's own.
 
-use std::time::Duration;
-
-use http_body_util::BodyExt as _;
-use hyper::body::{Body as _, Incoming};
+use hyper::body::Incoming;
 use hyper::{Response, StatusCode};
 use pleat_engine::tokens::Usage;
 use pleat_engine::tools::Tool;
 use pleat_engine::{RoundOutput, TextFilter, Turn};
 
+use super::bursts::{Burst, Bursts};
 use super::client::Client;
 use super::{Failure, convert};
 use crate::adapters::wit;
 use crate::journal::Recording;
-use crate::server::{Body, body};
+use crate::server::body;
 
 pub enum End {
     Done(RoundOutput),
@@ -48,7 +46,7 @@ pub async fn relay_round(
         )
     };
     let body = body::decoded(&head.headers, body::incoming(body)).map_err(unknown_encoding)?;
-    let mut body = body::limited(body, most_bytes);
+    let mut bursts = Bursts::new(body::limited(body, most_bytes));
     client.tap().response(head.status, &head.headers);
     client.begin_round(head.headers).await?;
     recording.accept();
@@ -62,33 +60,25 @@ pub async fn relay_round(
         has_shown_content: false,
     };
     loop {
-        let (bytes, is_end) = match relay.client.wait(body.frame()).await? {
-            Some(Ok(frame)) => (frame.into_data().unwrap_or_default(), body.is_end_stream()),
-            None => (bytes::Bytes::new(), true),
-            Some(Err(error)) => {
+        let Burst { bytes, is_last } = match relay.client.wait(bursts.next()).await? {
+            Ok(burst) => burst,
+            Err(error) => {
                 return Ok(relay.cut(format_args!("the upstream's response broke off: {error}")));
             }
         };
         relay.client.tap().chunk(&bytes);
-        for event in relay.client.guest().parse_stream(&bytes, is_end).await? {
+        for event in relay.client.guest().parse_stream(&bytes, is_last).await? {
             if let Some(end) = relay.pass_on(event).await? {
-                if !is_end {
-                    drain(body);
+                if !is_last {
+                    bursts.drain();
                 }
                 return Ok(end);
             }
         }
-        if is_end {
+        if is_last {
             return Ok(relay.cut("the upstream's response ended before it was complete"));
         }
     }
-}
-
-/// Reads the last bytes of a response that has said all it has to, so its connection can be reused.
-fn drain(mut body: Body) {
-    tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
-        while let Some(Ok(_)) = body.frame().await {}
-    }));
 }
 
 impl Relay<'_, '_> {
