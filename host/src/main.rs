@@ -22,7 +22,8 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
+// Requests are served on the threads of `server`; this one only accepts, reloads and waits.
+#[tokio::main(worker_threads = 1)]
 async fn main() -> ExitCode {
     // Libraries log URLs and bodies at their lower levels, so the setting reaches only pleat's own lines.
     let level = std::env::var("PLEAT_LOG")

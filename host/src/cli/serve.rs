@@ -67,7 +67,7 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     if arguments.for_runs {
         println!("{}", listener.local_addr()?);
     }
-    server::serve(listener, proxy.clone(), stop).await;
+    server::serve(listener, proxy.clone(), stop).await?;
     Ok(())
 }
 

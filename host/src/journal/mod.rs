@@ -18,7 +18,7 @@ use pleat_engine::{Anchor, Digest, History, anchor};
 pub use recording::{Recording, Unfinished};
 
 use crate::store::{Store, StoreError};
-use crate::sync::lock;
+use crate::sync::{lock, off_thread};
 use states::States;
 use writer::Writer;
 
@@ -67,9 +67,7 @@ impl Journal {
     ) -> T {
         self.flush().await;
         let store = self.store.clone();
-        tokio::task::spawn_blocking(move || work(&store))
-            .await
-            .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+        off_thread(move || work(&store)).await
     }
 
     /// For work that is known not to touch it; all else goes through [`Journal::read`].

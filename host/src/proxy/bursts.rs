@@ -43,11 +43,13 @@ impl Bursts {
             if self.body.is_end_stream() || bytes.len() >= MOST_BYTES {
                 break self.body.is_end_stream();
             }
-            // The connection's task hands over one chunk each time it runs, so let it run once.
+            // The connection's task hands over one chunk each time it runs, so let it run once: an empty
+            // task ends after it. `yield_now` would not do, as hyper polls a pending body twice.
+            let its_turn_is_over = async { tokio::spawn(async {}).await };
             tokio::select! {
                 biased;
                 next = self.body.frame() => frame = next,
-                () = tokio::task::yield_now() => break false,
+                _ = its_turn_is_over => break false,
             }
         };
         Ok(Burst {

@@ -8,6 +8,7 @@ use pleat_engine::{History, Parts};
 use super::convert;
 use super::recent::Match;
 use crate::adapters::{Fault, Guest, wit};
+use crate::sync::off_thread;
 
 /// Hashing more than this would hold up the other streams on the same thread.
 const SLOW_BYTES: u32 = 2 << 20;
@@ -32,10 +33,10 @@ pub async fn read(
     {
         return Ok(Ok(reading));
     }
-    Ok(guest
-        .parse_request(head, body)
-        .await?
-        .map(|request| assemble(request, History::default(), 0)))
+    Ok(match guest.parse_request(head, body).await? {
+        Ok(request) => Ok(assemble(request, History::default(), 0).await),
+        Err(reason) => Err(reason),
+    })
 }
 
 async fn read_end(
@@ -62,35 +63,38 @@ async fn read_end(
                 .first()
                 .is_some_and(|first| first.span.start == start)
     };
-    Ok(request.filter(is_in_place).map(|request| {
-        assemble(
-            request,
-            History {
-                steps: steps[..resumed].to_vec(),
-            },
-            resume - start,
-        )
-    }))
+    let Some(request) = request.filter(is_in_place) else {
+        return Ok(None);
+    };
+    let known = History {
+        steps: steps[..resumed].to_vec(),
+    };
+    Ok(Some(assemble(request, known, resume - start).await))
 }
 
-fn assemble(mut request: wit::Request, mut history: History, left_out: u32) -> Reading {
-    let mut parts = Parts::new();
+async fn assemble(mut request: wit::Request, mut history: History, left_out: u32) -> Reading {
     let messages = std::mem::take(&mut request.messages);
-    let bytes = messages
-        .first()
-        .zip(messages.last())
-        .map_or(0, |(first, last)| last.span.end - first.span.start);
-    let messages = messages
-        .into_iter()
-        .map(|message| convert::message(message, left_out));
+    let bytes: u32 = messages
+        .iter()
+        .map(|message| message.span.end - message.span.start)
+        .sum();
+    let assemble = move || {
+        let mut parts = Parts::new();
+        history.extend(
+            messages
+                .into_iter()
+                .map(|message| convert::message(message, left_out)),
+            &mut parts,
+        );
+        Reading {
+            request,
+            history: Arc::new(history),
+            parts,
+        }
+    };
     if bytes > SLOW_BYTES {
-        tokio::task::block_in_place(|| history.extend(messages, &mut parts));
+        off_thread(assemble).await
     } else {
-        history.extend(messages, &mut parts);
-    }
-    Reading {
-        request,
-        history: Arc::new(history),
-        parts,
+        assemble()
     }
 }

@@ -5,6 +5,7 @@ pub mod body;
 mod gate;
 mod limits;
 mod target;
+mod threads;
 mod upload;
 
 use std::convert::Infallible;
@@ -34,11 +35,16 @@ use gate::Door;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Serves until `stop` completes, then lets the responses in flight finish.
-pub async fn serve(listener: TcpListener, proxy: Arc<Proxy>, stop: impl Future<Output = ()>) {
+pub async fn serve(
+    listener: TcpListener,
+    proxy: Arc<Proxy>,
+    stop: impl Future<Output = ()>,
+) -> std::io::Result<()> {
     // A request takes two descriptors, and the usual soft limit is 256 or 1024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         log::warn!("cannot raise the limit on open files: {error}");
     }
+    let mut threads = threads::Threads::start()?;
     let connections = GracefulShutdown::new();
     let mut stop = std::pin::pin!(stop);
     loop {
@@ -46,19 +52,16 @@ pub async fn serve(listener: TcpListener, proxy: Arc<Proxy>, stop: impl Future<O
             accepted = listener.accept() => accepted,
             () = &mut stop => break,
         };
-        match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
-            Ok(stream) => {
-                tokio::spawn(serve_connection(
-                    stream,
-                    proxy.clone(),
-                    connections.watcher(),
-                ));
-            }
-            Err(error) => {
-                // Usually the process is out of file descriptors, and only time can free some.
-                log::warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(50)).await;
-            }
+        let handed_over = accepted.and_then(|(stream, _)| {
+            stream.set_nodelay(true)?;
+            threads.hand_over(stream, |stream| {
+                serve_connection(stream, proxy.clone(), connections.watcher())
+            })
+        });
+        if let Err(error) = handed_over {
+            // Usually the process is out of file descriptors, and only time can free some.
+            log::warn!("cannot accept a connection: {error}");
+            tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }
     drop(listener);
@@ -76,6 +79,7 @@ pub async fn serve(listener: TcpListener, proxy: Arc<Proxy>, stop: impl Future<O
     {
         log::warn!("stopping before the last turns are stored");
     }
+    Ok(())
 }
 
 async fn serve_connection(stream: TcpStream, proxy: Arc<Proxy>, shutdown: Watcher) {

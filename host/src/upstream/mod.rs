@@ -5,8 +5,10 @@ mod connector;
 mod hop;
 mod outbound;
 
+use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::thread::ThreadId;
 
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderName, HeaderValue};
@@ -18,6 +20,7 @@ pub use addresses::is_this_machine;
 pub use outbound::Outbound;
 
 use crate::server::{Body, Target};
+use crate::sync::lock;
 use crate::tls::Trust;
 use addresses::Forbidden;
 use connector::{Connector, Network, is_secure};
@@ -48,7 +51,8 @@ impl Unreachable {
 }
 
 pub struct Upstreams {
-    client: Client<Connector, Body>,
+    /// One for each thread, so that a response is read on the thread that passes it on.
+    clients: Mutex<HashMap<ThreadId, Client<Connector, Body>>>,
     network: Arc<Network>,
     /// Marks this process's requests, so that it knows one which another proxy has sent back.
     via: HeaderValue,
@@ -62,19 +66,28 @@ impl Upstreams {
             proxies: Proxies::from_environment(outbound)?,
             trust: Trust::new(&outbound.extra_root_certificates)?,
         });
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .timer(TokioTimer::new())
-            .http2_adaptive_window(true)
-            .build(Connector(network.clone()));
         let mark = getrandom::u64().map_err(anyhow::Error::msg)?;
         Ok(Self {
-            client,
+            clients: Mutex::default(),
             network,
             via: HeaderValue::from_maybe_shared(bytes::Bytes::from(format!(
                 "1.1 pleat-{mark:016x}"
             )))?,
         })
+    }
+
+    fn client(&self) -> Client<Connector, Body> {
+        let new = || {
+            Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .timer(TokioTimer::new())
+                .http2_adaptive_window(true)
+                .build(Connector(self.network.clone()))
+        };
+        lock(&self.clients)
+            .entry(std::thread::current().id())
+            .or_insert_with(new)
+            .clone()
     }
 
     pub async fn send(
@@ -103,7 +116,7 @@ impl Upstreams {
             *request.uri_mut(),
             *request.headers_mut(),
         ) = (method, target.uri.clone(), headers);
-        let response = self.client.request(request).await;
+        let response = self.client().request(request).await;
         response.map_err(|error| Unreachable::new(target, error.into()))
     }
 }
