@@ -235,3 +235,22 @@ async fn a_mixed_round_folds_at_once_and_the_model_sees_both_results_next_time()
         rig.provider.assert_no_rejections();
     }
 }
+
+#[tokio::test]
+async fn a_search_in_the_round_that_folds_finds_the_originals() {
+    let pleat = Pleat::start().await;
+    for mut rig in Rig::each_form(&pleat) {
+        rig.work(20).await;
+        let both = Reply::new()
+            .reasoning("Both.")
+            .compress("m2", "m5", "Four checks passed.")
+            .call("search_context", json!({"query": "output-1-begins"}));
+        rig.play([both, Rig::next_step()]).await;
+        let prompt = rig.provider.last_prompt();
+        assert!(
+            prompt.results_named("search_context")[0]
+                .text
+                .contains("m00003 (in b1)")
+        );
+    }
+}

@@ -5,6 +5,7 @@ mod compress;
 mod decompress;
 mod search;
 mod status;
+mod unstored;
 
 use std::sync::Arc;
 
@@ -198,6 +199,8 @@ pub(crate) struct Dispatcher<'a> {
     /// The estimate of all that is in the request besides the context's items.
     pub envelope: u32,
     pub archive: &'a dyn Archive,
+    /// Parts that are not in the archive yet.
+    pub unstored: &'a [(Digest, Part)],
     /// None in a request that may change nothing.
     pub author: Option<Author>,
     pub made: Vec<Arc<Block>>,
@@ -206,10 +209,19 @@ pub(crate) struct Dispatcher<'a> {
 
 impl Dispatcher<'_> {
     pub fn run(&mut self, tool: Tool, call: &ToolCall) -> Result<Answer, ArchiveError> {
+        let summaries: Vec<Part> = self.made.iter().map(|block| block.as_part()).collect();
+        let earlier = self.unstored.iter().map(|(digest, part)| (*digest, part));
+        let unstored = earlier
+            .chain(summaries.iter().map(|part| (part.digest(), part)))
+            .collect();
+        let archive = unstored::WithUnstored {
+            archive: self.archive,
+            unstored,
+        };
         let report = match tool {
             Tool::Compress => compress::run(self, &call.arguments),
-            Tool::Decompress => decompress::run(&self.survey(), self.archive, &call.arguments)?,
-            Tool::Search => search::run(&self.context, self.archive, &call.arguments)?,
+            Tool::Decompress => decompress::run(&self.survey(), &archive, &call.arguments)?,
+            Tool::Search => search::run(&self.context, &archive, &call.arguments)?,
             Tool::Status => status::run(&self.survey()),
             Tool::Recap => self.recap(&call.arguments),
         };

@@ -79,6 +79,7 @@ impl Turn {
             budget: self.budget(),
             envelope: self.envelope_tokens(),
             archive,
+            unstored: &[],
             author: None,
             made: Vec::new(),
             deeds: Vec::new(),

@@ -150,7 +150,7 @@ impl Turn {
         if stance == Stance::Dormant && turn.needs_attention() {
             turn.take_stance(Stance::Writing(Mode::Text));
         }
-        if lacks_parts && (turn.writes() || stance == Stance::Dormant) {
+        if lacks_parts && (turn.reads_response() || stance == Stance::Dormant) {
             return Err(PartsNeeded);
         }
         for event in &turn.batch.events {

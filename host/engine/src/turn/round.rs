@@ -110,6 +110,7 @@ impl Turn {
             budget: self.budget(),
             envelope: self.envelope_tokens(),
             archive,
+            unstored: &self.batch.parts,
             author: self.writes().then(|| self.author()),
             made: Vec::new(),
             deeds: Vec::new(),
