@@ -142,8 +142,7 @@ impl Journal {
         let (node, state) = lock(&self.states).find(keys)?;
         // Another process may have deleted it. A reader never waits for SQLite's writers, and one
         // look-up by key is quicker here than the trip to another thread and back.
-        let is_stored = || self.store.has_node(node).unwrap_or(false);
-        (self.writer.is_waiting(node) || is_stored()).then_some((node, state))
+        (self.writer.is_waiting(node) || self.store.surely_has(node)).then_some((node, state))
     }
 
     /// The replies that are being relayed right now.

@@ -146,7 +146,7 @@ impl Recording {
     /// The nodes after the request's would fail with it, but only its own error names the cause.
     async fn confirm_request(&mut self) -> Result<(), StoreError> {
         match self.request_receipt.take() {
-            Some(receipt) => receipt.outcome().await,
+            Some(receipt) => receipt.fresh_outcome(&self.journal.writer).await,
             None => Ok(()),
         }
     }

@@ -20,7 +20,7 @@ const MOST_BEHIND: usize = 256;
 struct Job {
     /// None only asks to hear when all before it is done.
     node: Option<NewNode>,
-    done: oneshot::Sender<Result<(), StoreError>>,
+    done: oneshot::Sender<Result<(), Unstored>>,
 }
 
 #[derive(Default)]
@@ -30,18 +30,41 @@ struct Progress {
     is_failing: AtomicBool,
 }
 
+/// A failed write, with its node to try again.
+struct Unstored(StoreError, Option<Box<NewNode>>);
+
 /// Says how a write went. Dropping it does not stop the write.
 pub struct Receipt {
-    result: oneshot::Receiver<Result<(), StoreError>>,
+    result: oneshot::Receiver<Result<(), Unstored>>,
     writer: Thread,
 }
 
 impl Receipt {
     pub async fn outcome(self) -> Result<(), StoreError> {
-        let stopped = |_| Err(StoreError::Unavailable("its writer has stopped".into()));
-        self.writer.unpark();
-        self.result.await.unwrap_or_else(stopped)
+        self.wait().await.map_err(|Unstored(error, _)| error)
     }
+
+    /// As [`Receipt::outcome`], but a write that failed some time ago is made once more, since the
+    /// store may have recovered.
+    pub async fn fresh_outcome(mut self, writer: &Writer) -> Result<(), StoreError> {
+        match self.result.try_recv() {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(Unstored(_, node))) => writer.write(node.map(|node| *node)).outcome().await,
+            Err(oneshot::error::TryRecvError::Empty) => self.outcome().await,
+            Err(oneshot::error::TryRecvError::Closed) => Err(stopped()),
+        }
+    }
+
+    async fn wait(self) -> Result<(), Unstored> {
+        self.writer.unpark();
+        self.result
+            .await
+            .unwrap_or_else(|_| Err(Unstored(stopped(), None)))
+    }
+}
+
+fn stopped() -> StoreError {
+    StoreError::Unavailable("its writer has stopped".into())
 }
 
 pub struct Writer {
@@ -138,6 +161,8 @@ fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<J
             progress.is_failing.store(result.is_err(), Ordering::SeqCst);
         }
         progress.waiting.fetch_sub(1, Ordering::SeqCst);
-        let _ = job.done.send(result);
+        let _ = job
+            .done
+            .send(result.map_err(|error| Unstored(error, job.node.map(Box::new))));
     }
 }

@@ -53,10 +53,13 @@ impl Store {
         self.with(|connection| connection.scrub())
     }
 
-    pub fn has_node(&self, node: Digest) -> Result<bool> {
+    /// False also if that cannot be told at once.
+    pub fn surely_has(&self, node: Digest) -> bool {
         let sql = "SELECT 1 FROM nodes WHERE id = ?1";
-        let rows = self.with(|connection| connection.query(sql, &[node.into()]))?;
-        Ok(!rows.is_empty())
+        let rows = self
+            .pool
+            .with_idle(|connection| connection.query(sql, &[node.into()]));
+        rows.is_some_and(|rows| !rows.is_empty())
     }
 }
 
