@@ -9,7 +9,12 @@ use crate::request::{DEFAULT_NAMESPACE, declaring_item, opens_with_string};
 
 pub fn build(envelope: &Envelope, body: Json) -> Result<Layout> {
     let mut splice = Splice::new(body);
-    let (input, declaring) = (body.get("input"), declaring_item(body));
+    let input = body.get("input");
+    let declaring = match declaring_item(body) {
+        // A later declaration comes first here when the history was cut down to it.
+        item if item.span() == envelope.history => Json::ABSENT,
+        item => item,
+    };
 
     let is_default =
         |tool: &Json| tool.get("type").is("namespace") && tool.get("name").is(DEFAULT_NAMESPACE);
