@@ -175,7 +175,7 @@ async fn admit(
     let head = adapter.head(uri.path(), uri.query(), &forward.headers);
     let scope = Digest::of(&[forward.tenant.as_bytes(), forward.target.origin.as_bytes()]);
     let reader = Digest::of(&[&scope.0, adapter.digest().as_bytes()]);
-    connection.tap = Tap::open(proxy, &adapter, &head, &body);
+    connection.tap = Tap::open(proxy, &adapter, forward, &head, &body);
     let mut guest = adapter.instantiate().await?;
     let previous = proxy.recent.find(reader, &body);
 

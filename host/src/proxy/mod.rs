@@ -14,6 +14,7 @@ mod intake;
 mod outlet;
 mod reading;
 mod recent;
+mod refusal;
 mod report;
 mod rounds;
 mod secrets;

@@ -1,12 +1,8 @@
 //! The loop, for every protocol: send the live view, relay what comes back, run the context tools
 //! that the model called, and ask again until it answers the client.
 
-use std::time::Duration;
-
-use bytes::Bytes;
-use hyper::body::Incoming;
-use hyper::header::{ACCEPT_ENCODING, HeaderValue, RETRY_AFTER};
-use hyper::{Response, StatusCode};
+use hyper::StatusCode;
+use hyper::header::{ACCEPT_ENCODING, HeaderValue};
 use pleat_engine::bill::{Baseline, Bill};
 use pleat_engine::tokens::Usage;
 use pleat_engine::{Outcome, RoundOutput, Setback, Turn};
@@ -14,17 +10,13 @@ use pleat_engine::{Outcome, RoundOutput, Setback, Turn};
 use super::building::Builder;
 use super::client::Client;
 use super::intake::Keep;
+use super::refusal::Refusal;
 use super::streaming::{self, End};
 use super::{Failure, Forward, Proxy, Report, relayed};
 use crate::adapters::wit;
 use crate::journal::{self, Recording};
 use crate::server::{Body, body};
 use crate::store::StoreArchive;
-
-/// The waits before each retry of a hidden round. The first round's retries are the client's.
-const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(20);
-const MOST_ERROR_BYTES: usize = 4 << 20;
 
 pub struct Rounds<'a> {
     proxy: &'a Proxy,
@@ -44,20 +36,6 @@ enum Attempt {
     /// The client has been given the upstream's response as it came.
     Relayed,
     Refused(Box<Refusal>),
-}
-
-/// A round that failed before the client saw any of its content.
-struct Refusal {
-    failure: Failure,
-    class: wit::ErrorClass,
-    /// The upstream's own response, if it was an HTTP error.
-    response: Option<Response<Bytes>>,
-}
-
-impl Refusal {
-    fn is_of_parameter(&self) -> bool {
-        self.class == wit::ErrorClass::Fatal && matches!(self.failure.status.as_u16(), 400 | 422)
-    }
 }
 
 impl<'a> Rounds<'a> {
@@ -140,22 +118,18 @@ impl<'a> Rounds<'a> {
             headers,
             body,
         );
-        let retryable = |failure| {
-            Attempt::Refused(Box::new(Refusal {
-                failure,
-                class: wit::ErrorClass::Retryable,
-                response: None,
-            }))
-        };
         let response = match self.client.wait(sent).await? {
             Ok(response) if response.status().is_success() => response,
             Ok(response) => {
-                return Ok(self
-                    .read_refusal(response)
+                return Refusal::read(&mut self.client, &self.forward, response)
                     .await
-                    .map_or_else(retryable, |refusal| Attempt::Refused(Box::new(refusal))));
+                    .map(Attempt::Refused);
             }
-            Err(unreachable) => return Ok(retryable(unreachable.into())),
+            Err(unreachable) => {
+                return Ok(Attempt::Refused(
+                    Refusal::new(&mut self.client, unreachable.into()).await,
+                ));
+            }
         };
         if !turn.reads_response() {
             (self.report.status, self.report.passed_by) =
@@ -184,97 +158,22 @@ impl<'a> Rounds<'a> {
             End::Failed {
                 failure,
                 has_shown_content: false,
-            } => {
-                let class = self.classify(&failure).await;
-                Ok(Attempt::Refused(Box::new(Refusal {
-                    failure,
-                    class,
-                    response: None,
-                })))
-            }
+            } => Ok(Attempt::Refused(
+                Refusal::new(&mut self.client, failure).await,
+            )),
         }
-    }
-
-    async fn read_refusal(&mut self, response: Response<Incoming>) -> Result<Refusal, Failure> {
-        let (head, body) = relayed(response).into_parts();
-        let broken = |error| {
-            Failure::new(
-                StatusCode::BAD_GATEWAY,
-                format_args!(
-                    "cannot read the upstream's {} response: {error}",
-                    head.status
-                ),
-            )
-        };
-        let sent = self
-            .client
-            .wait(body::read(body, MOST_ERROR_BYTES))
-            .await?
-            .map_err(broken)?;
-        let decoded = body::decoded(&head.headers, body::full(sent.clone()))
-            .unwrap_or_else(|unknown| unknown);
-        let decoded = body::read(decoded, MOST_ERROR_BYTES)
-            .await
-            .unwrap_or_default();
-        let shown_path = self
-            .client
-            .connection()
-            .adapter
-            .shown_path(self.forward.target.uri.path());
-        let decoded = super::secrets::redacted(&self.forward, shown_path, decoded);
-        self.client.tap().response(head.status, &head.headers);
-        self.client.tap().chunk(&decoded);
-        let message = format!(
-            "the upstream answered {}: {}",
-            head.status,
-            String::from_utf8_lossy(&decoded[..decoded.len().min(2000)])
-        );
-        let failure = Failure::of_upstream(wit::Failure {
-            status: head.status.as_u16(),
-            message,
-            upstream: decoded.into(),
-        });
-        let class = self.classify(&failure).await;
-        Ok(Refusal {
-            failure,
-            class,
-            response: Some(Response::from_parts(head, sent)),
-        })
-    }
-
-    async fn classify(&mut self, failure: &Failure) -> wit::ErrorClass {
-        let Some(error) = &failure.upstream else {
-            return wit::ErrorClass::Retryable;
-        };
-        self.client
-            .guest()
-            .classify_error(error.status, &error.upstream)
-            .await
-            .unwrap_or(wit::ErrorClass::Fatal)
     }
 
     /// Changes the request or waits, if either may help.
     async fn can_get_past(&mut self, turn: &mut Turn, refusal: &Refusal) -> Result<bool, Failure> {
-        let backoff = match refusal.class {
+        let wait = match refusal.class {
             wit::ErrorClass::Overflow(window) => return Ok(turn.recover(Setback::Overflow(window))),
             wit::ErrorClass::StaleReasoning => return Ok(turn.recover(Setback::StaleReasoning)),
             wit::ErrorClass::Retryable if !self.usage.is_empty() && turn.has_rounds_left() => {
-                BACKOFF.get(self.retries)
+                refusal.backoff(self.retries)
             }
             wit::ErrorClass::Retryable | wit::ErrorClass::Fatal => None,
         };
-        let asked = refusal.response.as_ref().and_then(|response| {
-            response
-                .headers()
-                .get(RETRY_AFTER)?
-                .to_str()
-                .ok()?
-                .parse()
-                .ok()
-        });
-        let wait = backoff
-            .map(|&backoff| asked.map_or(backoff, Duration::from_secs))
-            .filter(|&wait| wait <= LONGEST_RETRY_AFTER);
         if let Some(wait) = wait {
             self.retries += 1;
             self.client.wait(tokio::time::sleep(wait)).await?;

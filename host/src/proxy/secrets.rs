@@ -3,30 +3,39 @@
 use bytes::Bytes;
 
 use super::Forward;
-use crate::adapters::holds_credential;
+use crate::adapters::{Adapter, holds_credential};
 
 /// Shorter words are placeholders such as `none`, or a scheme such as `Bearer`.
 const SHORTEST_IN_HEADER: usize = 8;
 /// Shorter parts of a URL are ordinary words, which an error may need.
 const SHORTEST_IN_URL: usize = 16;
 
-pub fn redacted(forward: &Forward, shown_path: &str, error: Bytes) -> Bytes {
-    let uri = &forward.target.uri;
-    let in_headers = (forward.headers.iter())
-        .filter(|(name, _)| holds_credential(name.as_str()))
-        .filter_map(|(_, value)| value.to_str().ok())
-        .flat_map(|value| value.split([' ', ';', ',', '=']))
-        .filter(|word| word.len() >= SHORTEST_IN_HEADER);
-    let hidden_path = uri.path().strip_suffix(shown_path).unwrap_or(uri.path());
-    let in_url = (hidden_path.split('/'))
-        .chain(uri.query().unwrap_or_default().split(['&', '=']))
-        .filter(|word| word.len() >= SHORTEST_IN_URL);
-    in_headers.chain(in_url).fold(error, |error, secret| {
-        if memchr::memmem::find(&error, secret.as_bytes()).is_none() {
-            return error;
-        }
-        String::from_utf8_lossy(&error)
-            .replace(secret, "[redacted]")
-            .into()
-    })
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn of(forward: &Forward, adapter: &Adapter) -> Self {
+        let uri = &forward.target.uri;
+        let shown_path = adapter.shown_path(uri.path());
+        let in_headers = (forward.headers.iter())
+            .filter(|(name, _)| holds_credential(name.as_str()))
+            .filter_map(|(_, value)| value.to_str().ok())
+            .flat_map(|value| value.split([' ', ';', ',', '=']))
+            .filter(|word| word.len() >= SHORTEST_IN_HEADER);
+        let hidden_path = uri.path().strip_suffix(shown_path).unwrap_or(uri.path());
+        let in_url = (hidden_path.split('/'))
+            .chain(uri.query().unwrap_or_default().split(['&', '=']))
+            .filter(|word| word.len() >= SHORTEST_IN_URL);
+        Self(in_headers.chain(in_url).map(Into::into).collect())
+    }
+
+    pub fn redact(&self, error: Bytes) -> Bytes {
+        self.0.iter().fold(error, |error, secret| {
+            if memchr::memmem::find(&error, secret.as_bytes()).is_none() {
+                return error;
+            }
+            String::from_utf8_lossy(&error)
+                .replace(secret, "[redacted]")
+                .into()
+        })
+    }
 }

@@ -11,7 +11,7 @@ use bytes::{Buf as _, Bytes};
 use hyper::body::{Body, Frame, SizeHint};
 
 /// Few enough writes, and still small enough to stay in the processor's cache.
-const CHUNK_BYTES: usize = 128 << 10;
+const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub enum Piece {

@@ -7,18 +7,20 @@ use http_body_util::BodyExt as _;
 use hyper::header::CONTENT_TYPE;
 use hyper::{HeaderMap, Response, StatusCode};
 
-use super::Proxy;
+use super::secrets::Secrets;
+use super::{Forward, Proxy};
 use crate::adapters::{Adapter, Exchange, UpstreamResponse, wit};
 use crate::server::Body;
 
 /// Hands its copy over when it is dropped.
 #[derive(Default)]
-pub struct Tap(Option<(Arc<Proxy>, Arc<Adapter>, Exchange)>);
+pub struct Tap(Option<(Arc<Proxy>, Arc<Adapter>, Secrets, Exchange)>);
 
 impl Tap {
     pub fn open(
         proxy: &Arc<Proxy>,
         adapter: &Arc<Adapter>,
+        forward: &Forward,
         head: &wit::Head,
         body: &Bytes,
     ) -> Self {
@@ -29,7 +31,12 @@ impl Tap {
                 body: body.clone(),
                 responses: Vec::new(),
             };
-            (proxy.clone(), adapter.clone(), exchange)
+            (
+                proxy.clone(),
+                adapter.clone(),
+                Secrets::of(forward, adapter),
+                exchange,
+            )
         }))
     }
 
@@ -80,9 +87,17 @@ impl Tap {
 
 impl Drop for Tap {
     fn drop(&mut self) {
-        let Some((proxy, adapter, exchange)) = self.0.take() else {
+        let Some((proxy, adapter, secrets, mut exchange)) = self.0.take() else {
             return;
         };
+        for response in &mut exchange.responses {
+            // A key can straddle two chunks.
+            let whole = Bytes::from(response.chunks.concat());
+            let redacted = secrets.redact(whole.clone());
+            if redacted != whole {
+                response.chunks = vec![redacted];
+            }
+        }
         if let Some(recorder) = &proxy.recorder {
             recorder.save(&adapter, &exchange);
         }
