@@ -96,7 +96,7 @@ fn pool(settings: &Settings) -> PoolingAllocationConfig {
     // Where the kernel cannot name the dirty pages, clean ones are rewritten too, so keep less.
     let knows_dirty_pages = PoolingAllocationConfig::is_pagemap_scan_available();
     let resident_bytes = if knows_dirty_pages {
-        512 << 10
+        256 << 10
     } else {
         64 << 10
     };

@@ -29,6 +29,9 @@ pub use target::{BaseUrl, Target};
 
 use crate::pages;
 use crate::proxy::Proxy;
+
+/// A connection keeps its buffer for as long as it is open.
+pub const BUFFER_BYTES: usize = 128 << 10;
 use gate::Door;
 
 /// How long the last writes may take when pleat stops.
@@ -87,6 +90,7 @@ async fn serve_connection(stream: TcpStream, proxy: Arc<Proxy>, shutdown: Watche
     let mut http = auto::Builder::new(TokioExecutor::new());
     http.http1()
         .timer(TokioTimer::new())
+        .max_buf_size(BUFFER_BYTES)
         .header_read_timeout(patience);
     http.http2()
         .timer(TokioTimer::new())

@@ -81,6 +81,7 @@ impl Upstreams {
             Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
                 .timer(TokioTimer::new())
+                .http1_max_buf_size(crate::server::BUFFER_BYTES)
                 .http2_adaptive_window(true)
                 .build(Connector(self.network.clone()))
         };

@@ -5,6 +5,7 @@ mod branches;
 mod crashes;
 mod damage;
 mod edits;
+mod fast_path;
 mod fixture;
 mod growth;
 mod side_requests;

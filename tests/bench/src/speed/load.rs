@@ -1,10 +1,10 @@
 //! Many streams at once: memory, errors, and whether a large request holds the others up.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
-use futures_util::future::try_join_all;
+use anyhow::{Context as _, ensure};
 use pleat_sim::{Protocol, Size, parse_response};
 use tokio::sync::watch;
 
@@ -65,16 +65,25 @@ async fn all_at_once(
     }]);
     let awaited = stage.upstream.script().requests + conversations.len();
     let posts: Vec<_> = conversations.iter().map(Conversation::post).collect();
-    let streams = try_join_all(
-        posts
-            .iter()
-            .map(async |post| Wire::to(proxy.address).await?.post(post).await),
-    );
+    // Tasks, so that a stream that fails is heard of while the others are still held.
+    let mut tasks = tokio::task::JoinSet::new();
+    for (index, post) in posts.into_iter().enumerate() {
+        let address = proxy.address;
+        tasks
+            .spawn(async move { anyhow::Ok((index, Wire::to(address).await?.post(&post).await?)) });
+    }
+    let streams = async {
+        let mut answers = BTreeMap::new();
+        while let Some(ended) = tasks.join_next().await {
+            answers.extend([ended?.with_context(|| proxy.log())?]);
+        }
+        anyhow::Ok(answers)
+    };
     let release = async {
         let started = Instant::now();
         while stage.upstream.script().requests < awaited {
             ensure!(
-                started.elapsed() < Duration::from_secs(120),
+                started.elapsed() < Duration::from_secs(30),
                 "some requests never reached the upstream"
             );
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -83,7 +92,7 @@ async fn all_at_once(
         Ok(open.send(true)?)
     };
     let (answers, ()) = tokio::try_join!(streams, release)?;
-    for (conversation, answer) in conversations.iter_mut().zip(&answers) {
+    for (conversation, answer) in conversations.iter_mut().zip(answers.values()) {
         match keeps_reply {
             true => drop(conversation.take(answer)?),
             false => drop(parse_response(

@@ -1,0 +1,56 @@
+//! A request that begins like the last one is read and built only at its end. That must not show.
+
+use pleat_sim::Reply;
+use serde_json::json;
+
+use super::{SUMMARY, launch};
+use crate::harness::Rig;
+
+#[tokio::test]
+async fn reusing_the_last_request_sends_the_same_bytes_as_reading_it_all() {
+    let pleat = launch().start().await;
+    let mut random = fastrand::Rng::with_seed(7);
+    for mut rig in Rig::each_form(&pleat) {
+        rig.work(3).await;
+        let mut folds = 0;
+        for indent in 1..=25 {
+            // No earlier body begins with this much white space, so nothing of one can be reused.
+            let shifted = " ".repeat(indent) + &rig.client.body().to_string();
+            rig.provider.play([Reply::error(500)]);
+            rig.client.post(&rig.client.path(), shifted).await.unwrap();
+            let (read_whole, next) = (rig.provider.last_prompt(), rig.provider.requests());
+
+            let status = Reply::new().call("acp_status", json!({}));
+            let turn = match random.u8(..6) {
+                0 => {
+                    rig.play([
+                        Reply::new().compress("m2", &format!("m{}", rig.client.steps()), SUMMARY),
+                        Rig::next_step(),
+                    ])
+                    .await
+                }
+                1 => rig.play([status, Rig::next_step()]).await,
+                2 => {
+                    rig.play([status.call("bash", json!({"command": "ls"}))])
+                        .await
+                }
+                3 => rig.play([Reply::say("Done.")]).await,
+                _ => rig.play([Rig::next_step()]).await,
+            };
+            let reused = &rig.provider.prompts()[next];
+            assert_eq!(
+                str::from_utf8(&reused.body),
+                str::from_utf8(read_whole.body.trim_ascii_start())
+            );
+            folds += usize::from(turn.text.contains("[pleat] folded"));
+
+            if turn.calls.is_empty() {
+                rig.client.user("continue");
+            }
+            if random.u8(..8) == 0 {
+                rig.client.shorten_old_output(3, 300);
+            }
+        }
+        assert!(folds > 0);
+    }
+}
