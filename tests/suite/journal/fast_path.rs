@@ -17,7 +17,8 @@ async fn reusing_the_last_request_sends_the_same_bytes_as_reading_it_all() {
             // No earlier body begins with this much white space, so nothing of one can be reused.
             let shifted = " ".repeat(indent) + &rig.client.body().to_string();
             rig.provider.play([Reply::error(500)]);
-            rig.client.post(&rig.client.path(), shifted).await.unwrap();
+            let refused = rig.client.post(&rig.client.path(), shifted).await;
+            assert_eq!(refused.unwrap_err().status(), Some(500));
             let (read_whole, next) = (rig.provider.last_prompt(), rig.provider.requests());
 
             let status = Reply::new().call("acp_status", json!({}));
