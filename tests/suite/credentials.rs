@@ -88,6 +88,14 @@ async fn no_credential_is_written_anywhere() {
                 .contains("planted-key-in-the-query")
         );
         post(&rig.client, "{not json").await;
+        // A request that pleat passes by is recorded too.
+        let passed_by = rig
+            .client
+            .clone()
+            .field("n", 2)
+            .field("background", true)
+            .field("cachedContent", "c");
+        post(&passed_by, &passed_by.body().to_string()).await;
 
         for upstream in [
             format!("http://{closing}/planted-key-in-the-path"),

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Context as _;
-use tokio::net::TcpListener;
 
 use crate::adapters::{Recorder, Registry};
 use crate::config::{Config, Flags, ProxyFlags};
@@ -38,7 +37,7 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     let listener = if arguments.for_runs {
         launcher::become_daemon(config.listen).await
     } else {
-        TcpListener::bind(config.listen).await
+        server::listen(config.listen)
     };
     let listener = listener.with_context(|| {
         format!(

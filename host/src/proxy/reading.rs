@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use pleat_engine::{History, Parts};
+use tokio::sync::Semaphore;
 
 use super::convert;
 use super::recent::Match;
@@ -12,6 +13,10 @@ use crate::sync::off_thread;
 
 /// Hashing more than this would hold up the other streams on the same thread.
 const SLOW_BYTES: u32 = 2 << 20;
+
+/// Reading a whole body takes a few times its size in memory, so the large ones take turns.
+const LARGE_BYTES: usize = 256 << 10;
+static LARGE_READS: Semaphore = Semaphore::const_new(8);
 
 pub struct Reading {
     /// Without its messages.
@@ -33,6 +38,10 @@ pub async fn read(
     {
         return Ok(Ok(reading));
     }
+    let _turn = match body.len() > LARGE_BYTES {
+        true => LARGE_READS.acquire().await.ok(),
+        false => None,
+    };
     Ok(match guest.parse_request(head, body).await? {
         Ok(request) => Ok(assemble(request, History::default(), 0).await),
         Err(reason) => Err(reason),

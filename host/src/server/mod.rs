@@ -20,7 +20,7 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 pub use access::{Access, LOCAL_TENANT, TOKEN_HEADER};
 pub use body::Body;
@@ -36,6 +36,19 @@ use gate::Door;
 
 /// How long the last writes may take when pleat stops.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
+    // With the usual queue of 128, a burst of clients gets its connections reset.
+    const BACKLOG: u32 = 4096;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
 
 /// Serves until `stop` completes, then lets the responses in flight finish.
 pub async fn serve(
