@@ -254,3 +254,20 @@ async fn a_search_in_the_round_that_folds_finds_the_originals() {
         );
     }
 }
+
+#[tokio::test]
+async fn tools_declared_late_in_a_responses_history_stay_where_they_are() {
+    let pleat = Pleat::start().await;
+    let mut rig = Rig::new(&pleat, (Protocol::Responses, true));
+    let late = json!({"type": "additional_tools", "role": "developer", "tools": []});
+    let padding = "A message that is longer than the declaration. ".repeat(4);
+    rig.client
+        .rewrite_user(0, &padding)
+        .assistant(&padding, &[]);
+    rig.client.history.push(late.clone());
+    rig.client.user(&padding);
+    rig.work(1).await;
+    let prompt = rig.provider.last_prompt();
+    assert!(prompt.declares("compress"));
+    assert!(prompt.json()["input"].as_array().unwrap().contains(&late));
+}

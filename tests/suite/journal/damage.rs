@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Stdio;
 
 use futures_util::future::join_all;
-use pleat_sim::{Options, Protocol, Reply};
+use pleat_sim::{At, Gate, Options, Protocol, Reply};
 
 use super::*;
 
@@ -173,4 +173,36 @@ async fn flipped_bytes_give_an_error_and_never_a_wrong_history() {
     fs::write(store_path(&pleat.launch), sound).unwrap();
     pleat.restart().await;
     assert_all_is_well(&mut rigs, &pleat).await;
+}
+
+#[tokio::test]
+async fn a_long_reply_outlives_a_brief_failure_of_the_store() {
+    let pleat = launch().on_sqlite().start().await;
+    let mode = (Protocol::Anthropic, true);
+    let (mut slow, mut quick) = (Rig::new(&pleat, mode), Rig::new(&pleat, mode));
+    slow.work(6).await;
+    pleat.json("/_pleat/api/conversations").await;
+    let store = open_store(&pleat.launch);
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let gate = Gate::new();
+    let fold = Reply::say("Folding.")
+        .compress("m2", "m5", SUMMARY)
+        .hold(At::Ending, &gate);
+    slow.provider.play([fold, Rig::next_step()]);
+    let mut reply = slow.client.start().await.unwrap();
+    assert!(reply.until_text("Folding.").await);
+    // The end of another turn has the slow one's request written, which fails.
+    quick.work(1).await;
+    pleat.wait_for_log("locked").await;
+    drop(store);
+    gate.release();
+    assert!(
+        reply
+            .finish()
+            .await
+            .unwrap()
+            .text
+            .contains("[pleat] folded")
+    );
 }
