@@ -6,6 +6,7 @@ use std::ops::Range;
 use imara_diff::{Algorithm, Diff, InternedInput};
 
 use crate::journal::{Context, Event, Kind, Outline, Step};
+use crate::moves::{self, Moves};
 use crate::{BlockId, Digest, History, Part, Parts, Ref, Target};
 
 pub(crate) struct Alignment {
@@ -24,8 +25,12 @@ pub(crate) fn align(
     new_reader: bool,
 ) -> Alignment {
     let pairs = pair(context, history, anchor);
-    let ended = ended_blocks(context, history, &pairs, new_reader);
+    let moves = moves::find(context, history, &pairs);
+    let carried = moves::carried_exchanges(context, history, &pairs, &moves);
+    let ended = ended_blocks(context, history, &pairs, &moves, new_reader);
     let mut events: Vec<Event> = ended.iter().map(|&block| Event::Unfold { block }).collect();
+    let lifted = (moves.keys()).filter(|&&from| context.slots[from].block.is_some());
+    events.extend(lifted.map(|&from| Event::Lift { at: from as u32 }));
     events.extend(removals(context, &pairs));
     let mut is_break = !events.is_empty();
 
@@ -75,6 +80,10 @@ pub(crate) fn align(
                     at: is_inserted.then_some(at),
                     outline: held.outline.clone(),
                 });
+                // Its next form would end any fold over it.
+                if carried.contains(&index) {
+                    events.push(Event::Pin { at });
+                }
             }
         }
     }
@@ -237,6 +246,7 @@ fn ended_blocks(
     context: &Context,
     history: &History,
     pairs: &[Option<usize>],
+    moves: &Moves,
     new_reader: bool,
 ) -> BTreeSet<BlockId> {
     let mut ended = BTreeSet::new();
@@ -257,9 +267,17 @@ fn ended_blocks(
         });
 
     let mut edited = HashSet::new();
-    for (slot, held) in paired() {
+    // A block needs a step that stays, or a lower block, to be shown in place of.
+    let keeps_a_place = |block: BlockId| {
+        !context.blocks[&block].block.children.is_empty()
+            || paired().any(|(slot, held)| slot.block == Some(block) && held.is_some())
+    };
+    for (at, (slot, held)) in paired().enumerate() {
         match (slot.block, held) {
             (None, _) => {}
+            (Some(block), None) if moves.contains_key(&at) && keeps_a_place(block) => {
+                edited.insert(block);
+            }
             (Some(_), Some(held)) if is_unchanged(&slot.step, held) => {}
             (Some(block), Some(held)) if reread || same_words(&slot.step, held) => {
                 edited.insert(block);

@@ -12,6 +12,7 @@ mod folding;
 mod history;
 pub mod journal;
 mod marker;
+mod moves;
 mod names;
 mod nudge;
 mod part;

@@ -157,6 +157,7 @@ fn parts_of(event: &Event) -> Vec<Digest> {
         | Event::StepEnd(_)
         | Event::Unfold { .. }
         | Event::Clip { .. }
+        | Event::Lift { .. }
         | Event::Pin { .. }
         | Event::Break { .. }
         | Event::Window { .. }

@@ -403,6 +403,7 @@ impl Sink for Context {
                 self.unfold(block);
                 self.fold_maker = None;
             }
+            Change::Lift(at) => self.slots[at].block = None,
             Change::Pin(at) => self.step_mut(at).is_pinned = true,
             Change::Clip { at, keep_bytes } => self.clip(at, keep_bytes),
             Change::Other(event) => self.learn(event),

@@ -66,7 +66,11 @@ pub enum Event {
     Unfold {
         block: BlockId,
     },
-    /// The step is never folded again: the client's edit of it ended a block.
+    /// The step leaves its block, which goes on without it: the client has moved it.
+    Lift {
+        at: u32,
+    },
+    /// The step is never folded from now on, because the client rewrites or moves it.
     Pin {
         at: u32,
     },

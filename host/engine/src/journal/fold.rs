@@ -89,6 +89,7 @@ pub enum Change<'a> {
     Inject(&'a Note),
     Fold(&'a Arc<Block>),
     Unfold(BlockId),
+    Lift(usize),
     Pin(usize),
     Clip {
         at: usize,
@@ -199,6 +200,7 @@ impl<S: Sink> Fold<S> {
             Event::Undo { steps } => Change::Undo(within(steps)),
             Event::Clear { steps } => Change::Clear(within(steps)),
             Event::Injection(note) if len > 0 => Change::Inject(note),
+            Event::Lift { at } if (*at as usize) < len => Change::Lift(*at as usize),
             Event::Pin { at } if (*at as usize) < len => Change::Pin(*at as usize),
             Event::Clip { at, keep_bytes } if (*at as usize) < len => Change::Clip {
                 at: *at as usize,

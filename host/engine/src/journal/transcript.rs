@@ -169,6 +169,7 @@ impl Sink for Transcript {
             }
             Change::Fold(block) => self.fold(block, time),
             Change::Unfold(block) => self.unfold(block),
+            Change::Lift(at) => self.step_mut(at).block = None,
             Change::Pin(at) => self.step_mut(at).step.is_pinned = true,
             Change::Clip { at, keep_bytes } => self.step_mut(at).step.clip(keep_bytes),
             Change::Other(_) => {}

@@ -259,7 +259,7 @@ fn any_event(rng: &mut Rng, serial: u32, context: &Context) -> Event {
     let outline = outline(kind, &rng.u8(0..3).to_string());
     let mut blocks: Vec<u32> = context.blocks.keys().map(|id| id.0).collect();
     blocks.retain(|_| rng.u8(0..3) == 0);
-    match rng.u8(0..29) {
+    match rng.u8(0..30) {
         0..4 => prompt(serial),
         4 => Event::Message {
             step: Ref(serial),
@@ -282,6 +282,7 @@ fn any_event(rng: &mut Rng, serial: u32, context: &Context) -> Event {
         },
         26 => Event::Pin { at },
         27 => Event::Clip { at, keep_bytes: 5 },
+        28 => Event::Lift { at },
         _ => Event::Break {
             refused: rng.bool(),
         },

@@ -3,5 +3,6 @@
 mod driver;
 mod endless;
 mod fold_core;
+mod moves;
 mod places;
 mod random_clients;
