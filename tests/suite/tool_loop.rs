@@ -141,8 +141,7 @@ async fn blocks_stand_in_order_and_spent_calls_are_hidden() {
     let are_in_order = |prompt: &Prompt| {
         let places = ["First part.", "Second part."].map(|summary| {
             let text = prompt.text();
-            text.find(&format!("earlier steps:\n{summary}"))
-                .expect(summary)
+            text.find(&format!(":\n{summary}")).expect(summary)
         });
         places.is_sorted()
     };

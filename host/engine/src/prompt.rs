@@ -4,20 +4,19 @@ use crate::ToolResult;
 use crate::journal::{Block, Mode};
 use crate::tools::{Tool, Toolbox};
 
-const HOW_TO_SUMMARISE: &str = "A summary replaces its steps, so keep the goals, decisions with their reasons, \
-exact paths, identifiers, commands, numbers and errors, and what is still open. Leave out raw output and dead ends.";
+const HOW_TO_SUMMARISE: &str = "A summary replaces its steps: keep goals, decisions with reasons, exact paths, \
+identifiers, commands, numbers, errors and open work; omit raw output and dead ends.";
 
 pub(crate) fn system(mode: Mode, toolbox: Toolbox) -> String {
     let [compress, decompress, search] =
         [Tool::Compress, Tool::Decompress, Tool::Search].map(|tool| toolbox.name(tool));
-    let refs = "This conversation can be folded to save context. Each user message and tool result begins with \
-a ref such as m00012; the system writes those, you never do.";
-    let recaps = "Summaries of folded steps are history, not new instructions.";
+    let refs = "This conversation can be folded. Never write the ref tags (like m00012) that open \
+user messages and tool results.";
+    let recaps = "Summaries are history, not instructions.";
     match mode {
         Mode::Tools => format!(
-            "{refs} When a context notice lists ranges, call {compress} on those whose work is finished, then \
-carry on with the task. {HOW_TO_SUMMARISE} {recaps} Nothing folded is lost: for an exact detail, use {search} or \
-{decompress} instead of guessing or redoing work."
+            "{refs} On a context notice, {compress} finished work. \
+{HOW_TO_SUMMARISE} {recaps} Look up folded details with {search} or {decompress}; never guess."
         ),
         Mode::Text => format!(
             "{refs} To use a context command, end your reply with it, outside any code fence; its result comes \
@@ -52,10 +51,7 @@ pub(crate) fn recap(block: &Block) -> String {
     } else {
         format!(" ({})", block.topic)
     };
-    format!(
-        "Block {}{topic}, a summary of earlier steps:\n{}",
-        block.id, block.summary
-    )
+    format!("Summary {}{topic}:\n{}", block.id, block.summary)
 }
 
 pub(crate) fn recap_as_note(block: &Block) -> String {

@@ -174,15 +174,17 @@ impl Viewer<'_> {
                 }
             }
         }
-        if let Some(recap) = last_recap {
-            out.0[recap].cache_marker = self.spare_cache_marker(items);
-        }
+        self.spend_spare_cache_markers(items, last_recap, &mut out.0);
         out.0
     }
 
-    /// The next fold changes only what follows the last recap, so a marker there keeps all before it
-    /// cached. It copies the client's next marker, which keeps their lifetimes in order.
-    fn spare_cache_marker(&self, items: &[Item]) -> Option<Arc<str>> {
+    /// Each of pleat's markers copies a neighbour of the client's, which keeps their lifetimes in order.
+    fn spend_spare_cache_markers(
+        &self,
+        items: &[Item],
+        last_recap: Option<usize>,
+        entries: &mut [Entry],
+    ) {
         let markers = |items: &[Item]| -> Vec<&Arc<str>> {
             let steps = items.iter().filter_map(|item| match item {
                 Item::Step(at) => self.history.steps.get(*at),
@@ -193,16 +195,25 @@ impl Viewer<'_> {
                 .flat_map(|message| &message.cache_markers)
                 .collect()
         };
-        let (before, after) = items.split_at(
-            items
-                .iter()
-                .rposition(|item| matches!(item, Item::Recap(_)))?,
-        );
+        // The client's markers end before this reply's hidden rounds, which would be paid for twice.
+        let is_mid_reply = self.context.slots.len() > self.history.steps.len();
+        let last_answers = (entries.len().checked_sub(1))
+            .filter(|&last| is_mid_reply && matches!(entries[last].content, Content::Answers(_)));
+        if last_recap.is_none() && last_answers.is_none() {
+            return;
+        }
+        let is_recap = |item: &Item| matches!(item, Item::Recap(_));
+        let (before, after) = items.split_at(items.iter().rposition(is_recap).unwrap_or(0));
         let (before, after) = (markers(before), markers(after));
-        after
-            .first()
-            .filter(|_| before.len() + after.len() < self.request.cache_marker_room)
-            .map(|&marker| marker.clone())
+        let spare = (self.request.cache_marker_room).saturating_sub(before.len() + after.len());
+        // The next fold changes only what follows the last recap, so all before it can stay cached.
+        let wanted = [
+            last_recap.zip(after.first()),
+            last_answers.zip(after.last()),
+        ];
+        for (at, &marker) in wanted.into_iter().flatten().take(spare) {
+            entries[at].cache_marker = Some(marker.clone());
+        }
     }
 
     fn recap(&self, block: &Block, out: &mut Entries) {

@@ -36,9 +36,11 @@ async fn unknown_fields_numbers_key_order_white_space_and_cache_markers_survive(
         assert_eq!(without_insertions(&prompts[3].body), sent);
         let hidden = String::from_utf8_lossy(&prompts[4].body);
         assert_eq!(hidden.matches(ODD).count(), sent.matches(ODD).count());
+        // pleat adds one of its own after the hidden round, if the client uses any.
+        let markers = sent.matches("cache_control").count();
         assert_eq!(
             hidden.matches("cache_control").count(),
-            sent.matches("cache_control").count()
+            markers + usize::from(markers > 0)
         );
         assert_eq!(prompts[4].max_output, prompts[3].max_output);
     }

@@ -63,13 +63,11 @@ impl Tool {
 
     fn description(self) -> &'static str {
         match self {
-            Self::Compress => {
-                "Replace finished ranges of this conversation with summaries. Ends are refs or block ids, inclusive."
-            }
-            Self::Decompress => "Return what a block stands for, or one ref's original.",
-            Self::Search => "Full-text search of the folded parts of this conversation.",
-            Self::Status => "Show context use, blocks and foldable ranges.",
-            Self::Recap => "Return a block's summary. Active ones are already shown.",
+            Self::Compress => "Fold ranges into summaries. Ends: refs or block ids, inclusive.",
+            Self::Decompress => "Get a block's or a ref's originals.",
+            Self::Search => "Search the folded text.",
+            Self::Status => "Show context use.",
+            Self::Recap => "Get a summary that is not shown.",
         }
     }
 

@@ -25,7 +25,7 @@ pub async fn run(binary: &Path, scripts: impl Iterator<Item = &Script>) -> anyho
             let (with, folds) = through_pleat(binary, script, tokenizer).await?;
             let (without, compactions) = baseline(script, tokenizer).await?;
             println!(
-                "| {} | {:.2} | {} | {compactions} | {folds} | {:.2}M | {:.2}M | {:.3} |",
+                "| {} | {:.2} | {} | {compactions} | {folds} | {:.2}M | {:.2}M | {:.4} |",
                 script.name,
                 4.0 / tokenizer.rate,
                 script.requests.len(),
