@@ -6,11 +6,45 @@ use crate::Policy;
 use crate::tokens::Usage;
 
 /// The request as the client sent it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Baseline {
     pub tokens: u32,
     /// The part that the request before it did not have.
     pub new_tokens: u32,
+    /// The system text and the tools.
+    pub envelope_tokens: u32,
+    /// Without pleat, the client would compact its history to stay within this.
+    pub window: Option<u32>,
+    /// pleat changed what the upstream had cached, so the first round's miss is not the client's.
+    pub pleat_broke_cache: bool,
+}
+
+impl Baseline {
+    /// The size that the request would have had, and the usage of a compaction just before it. The
+    /// client compacts at 90% of its window, to a summary of 2% and a tail of 10%, and grows again.
+    fn compacted(&self) -> (u32, Option<Usage>) {
+        let Some(window) = self.window else {
+            return (self.tokens, None);
+        };
+        let (full, summary) = (window - window / 10, window / 50);
+        let kept = self.envelope_tokens.saturating_add(summary + window / 10);
+        let Some(growth) = full.checked_sub(kept).filter(|&growth| growth > 0) else {
+            return (self.tokens.min(window), None);
+        };
+        let Some(excess) = self.tokens.checked_sub(full) else {
+            return (self.tokens, None);
+        };
+        let compaction = Usage {
+            cache_read: full,
+            output: summary,
+            ..Usage::default()
+        };
+        let regrown = excess % growth;
+        (
+            kept + regrown,
+            (regrown < self.new_tokens).then_some(compaction),
+        )
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,26 +75,33 @@ impl Bill {
             rounds.first().copied().unwrap_or_default(),
             rounds.last().copied().unwrap_or_default(),
         );
-        // The cache would have been as warm as it was for the first round, but never broken by a fold.
-        let cache_read = if first.cache_read > 0 {
-            baseline.tokens - baseline.new_tokens
+        let (tokens, compaction) = baseline.compacted();
+        let really_missed = first.context() - first.cache_read;
+        let missed = if first.cache_read == 0 {
+            tokens
+        } else if compaction.is_some() {
+            tokens - baseline.envelope_tokens
+        } else if baseline.pleat_broke_cache {
+            baseline.new_tokens.min(really_missed)
         } else {
-            0
+            really_missed
         };
-        let uncached = baseline.tokens - cache_read;
+        let uncached = missed.min(tokens);
         let cache_write = if first.cache_write > 0 { uncached } else { 0 };
         let without = Usage {
             input: uncached - cache_write,
-            cache_read,
+            cache_read: tokens - uncached,
             cache_write,
             output: last.output,
         };
-        let (cost, baseline_cost) = (policy.prices.cost(usage), policy.prices.cost(without));
+        let cost = policy.prices.cost(usage);
+        let baseline_cost =
+            policy.prices.cost(without) + policy.prices.cost(compaction.unwrap_or_default());
         Self {
             rounds: rounds.len() as u32,
             usage,
             context_tokens: last.context(),
-            baseline_tokens: baseline.tokens,
+            baseline_tokens: tokens,
             cost,
             baseline_cost,
             dollars_saved: policy

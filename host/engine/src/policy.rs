@@ -77,6 +77,9 @@ impl Default for Policy {
     }
 }
 
+/// Stands in for a window that is not known.
+pub(crate) const ASSUMED_WINDOW: u32 = 200_000;
+
 /// Thresholds in the upstream's tokens.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
@@ -104,7 +107,6 @@ impl Budget {
         context: &Context,
         opening_gauge: Gauge,
     ) -> Self {
-        const ASSUMED_WINDOW: u32 = 200_000;
         let learned = context
             .learned_window
             .as_ref()

@@ -234,7 +234,7 @@ impl<'a> Rounds<'a> {
             // Without pleat, the request would have been just the same.
             Some(first) if turn.is_continuation() => Baseline {
                 tokens: first.context(),
-                new_tokens: first.context() - first.cache_read,
+                ..Baseline::default()
             },
             _ => turn.baseline(),
         };

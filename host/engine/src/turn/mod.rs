@@ -19,7 +19,7 @@ use crate::bill::Baseline;
 use crate::folding::Author;
 use crate::journal::{Context, Event, Fold, Link, Mode, Setup, Slot};
 use crate::marker::{Stamp, Wording};
-use crate::policy::Budget;
+use crate::policy::{ASSUMED_WINDOW, Budget};
 use crate::survey::Survey;
 use crate::tools::{Tool, Toolbox};
 use crate::{
@@ -85,6 +85,8 @@ pub struct Turn {
     batch: Batch,
     /// Something that only the journal will know has happened in this turn.
     is_irreplaceable: bool,
+    /// The first round differs from the request before it by pleat's doing.
+    broke_cache: bool,
     reply: Ref,
     rounds_sent: u32,
     markers_sent: u32,
@@ -132,6 +134,8 @@ impl Turn {
         let alignment = align(fold.sink(), &history, &parts, anchor_step, new_reader);
         let mut turn = Self::idle(fold, history, request, policy, time);
         turn.is_irreplaceable = alignment.is_break;
+        turn.broke_cache |=
+            (alignment.events.iter()).any(|event| matches!(event, Event::Unfold { .. }));
         let mut lacks_parts = false;
         for event in alignment.events {
             if let Event::Message { outline, .. } | Event::Revision { outline, .. } = &event {
@@ -180,6 +184,7 @@ impl Turn {
             own_tokens: 0,
             batch: Batch::default(),
             is_irreplaceable: false,
+            broke_cache: fold.sink().just_broken,
             reply: Ref(0),
             rounds_sent: 0,
             markers_sent: 0,
@@ -270,11 +275,12 @@ impl Turn {
         let gauge = self.context().gauge;
         let whole = gauge.total(tokens(steps).saturating_add(self.request.envelope_tokens));
         let last_reply = steps.iter().rposition(|step| step.outline.said.is_some());
-        // The client would have compacted by itself rather than pass the window.
-        let sent = whole.min(self.budget().window.unwrap_or(u32::MAX));
         Baseline {
-            tokens: sent,
-            new_tokens: last_reply.map_or(sent, |at| gauge.scale(tokens(&steps[at..])).min(sent)),
+            tokens: whole,
+            new_tokens: last_reply.map_or(whole, |at| gauge.scale(tokens(&steps[at..]))),
+            envelope_tokens: gauge.scale(self.request.envelope_tokens),
+            window: Some(self.budget().window.unwrap_or(ASSUMED_WINDOW)),
+            pleat_broke_cache: self.broke_cache,
         }
     }
 
@@ -335,6 +341,11 @@ impl Turn {
             event,
             Event::Injection(_) | Event::Compaction(_) | Event::Clip { .. } | Event::Break { .. }
         );
+        self.broke_cache |= !self.is_mid_reply()
+            && matches!(
+                event,
+                Event::Compaction(_) | Event::Clip { .. } | Event::Setup(_)
+            );
         self.fold.apply(&event, self.time);
         self.batch.events.push(event);
     }

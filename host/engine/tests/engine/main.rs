@@ -1,5 +1,6 @@
 //! The engine through its public interface, a module for each subject.
 
+mod bills;
 mod driver;
 mod endless;
 mod fold_core;
