@@ -154,10 +154,21 @@ fn read_commands(mut text: &str) -> Option<&str> {
             after.strip_prefix('>'),
             after.strip_prefix("/>").or(after.strip_prefix(" />")),
         ) {
-            (Some(body), _) => match body.split_once(&format!("</acp_{name}>")) {
-                Some((_, after)) => after,
-                None => return could_be_arguments(tool, body).then_some(name),
-            },
+            (Some(body), _) => {
+                let closing = format!("</acp_{name}>");
+                match body.split_once(&closing) {
+                    Some((arguments, after)) => {
+                        could_be_arguments(tool, arguments).then_some(after)?
+                    }
+                    None => {
+                        let begun = body
+                            .rfind('<')
+                            .filter(|&at| closing.starts_with(&body[at..]));
+                        let arguments = &body[..begun.unwrap_or(body.len())];
+                        return could_be_arguments(tool, arguments).then_some(name);
+                    }
+                }
+            }
             (None, Some(after)) => after,
             (None, None) => {
                 return ("/>".starts_with(after) || " />".starts_with(after)).then_some("");

@@ -51,7 +51,10 @@ pub fn text_filter(input: &[u8]) {
             (sent.clone(), held.clone()),
             filter(crate::piece_size(input))
         );
-        assert!(text.contains("<acp m") || sent + &held == text);
+        // The filter closes a `compress` command that the model left open.
+        let whole = sent + &held;
+        let is_kept = whole == text || whole.strip_suffix("</acp_compress>") == Some(&text);
+        assert!(is_kept || text.contains("<acp m"));
     }
     pleat_adapter_sdk::triggers::extract(&text);
     pleat_adapter_sdk::markers::strip(&text);
