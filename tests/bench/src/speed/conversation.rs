@@ -8,6 +8,8 @@ use serde_json::json;
 use super::upstream::{Prepared, Upstream};
 use super::wire::{Answer, Post, Wire};
 
+/// Made up. LiteLLM will not start with a short one.
+pub const KEY: &str = "sk-benchmark-4f9c2a7e1b8d35609ace17d2b4f08c63";
 const SYSTEM_BYTES: usize = 30_000;
 
 pub struct Conversation {
@@ -25,6 +27,7 @@ impl Conversation {
             .streaming(streamed)
             .thinking()
             .cache_markers()
+            .key(KEY)
             .system(system);
         let mut generator = Generator::new(seed);
         generator.grow(&mut client, history);

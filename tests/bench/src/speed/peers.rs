@@ -50,6 +50,7 @@ pub async fn litellm(program: &Path, upstream: SocketAddr) -> anyhow::Result<Ser
         command
             .env_clear()
             .env("HOME", home)
+            .env("LITELLM_MASTER_KEY", super::conversation::KEY)
             .env("LITELLM_LOCAL_MODEL_COST_MAP", "True")
             .current_dir(home);
         command.args([
