@@ -1,6 +1,6 @@
 //! The demo's script, played against this build.
 
-#[path = "../../examples/demo/play/mod.rs"]
+#[path = "../demo/play/mod.rs"]
 mod play;
 
 use std::time::Duration;
