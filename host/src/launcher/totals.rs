@@ -5,6 +5,8 @@ use std::fmt;
 use pleat_engine::bill::Bill;
 use serde::{Deserialize, Serialize};
 
+use crate::conversations::plain::count;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Totals {
@@ -51,7 +53,7 @@ impl fmt::Display for Totals {
             (1, _) => f.write_str("1 turn")?,
             (turns, _) => write!(f, "{turns} turns")?,
         }
-        let (sent, unfolded) = (tokens(self.sent_tokens), tokens(self.unfolded_tokens));
+        let (sent, unfolded) = (count(self.sent_tokens), count(self.unfolded_tokens));
         write!(f, ", {sent} tokens sent for {unfolded} unfolded")?;
         if self.unfolded_cost > 0.0 {
             let change = (self.cost / self.unfolded_cost - 1.0) * 100.0;
@@ -62,12 +64,5 @@ impl fmt::Display for Totals {
             }
         }
         Ok(())
-    }
-}
-
-fn tokens(count: u64) -> String {
-    match u32::try_from(count) {
-        Ok(count @ ..1_000_000) => pleat_engine::tokens::rounded(count),
-        _ => format!("{:.1}M", count as f64 / 1e6),
     }
 }
