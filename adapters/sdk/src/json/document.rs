@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Json;
+use super::string::skip_ordinary;
 
 /// The deepest nesting that is accepted. It bounds all recursion over a document.
 pub const MAX_DEPTH: usize = 512;
@@ -19,6 +20,20 @@ pub(super) struct Node {
     pub end: u32,
     /// The first node that is not inside this one.
     pub next: u32,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Null,
+    False,
+    True,
+    Number,
+    /// A string that says just what is written between its quotes.
+    Plain,
+    Escaped,
+    Array,
+    Object,
 }
 
 #[derive(Debug, PartialEq)]
@@ -57,7 +72,7 @@ impl From<Error> for String {
 
 impl<'a> Document<'a> {
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, Error> {
-        Self::parse(str::from_utf8(bytes).map_err(|error| Error {
+        Self::parse(simdutf8::compat::from_utf8(bytes).map_err(|error| Error {
             problem: Problem::NotUtf8,
             offset: error.valid_up_to(),
         })?)
@@ -78,8 +93,7 @@ impl<'a> Document<'a> {
 
     pub fn root(&self) -> Json<'_> {
         Json {
-            text: self.text,
-            nodes: &self.nodes,
+            document: self,
             index: 0,
         }
     }
@@ -93,91 +107,107 @@ struct Scanner<'a> {
 
 impl Scanner<'_> {
     fn document(&mut self) -> Result<(), Error> {
-        // The node and the closing bracket of each container that is open.
-        let mut open: Vec<(usize, u8)> = Vec::with_capacity(8);
+        // The innermost container that is open. Until it closes, its `next` names the one around it.
+        let (mut open, mut depth, mut in_object) = (0, 0, false);
         loop {
-            if matches!(open.last(), Some((_, b'}'))) {
+            if in_object {
                 self.key()?;
             }
             self.skip_space();
             let start = self.at;
             if let Some(bracket @ (b'{' | b'[')) = self.peek() {
-                if open.len() == MAX_DEPTH {
+                if depth == MAX_DEPTH {
                     return Err(Error {
                         problem: Problem::TooDeep,
                         offset: start,
                     });
                 }
-                let closing = if bracket == b'{' { b'}' } else { b']' };
-                open.push((self.nodes.len(), closing));
+                in_object = bracket == b'{';
                 self.at += 1;
-                self.add_node(start);
+                self.add_node(start, if in_object { Kind::Object } else { Kind::Array });
+                let around = std::mem::replace(&mut open, self.nodes.len() - 1);
+                (self.nodes[open].next, depth) = (around as u32, depth + 1);
                 self.skip_space();
-                if self.peek() != Some(closing) {
+                if self.peek() != Some(closing(in_object)) {
                     continue;
                 }
             } else {
-                self.scalar()?;
-                self.add_node(start);
+                let kind = self.scalar()?;
+                self.add_node(start, kind);
             }
             loop {
                 self.skip_space();
-                let Some(&(index, closing)) = open.last() else {
-                    return if self.peek().is_none() {
-                        Ok(())
-                    } else {
-                        Err(self.unexpected())
-                    };
-                };
+                if depth == 0 {
+                    return self.peek().map_or(Ok(()), |_| Err(self.unexpected()));
+                }
                 if self.eat(b',') {
                     break;
                 }
-                self.expect(closing)?;
-                self.nodes[index].end = self.at as u32;
-                self.nodes[index].next = self.nodes.len() as u32;
-                open.pop();
+                self.expect(closing(in_object))?;
+                let next = self.nodes.len() as u32;
+                let closed = &mut self.nodes[open];
+                closed.end = self.at as u32;
+                (open, depth) = (
+                    std::mem::replace(&mut closed.next, next) as usize,
+                    depth - 1,
+                );
+                in_object = self.nodes[open].kind == Kind::Object;
             }
         }
     }
 
-    fn add_node(&mut self, start: usize) {
+    #[inline(always)]
+    fn add_node(&mut self, start: usize, kind: Kind) {
         self.nodes.push(Node {
             start: start as u32,
             end: self.at as u32,
             next: self.nodes.len() as u32 + 1,
+            kind,
         });
     }
 
     fn key(&mut self) -> Result<(), Error> {
         self.skip_space();
         let start = self.at;
-        self.string()?;
-        self.add_node(start);
+        let kind = self.string()?;
+        self.add_node(start, kind);
         self.skip_space();
         self.expect(b':')
     }
 
-    fn scalar(&mut self) -> Result<(), Error> {
-        let word = match self.peek() {
+    fn scalar(&mut self) -> Result<Kind, Error> {
+        let (word, kind) = match self.peek() {
             Some(b'"') => return self.string(),
-            Some(b't') => "true",
-            Some(b'f') => "false",
-            Some(b'n') => "null",
-            _ => return self.number(),
+            Some(b't') => ("true", Kind::True),
+            Some(b'f') => ("false", Kind::False),
+            Some(b'n') => ("null", Kind::Null),
+            _ => return self.number().map(|()| Kind::Number),
         };
-        word.bytes().try_for_each(|byte| self.expect(byte))
+        word.bytes().try_for_each(|byte| self.expect(byte))?;
+        Ok(kind)
     }
 
-    fn string(&mut self) -> Result<(), Error> {
+    // A call costs a guest more than a short string does.
+    #[inline(always)]
+    fn string(&mut self) -> Result<Kind, Error> {
         self.expect(b'"')?;
-        let start = self.at;
+        let mut is_escaped = false;
         loop {
-            let rest = &self.bytes[self.at..];
-            self.at += memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len());
+            let (len, has_escape) = skip_ordinary(&self.bytes[self.at..]);
+            self.at += len;
+            is_escaped |= has_escape;
             if self.eat(b'"') {
-                break;
+                return Ok(if is_escaped {
+                    Kind::Escaped
+                } else {
+                    Kind::Plain
+                });
             }
-            self.expect(b'\\')?;
+            if !self.eat(b'\\') {
+                self.expect_any(|byte| byte >= b' ')?;
+                continue;
+            }
+            is_escaped = true;
             if self.eat(b'u') {
                 (0..4).try_for_each(|_| self.expect_any(|byte| byte.is_ascii_hexdigit()))?;
             } else {
@@ -185,18 +215,6 @@ impl Scanner<'_> {
                     matches!(byte, b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't')
                 })?;
             }
-        }
-        // A fold has no early exit, which lets the compiler use vector instructions.
-        let lowest = self.bytes[start..self.at]
-            .iter()
-            .fold(u8::MAX, |lowest, &byte| lowest.min(byte));
-        if lowest < b' ' {
-            Err(Error {
-                problem: Problem::Malformed,
-                offset: start,
-            })
-        } else {
-            Ok(())
         }
     }
 
@@ -262,4 +280,8 @@ impl Scanner<'_> {
             offset: self.at,
         }
     }
+}
+
+fn closing(is_object: bool) -> u8 {
+    if is_object { b'}' } else { b']' }
 }

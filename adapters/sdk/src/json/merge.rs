@@ -104,7 +104,7 @@ impl Merged {
     /// The text of a string member. Empty for anything else.
     pub fn text(&self, key: &str) -> String {
         match self.0.iter().find(|(name, _)| name == key) {
-            Some((_, Value::Text(text))) => super::string::unescape(text).into_owned(),
+            Some((_, Value::Text(text))) => super::string::unescape(text),
             _ => String::new(),
         }
     }

@@ -163,7 +163,9 @@ impl<'a> Splice<'a> {
         let mut out = Output(Vec::new());
         self.write(self.root, &mut out);
         let texts = out.0.iter().map(|fragment| match fragment {
-            Fragment::Copy(span) => &self.root.text[span.start as usize..span.end as usize],
+            Fragment::Copy(span) => {
+                &self.root.document.text[span.start as usize..span.end as usize]
+            }
             Fragment::Literal(text) => text,
         });
         texts.collect()
@@ -174,7 +176,7 @@ impl<'a> Splice<'a> {
         let Span { start, end } = self.root.span();
         let margin = |start, end| (start < end).then_some(Piece::Copy(Span { start, end }));
         let mut before: Vec<_> = margin(0, start).into_iter().chain(self.pieces()).collect();
-        before.extend(margin(end, self.root.text.len() as u32));
+        before.extend(margin(end, self.root.document.text.len() as u32));
         let holder = before
             .iter()
             .enumerate()

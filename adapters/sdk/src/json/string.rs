@@ -1,7 +1,5 @@
 //! JSON's string escapes, in both directions.
 
-use std::borrow::Cow;
-
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len() + 2);
@@ -9,6 +7,45 @@ pub fn quote(text: &str) -> String {
     escape(text, &mut quoted);
     quoted.push('"');
     quoted
+}
+
+use wide::u8x16;
+
+const BLOCK: usize = 16;
+
+/// A bit for each byte of `block` that is one of `wanted`.
+#[inline(always)]
+fn places<const N: usize>(block: u8x16, wanted: &[u8; N]) -> u32 {
+    let matches = wanted.map(|byte| block.simd_eq(u8x16::splat(byte)));
+    matches
+        .into_iter()
+        .fold(u8x16::ZERO, |all, one| all | one)
+        .to_bitmask()
+}
+
+/// Inside a string, passes over what is surely right: ordinary bytes and the commonest escapes. It
+/// may stop early. Returns how far it came, and whether it passed an escape.
+#[inline(always)]
+pub(super) fn skip_ordinary(bytes: &[u8]) -> (usize, bool) {
+    let (mut at, mut escapes) = (0, 0);
+    while let Some(block) = bytes[at..].first_chunk::<BLOCK>() {
+        let block = u8x16::from_array(*block);
+        let backslashes = places(block, b"\\");
+        let control = block
+            .min(u8x16::splat(b' ' - 1))
+            .simd_eq(block)
+            .to_bitmask();
+        let closing = places(block, b"\"") & !(backslashes << 1);
+        let unusual = backslashes & !(places(block, b"nrt\"") >> 1);
+        let stops = control | closing | unusual;
+        if stops != 0 {
+            let len = stops.trailing_zeros();
+            escapes |= backslashes & ((1 << len) - 1);
+            return (at + len as usize, escapes != 0);
+        }
+        (at, escapes) = (at + BLOCK, escapes | backslashes);
+    }
+    (at, escapes != 0)
 }
 
 pub(super) fn escape(text: &str, out: &mut String) {
@@ -33,37 +70,47 @@ pub(super) fn escape(text: &str, out: &mut String) {
 
 /// Decodes the inside of a string that has been checked. JavaScript clients cut text between
 /// surrogates, so a lone one becomes U+FFFD and is no error.
-pub(super) fn unescape(mut rest: &str) -> Cow<'_, str> {
-    if memchr::memchr(b'\\', rest.as_bytes()).is_none() {
-        return rest.into();
+pub(super) fn unescape(escaped: &str) -> String {
+    const MEANINGS: [u8; 256] = {
+        let mut meanings = [0; 256];
+        let (letters, meant, mut at) = (b"\"\\/bfnrt", b"\"\\/\x08\x0c\n\r\t", 0);
+        while at < letters.len() {
+            meanings[letters[at] as usize] = meant[at];
+            at += 1;
+        }
+        meanings
+    };
+    // Whole blocks are copied, and the next overwrites what was too much. That takes no branch, and
+    // one instruction where a copy of any other length is a call out of the guest.
+    let source = [escaped.as_bytes(), &[0; BLOCK + 2]].concat();
+    let mut text = vec![0; source.len()];
+    let (mut read, mut written) = (0, 0);
+    while read < escaped.len() {
+        let window: &[u8; BLOCK + 2] = source[read..].first_chunk().expect("it is padded");
+        let block: &[u8; BLOCK] = window.first_chunk().expect("it is shorter");
+        let backslashes = places(u8x16::from_array(*block), b"\\");
+        let plain = (backslashes | 1 << BLOCK).trailing_zeros() as usize;
+        let (letter, found) = (window[plain + 1], usize::from(backslashes != 0));
+        let out = &mut text[written..written + BLOCK + 1];
+        out[..BLOCK].copy_from_slice(block);
+        out[plain] = MEANINGS[usize::from(letter)];
+        if found * usize::from(letter) == usize::from(b'u') {
+            let (character, len) = unicode_escape(&escaped[read + plain..]);
+            read += plain + len;
+            written += plain + character.encode_utf8(&mut text[written + plain..]).len();
+        } else {
+            (read, written) = (read + plain + 2 * found, written + plain + found);
+        }
     }
-    let mut text = String::with_capacity(rest.len());
-    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
-        text.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let character = match rest.as_bytes()[1] {
-            b'n' => '\n',
-            b't' => '\t',
-            b'r' => '\r',
-            b'b' => '\u{8}',
-            b'f' => '\u{c}',
-            b'u' => {
-                let units = std::iter::from_fn(|| {
-                    let unit = u16::from_str_radix(rest.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
-                    rest = &rest[6..];
-                    Some(unit)
-                });
-                text.extend(
-                    char::decode_utf16(units)
-                        .map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)),
-                );
-                continue;
-            }
-            itself => char::from(itself),
-        };
-        text.push(character);
-        rest = &rest[2..];
+    text.truncate(written - (read - escaped.len()));
+    String::from_utf8(text).expect("whole characters were copied")
+}
+
+/// The character of the `\u` escape that `text` begins with, and how many bytes it took.
+fn unicode_escape(text: &str) -> (char, usize) {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    match char::decode_utf16([0, 6].into_iter().map_while(unit)).next() {
+        Some(Ok(character)) => (character, 6 * character.len_utf16()),
+        _ => (char::REPLACEMENT_CHARACTER, 6),
     }
-    text.push_str(rest);
-    text.into()
 }

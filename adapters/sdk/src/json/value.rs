@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::document::Node;
+use super::document::{Document, Kind, Node};
 use super::string::{quote, unescape};
 use crate::types::Span;
 
@@ -11,27 +11,33 @@ use crate::types::Span;
 /// so look-ups chain.
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
-    pub(super) text: &'a str,
-    pub(super) nodes: &'a [Node],
+    pub(super) document: &'a Document<'a>,
     pub(super) index: u32,
 }
 
+static NOTHING: Document = Document {
+    text: "",
+    nodes: Vec::new(),
+};
+
 impl<'a> Json<'a> {
     pub const ABSENT: Self = Self {
-        text: "",
-        nodes: &[],
+        document: &NOTHING,
         index: 0,
     };
 
     pub(super) fn node(self) -> Node {
-        self.nodes
+        let absent = Node {
+            start: 0,
+            end: 0,
+            next: 0,
+            kind: Kind::Null,
+        };
+        self.document
+            .nodes
             .get(self.index as usize)
             .copied()
-            .unwrap_or(Node {
-                start: 0,
-                end: 0,
-                next: 0,
-            })
+            .unwrap_or(absent)
     }
 
     pub fn span(self) -> Span {
@@ -42,46 +48,43 @@ impl<'a> Json<'a> {
     /// The value as it was written. Empty if it is absent.
     pub fn raw(self) -> &'a str {
         let node = self.node();
-        &self.text[node.start as usize..node.end as usize]
-    }
-
-    fn first_byte(self) -> Option<u8> {
-        self.text
-            .as_bytes()
-            .get(self.node().start as usize)
-            .copied()
+        &self.document.text[node.start as usize..node.end as usize]
     }
 
     pub fn exists(self) -> bool {
-        !self.nodes.is_empty()
+        !self.document.nodes.is_empty()
     }
 
     /// Neither absent nor null.
     pub fn is_set(self) -> bool {
-        !matches!(self.first_byte(), None | Some(b'n'))
+        self.node().kind != Kind::Null
     }
 
     pub fn is_true(self) -> bool {
-        self.first_byte() == Some(b't')
+        self.node().kind == Kind::True
     }
 
     pub fn is_string(self) -> bool {
-        self.first_byte() == Some(b'"')
+        matches!(self.node().kind, Kind::Plain | Kind::Escaped)
     }
 
     pub fn is_array(self) -> bool {
-        self.first_byte() == Some(b'[')
+        self.node().kind == Kind::Array
     }
 
     pub fn is_object(self) -> bool {
-        self.first_byte() == Some(b'{')
+        self.node().kind == Kind::Object
     }
 
     /// Absent, null, or a string, array or object with nothing in it.
     pub fn is_empty(self) -> bool {
-        !self.is_set()
-            || self.raw() == "\"\""
-            || ((self.is_array() || self.is_object()) && self.children().next().is_none())
+        let node = self.node();
+        match node.kind {
+            Kind::Null => true,
+            Kind::Plain => node.end - node.start == 2,
+            Kind::Array | Kind::Object => node.next == self.index + 1,
+            _ => false,
+        }
     }
 
     /// This value if it is set, or else `other`.
@@ -91,8 +94,9 @@ impl<'a> Json<'a> {
 
     /// The inside of a string, still escaped.
     pub(super) fn escaped(self) -> &'a str {
+        let node = self.node();
         if self.is_string() {
-            &self.raw()[1..self.raw().len() - 1]
+            &self.document.text[node.start as usize + 1..node.end as usize - 1]
         } else {
             ""
         }
@@ -100,7 +104,10 @@ impl<'a> Json<'a> {
 
     /// The text of a string. Empty for anything else.
     pub fn str(self) -> Cow<'a, str> {
-        unescape(self.escaped())
+        match self.node().kind {
+            Kind::Escaped => unescape(self.escaped()).into(),
+            _ => self.escaped().into(),
+        }
     }
 
     pub fn string(self) -> String {
@@ -108,8 +115,21 @@ impl<'a> Json<'a> {
     }
 
     /// Whether this is the string `text`.
+    #[inline]
     pub fn is(self, text: &str) -> bool {
-        self.is_string() && self.escaped().len() >= text.len() && self.str() == text
+        let Node {
+            start, end, kind, ..
+        } = self.node();
+        match kind {
+            Kind::Plain => (end - start) as usize == text.len() + 2 && self.escaped() == text,
+            Kind::Escaped => self.is_escaped(text),
+            _ => false,
+        }
+    }
+
+    #[cold]
+    fn is_escaped(self, text: &str) -> bool {
+        self.escaped().len() > text.len() && self.str() == text
     }
 
     /// A whole number that fits.
@@ -147,11 +167,15 @@ impl<'a> Json<'a> {
     }
 
     /// Of duplicate keys the last counts, as it does for providers.
+    #[inline(never)]
     pub fn get(self, key: &str) -> Self {
-        self.members()
-            .filter(|(name, _)| name.is(key))
-            .last()
-            .map_or(Self::ABSENT, |(_, value)| value)
+        let mut found = Self::ABSENT;
+        for (name, value) in self.members() {
+            if name.is(key) {
+                found = value;
+            }
+        }
+        found
     }
 
     /// The value written one way whatever its spacing, escapes and key order, less the members
@@ -193,6 +217,6 @@ impl<'a> Json<'a> {
 /// Two values are equal if they are the same place in the same document.
 impl PartialEq for Json<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.index == other.index && std::ptr::eq(self.text, other.text)
+        self.index == other.index && std::ptr::eq(self.document, other.document)
     }
 }

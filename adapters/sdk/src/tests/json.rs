@@ -16,7 +16,10 @@ const SCALARS: [&str; 7] = [
     "1.5e+3",
     "18446744073709551615",
 ];
-const FRAGMENTS: [&str; 12] = [
+const FRAGMENTS: [&str; 15] = [
+    "longer than a block",
+    r"\r\t",
+    r"\b\f",
     "a",
     "é",
     "折",
@@ -36,9 +39,11 @@ fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
 }
 
 fn string(rng: &mut Rng) -> String {
+    // Short ones make duplicate keys, and long ones put each escape at each place in a block.
+    let most_fragments = if rng.bool() { 3 } else { 24 };
     format!(
         "\"{}\"",
-        (0..rng.usize(..3))
+        (0..rng.usize(..most_fragments))
             .map(|_| pick(rng, &FRAGMENTS))
             .collect::<String>()
     )

@@ -22,7 +22,8 @@ macro_rules! template {
 }
 
 /// A name ends in `.in` where the real one would mean something to cargo or git.
-const TEMPLATE: [(&str, &str); 8] = template!(
+const TEMPLATE: [(&str, &str); 9] = template!(
+    ".cargo/config.toml.in",
     ".gitignore.in",
     "Cargo.toml.in",
     "README.md",
