@@ -136,6 +136,13 @@ impl Turn {
         self.context().slots.len() > self.history.steps.len()
     }
 
+    /// Whether the model is to go on from tool results. User text right after them begins no turn.
+    fn is_mid_turn(&self) -> bool {
+        let mut steps = self.history.steps.iter();
+        let last_reply = steps.rfind(|step| step.outline.kind == Kind::Assistant);
+        self.is_mid_reply() || last_reply.is_some_and(|step| !step.ends_with_assistant())
+    }
+
     fn takes_user_text(&self) -> bool {
         let last = self
             .history
@@ -165,7 +172,7 @@ impl Turn {
         };
         let opens_without_reasoning = self.request.inserted_calls == InsertedCalls::BeforeFinalTurn
             && context.just_broken
-            && last.kind() == Kind::Assistant;
+            && self.is_mid_turn();
         if !self.takes_user_text() {
             None
         } else if opens_without_reasoning && !has(NoteKind::Resume) {
