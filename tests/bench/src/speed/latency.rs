@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use anyhow::Context as _;
 use pleat_sim::{Protocol, Size};
 
 use super::conversation::Conversation;
@@ -118,6 +119,7 @@ pub async fn first_requests(binary: &Path, seed: u64) -> anyhow::Result<()> {
         "First request at 1 MB (median ms)",
         "nginx",
         "New conversation",
+        "To its first byte",
         "After a restart",
         "After a swap",
     ]);
@@ -129,11 +131,11 @@ pub async fn first_requests(binary: &Path, seed: u64) -> anyhow::Result<()> {
             stage.pleat.address,
         ])
         .await?;
-        let (mut restarted, mut swapped) = (Samples::default(), Samples::default());
+        let [mut first_bytes, mut restarted, mut swapped] = <[Samples; 3]>::default();
         for seed in seeds.by_ref().take(TRIES as usize) {
             let mut conversation =
                 Conversation::new((protocol, true), seed, Size::Bytes(1_000_000));
-            race.turn(&stage, &mut conversation).await?;
+            first_bytes.push(race.turn(&stage, &mut conversation).await?.first_byte);
         }
         // A conversation that grew through pleat has the longest journal to read back.
         let mut conversation = Conversation::new((protocol, true), seed, Size::Steps(1));
@@ -164,9 +166,12 @@ pub async fn first_requests(binary: &Path, seed: u64) -> anyhow::Result<()> {
                     .time,
             );
         }
-        let [nginx, new, restarted, swapped] =
-            [&race.times[NGINX], &race.times[PLEAT], &restarted, &swapped].map(Samples::median);
-        println!("| {protocol:?} | {nginx:.2} | {new:.1} | {restarted:.1} | {swapped:.1} |");
+        let [nginx, new] = [NGINX, PLEAT].map(|path| race.times[path].median());
+        let [first_byte, restarted, swapped] =
+            [&first_bytes, &restarted, &swapped].map(Samples::median);
+        println!(
+            "| {protocol:?} | {nginx:.2} | {new:.1} | {first_byte:.1} | {restarted:.1} | {swapped:.1} |"
+        );
     }
     Ok(())
 }
@@ -188,7 +193,12 @@ impl Race {
         })
     }
 
-    async fn turn(&mut self, stage: &Stage, conversation: &mut Conversation) -> anyhow::Result<()> {
+    /// Returns pleat's answer.
+    async fn turn(
+        &mut self,
+        stage: &Stage,
+        conversation: &mut Conversation,
+    ) -> anyhow::Result<Answer> {
         stage.upstream.play([conversation.next_step().await?]);
         let post = conversation.post();
         let mut order: Vec<usize> = (0..self.wires.len()).collect();
@@ -205,6 +215,8 @@ impl Race {
             };
         }
         settle(post.body.len()).await;
-        through_pleat.map_or(Ok(()), |answer| conversation.take(&answer).map(drop))
+        let answer = through_pleat.context("pleat was not in the race")?;
+        conversation.take(&answer)?;
+        Ok(answer)
     }
 }

@@ -10,6 +10,8 @@ use super::stage::Stage;
 use super::wire::Wire;
 use super::{Samples, table};
 
+const IDLE: Duration = Duration::from_secs(3);
+
 pub async fn run(binary: &Path) -> anyhow::Result<()> {
     let mut stage = Stage::new(binary).await?;
     let mut times = Samples::default();
@@ -24,7 +26,7 @@ pub async fn run(binary: &Path) -> anyhow::Result<()> {
             .await?;
         times.push(started.elapsed());
     }
-    tokio::time::sleep(Duration::from_secs(1)).await;
+    tokio::time::sleep(IDLE).await;
     let idle = stage.pleat.megabytes("VmRSS")?;
     for protocol in Protocol::ALL {
         let mut conversation = Conversation::new((protocol, true), 0, Size::Steps(1));
@@ -36,7 +38,7 @@ pub async fn run(binary: &Path) -> anyhow::Result<()> {
             )
             .await?;
     }
-    tokio::time::sleep(Duration::from_secs(1)).await;
+    tokio::time::sleep(IDLE).await;
     table(&[
         "Start to healthy (median ms)",
         "Idle MB",

@@ -23,6 +23,8 @@ pub struct Answer {
     pub chunks: Vec<(Bytes, Instant)>,
     /// From the first byte sent to the last received.
     pub time: Duration,
+    /// To the first of the response's body.
+    pub first_byte: Duration,
 }
 
 impl Answer {
@@ -79,9 +81,11 @@ impl Wire {
         while let Some(frame) = body.frame().await {
             chunks.extend(frame?.into_data().map(|data| (data, Instant::now())));
         }
+        let time = started.elapsed();
         let answer = Answer {
+            first_byte: chunks.first().map_or(time, |(_, at)| *at - started),
             chunks,
-            time: started.elapsed(),
+            time,
         };
         ensure!(
             head.status.is_success(),
