@@ -7,6 +7,7 @@ mod config;
 mod conversations;
 mod journal;
 mod launcher;
+mod memory;
 mod metrics;
 mod pages;
 mod proxy;
@@ -17,10 +18,6 @@ mod tls;
 mod upstream;
 
 use std::process::ExitCode;
-
-/// It reuses the megabytes that each request needs, where the system's allocator maps them anew.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 // Requests are served on the threads of `server`; this one only accepts, reloads and waits.
 #[tokio::main(worker_threads = 1)]

@@ -93,6 +93,7 @@ fn the_built_in_adapters_pass_the_kit() {
             "reading",
             "lossless round trip",
             "chunk boundaries",
+            "passed events",
             "several rounds",
         ] {
             assert!(

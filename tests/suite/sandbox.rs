@@ -137,6 +137,17 @@ async fn a_trap_in_the_middle_of_a_stream_ends_it_with_an_error_event() {
 }
 
 #[tokio::test]
+async fn text_that_may_hold_a_tag_cannot_be_passed_unseen() {
+    let cage = Cage::new("").await;
+    let failure = cage.ordering("pass <acp m00001>").send().await.unwrap_err();
+    let Failure::ErrorEvent { error, partial } = failure else {
+        panic!("{failure}")
+    };
+    assert!(error.to_string().contains("had to see first"), "{error}");
+    assert_eq!(partial.text, "");
+}
+
+#[tokio::test]
 async fn spans_and_lists_that_do_not_fit_are_refused() {
     let cage = Cage::new("").await;
     for (order, complaint) in [

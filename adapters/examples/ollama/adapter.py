@@ -17,7 +17,7 @@ def extend(message: Object, key: str, more: str | list[Object]) -> None:
 
 
 class Reply(adapter.Reply):
-    def __init__(self, dialect: str, streaming: bool) -> None:
+    def __init__(self, dialect: str, streaming: bool, own_tools: list[str]) -> None:
         self.origin = {"model": dialect}
         self.streaming = streaming
         self.shown = empty_message()
@@ -29,13 +29,14 @@ class Reply(adapter.Reply):
         self.heard = empty_message()
         return "application/x-ndjson" if self.streaming else "application/json"
 
-    def parse_stream(self, bytes: bytes, end: bool) -> list[wit.Event]:
+    def parse_stream(self, bytes: bytes, end: bool, may_pass: bool) -> wit.Parsed:
         *lines, self.unfinished_line = (self.unfinished_line + bytes).split(b"\n")
         try:
             # A response that is not streamed has no newline at its end; nor has one that was cut.
             if end and self.unfinished_line.endswith(b"}"):
                 lines.append(self.unfinished_line)
-            return [event for line in lines if line.strip() for event in self.read(line)]
+            events = [event for line in lines if line.strip() for event in self.read(line)]
+            return wit.Parsed(None, events)
         except MALFORMED as error:
             raise Err(f"not a chat response ({type(error).__name__})") from error
 

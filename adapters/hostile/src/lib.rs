@@ -12,7 +12,7 @@ use pleat_adapter_sdk::bindings::exports::pleat::adapter::adapter::{Guest, Guest
 use pleat_adapter_sdk::json::{Document, quote};
 use pleat_adapter_sdk::types::{
     CallDelta, Completion, Delta, Description, Entry, Envelope, ErrorClass, Event, Failure, Head,
-    Layout, Message, Part, Piece, Request, Role, Route, Span, Trigger,
+    Layout, Message, Parsed, Part, Passed, Piece, Request, Role, Route, Span, Trigger,
 };
 use pleat_adapter_sdk::{Result, sse};
 
@@ -131,7 +131,7 @@ impl Guest for Hostile {
 
 /// Passes a stream on unread, up to its `message_delta`. There it follows its order.
 impl GuestReply for Hostile {
-    fn new(order: String, _: bool) -> Self {
+    fn new(order: String, _: bool, _: Vec<String>) -> Self {
         Self { order }
     }
 
@@ -139,7 +139,19 @@ impl GuestReply for Hostile {
         content_type
     }
 
-    fn parse_stream(&self, bytes: Vec<u8>, end: bool) -> Result<Vec<Event>> {
+    fn parse_stream(&self, bytes: Vec<u8>, end: bool, _: bool) -> Result<Parsed> {
+        if let Some(text) = self.order.strip_prefix("pass ") {
+            let passed = Passed {
+                bytes,
+                text: text.into(),
+                reasoning: String::new(),
+                has_content: true,
+            };
+            return Ok(Parsed {
+                passed: Some(passed),
+                events: Vec::new(),
+            });
+        }
         if end || String::from_utf8_lossy(&bytes).contains("message_delta") {
             let deed = self
                 .order
@@ -147,7 +159,10 @@ impl GuestReply for Hostile {
                 .or(self.order.strip_prefix("mute "));
             deeds::commit(deed.unwrap_or_default());
         }
-        Ok(vec![Event::reasoning("", bytes)])
+        Ok(Parsed {
+            passed: None,
+            events: vec![Event::reasoning("", bytes)],
+        })
     }
 
     fn emit_text(&self, delta: Delta) -> Vec<u8> {

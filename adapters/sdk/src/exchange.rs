@@ -1,13 +1,12 @@
 //! What every protocol does alike for one response: framing, whole bodies on either side, and
 //! keeping an abandoned round away from the client.
 
-use std::collections::VecDeque;
 use std::mem::take;
 
 use crate::array::{ArrayReader, ArrayWriter};
-use crate::framing::{Framer, Framing, MAX_FRAME_BYTES};
+use crate::framing::{Framer, Framing, MAX_FRAME_BYTES, text_of};
 use crate::json::{Document, Problem};
-use crate::types::{CallDelta, Completion, Delta, Event, Failure};
+use crate::types::{CallDelta, Completion, Delta, Event, Failure, Parsed, Passed};
 use crate::{Adapter, Result, markers};
 
 pub struct Exchange<A> {
@@ -42,9 +41,12 @@ struct Progress {
 }
 
 /// A whole first response, which the client gets as it is if each event comes back unchanged.
+/// Until one does not, none needs writing.
 struct Original {
     body: Vec<u8>,
-    unemitted: VecDeque<Event>,
+    events: Vec<Event>,
+    /// How many have come back.
+    returned: usize,
 }
 
 impl<A: Adapter> Exchange<A> {
@@ -66,12 +68,12 @@ impl<A: Adapter> Exchange<A> {
 
     /// Returns the content type of the client's response.
     pub fn begin_round(&mut self, content_type: &str) -> &'static str {
+        self.give_up_original();
         if self.progress.certain {
             self.release();
         }
         self.held.clear();
         self.progress = Progress::default();
-        self.original = None;
         self.rounds += 1;
         self.source = match A::FRAMING {
             Framing::Sse => Source::Unknown,
@@ -159,7 +161,7 @@ impl<A: Adapter> Exchange<A> {
     }
 
     fn parse_whole(&mut self, body: Vec<u8>, events: &mut Vec<Event>) -> Result<()> {
-        let frames = match Document::parse(&String::from_utf8_lossy(&body)) {
+        let frames = match Document::parse(&text_of(&body)) {
             Err(error) if error.problem == Problem::Incomplete => return Ok(()),
             document => A::split_response(document?.root())?,
         };
@@ -173,21 +175,87 @@ impl<A: Adapter> Exchange<A> {
             };
             self.original = Some(Original {
                 body,
-                unemitted: events.iter().filter(shown).cloned().collect(),
+                events: events.iter().filter(shown).cloned().collect(),
+                returned: 0,
             });
         }
         Ok(())
     }
 
-    pub fn emit(&mut self, event: Event) -> Vec<u8> {
-        if event == Event::Keepalive {
-            if self.streaming {
-                self.adapter.emit_keepalive(&mut self.out);
+    /// Emits those of `events` that the host would only hand back.
+    pub fn pass(&mut self, events: Vec<Event>, own_tools: &[String]) -> Parsed {
+        let (mut text, mut reasoning, mut has_content) = (String::new(), String::new(), false);
+        let (mut events, mut others) = (events.into_iter(), Vec::new());
+        for event in events.by_ref() {
+            match &event {
+                Event::Usage(_) => {
+                    others.push(event);
+                    continue;
+                }
+                Event::Text(delta) if !delta.text.contains('<') => {
+                    has_content |= !delta.text.is_empty();
+                    text.push_str(&delta.text);
+                }
+                Event::Reasoning(delta) => {
+                    has_content = true;
+                    reasoning.push_str(&delta.text);
+                }
+                Event::ToolCall(delta) if !own_tools.contains(&delta.name) => has_content = true,
+                Event::Opaque(_) | Event::Keepalive => {}
+                _ => {
+                    others.push(event);
+                    break;
+                }
             }
-            return self.written();
+            self.take_back(event);
         }
-        self.original
-            .take_if(|original| original.unemitted.pop_front().as_ref() != Some(&event));
+        others.extend(events);
+        Parsed {
+            passed: Some(Passed {
+                bytes: self.written(),
+                text,
+                reasoning,
+                has_content,
+            }),
+            events: others,
+        }
+    }
+
+    pub fn emit(&mut self, event: Event) -> Vec<u8> {
+        self.take_back(event);
+        self.written()
+    }
+
+    fn take_back(&mut self, event: Event) {
+        match &mut self.original {
+            _ if matches!(event, Event::Keepalive) => {
+                if self.streaming {
+                    self.adapter.emit_keepalive(&mut self.out);
+                }
+            }
+            Some(original) if original.events.get(original.returned) == Some(&event) => {
+                original.returned += 1;
+            }
+            _ => {
+                self.give_up_original();
+                self.write(event);
+            }
+        }
+    }
+
+    fn give_up_original(&mut self) {
+        if let Some(Original {
+            events, returned, ..
+        }) = self.original.take()
+        {
+            events
+                .into_iter()
+                .take(returned)
+                .for_each(|event| self.write(event));
+        }
+    }
+
+    fn write(&mut self, event: Event) {
         self.progress.certain |= !matches!(event, Event::Opaque(_));
         if self.progress.certain {
             self.release();
@@ -195,25 +263,24 @@ impl<A: Adapter> Exchange<A> {
         let (adapter, out) = (&mut self.adapter, &mut self.out);
         match event {
             Event::Opaque(frame) if self.opened && !self.progress.certain => self.held.push(frame),
-            Event::Opaque(frame) => adapter.emit_opaque(&String::from_utf8_lossy(&frame), out),
+            Event::Opaque(frame) => adapter.emit_opaque(&text_of(&frame), out),
             Event::Text(Delta { text, frame }) => {
                 self.wrote_text |= !text.is_empty();
-                adapter.emit_text(&text, &String::from_utf8_lossy(&frame), out);
+                adapter.emit_text(&text, &text_of(&frame), out);
             }
             Event::Reasoning(Delta { text, frame }) => {
-                adapter.emit_reasoning(&text, &String::from_utf8_lossy(&frame), out)
+                adapter.emit_reasoning(&text, &text_of(&frame), out)
             }
             Event::ToolCall(CallDelta { frame, .. }) => {
-                adapter.emit_tool_call(&String::from_utf8_lossy(&frame), out)
+                adapter.emit_tool_call(&text_of(&frame), out)
             }
             Event::Keepalive | Event::Usage(_) | Event::Done(_) | Event::Error(_) => {}
         }
         self.opened = true;
-        self.written()
     }
 
     pub fn emit_marker(&mut self, line: &str) -> Vec<u8> {
-        self.original = None;
+        self.give_up_original();
         self.release();
         self.adapter
             .emit_marker(&markers::set_apart(line, self.wrote_text), &mut self.out);
@@ -222,13 +289,11 @@ impl<A: Adapter> Exchange<A> {
     }
 
     pub fn emit_completion(&mut self, completion: Completion) -> Vec<u8> {
-        if let Some(original) = self
-            .original
-            .take()
-            .filter(|original| original.unemitted.is_empty())
-        {
+        let is_intact = |original: &mut Original| original.returned == original.events.len();
+        if let Some(original) = self.original.take_if(is_intact) {
             return original.body;
         }
+        self.give_up_original();
         self.release();
         self.adapter.emit_completion(completion, &mut self.out);
         if self.streaming {
@@ -264,8 +329,7 @@ impl<A: Adapter> Exchange<A> {
 
     fn release(&mut self) {
         for frame in self.held.drain(..) {
-            self.adapter
-                .emit_opaque(&String::from_utf8_lossy(&frame), &mut self.out);
+            self.adapter.emit_opaque(&text_of(&frame), &mut self.out);
         }
     }
 

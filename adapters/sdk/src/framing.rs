@@ -67,7 +67,7 @@ impl Framer {
         }
         Ok(end.map(|end| {
             let start = std::mem::replace(&mut self.frame_start, end);
-            String::from_utf8_lossy(&self.buffer[start..end])
+            text_of(&self.buffer[start..end])
         }))
     }
 
@@ -108,4 +108,9 @@ impl Framer {
         };
         (!rest.is_empty()).then(|| String::from_utf8_lossy(rest).into_owned() + terminator)
     }
+}
+
+/// As `String::from_utf8_lossy`, which is several times slower on text that needs no mending.
+pub(crate) fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
 }

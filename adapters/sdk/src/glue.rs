@@ -8,7 +8,7 @@ use crate::exchange::Exchange;
 use crate::json::Document;
 use crate::types::{
     CallDelta, Completion, Delta, Description, Entry, Envelope, ErrorClass, Event, Failure, Head,
-    Layout, Piece, Request, Trigger,
+    Layout, Parsed, Piece, Request, Trigger,
 };
 use crate::{Adapter, Result};
 
@@ -45,50 +45,67 @@ impl<A: Adapter> Guest for Component<A> {
     }
 }
 
-pub struct Reply<A>(RefCell<Exchange<A>>);
+pub struct Reply<A> {
+    exchange: RefCell<Exchange<A>>,
+    own_tools: Vec<String>,
+}
 
 impl<A: Adapter> GuestReply for Reply<A> {
-    fn new(dialect: String, streaming: bool) -> Self {
-        Self(RefCell::new(Exchange::new(&dialect, streaming)))
+    fn new(dialect: String, streaming: bool, own_tools: Vec<String>) -> Self {
+        Self {
+            exchange: RefCell::new(Exchange::new(&dialect, streaming)),
+            own_tools,
+        }
     }
 
     fn begin_round(&self, content_type: String) -> String {
-        self.0.borrow_mut().begin_round(&content_type).to_owned()
+        self.exchange
+            .borrow_mut()
+            .begin_round(&content_type)
+            .to_owned()
     }
 
-    fn parse_stream(&self, bytes: Vec<u8>, end: bool) -> Result<Vec<Event>> {
-        self.0.borrow_mut().parse(&bytes, end)
+    fn parse_stream(&self, bytes: Vec<u8>, end: bool, may_pass: bool) -> Result<Parsed> {
+        let mut exchange = self.exchange.borrow_mut();
+        let events = exchange.parse(&bytes, end)?;
+        Ok(match may_pass {
+            true => exchange.pass(events, &self.own_tools),
+            false => Parsed {
+                passed: None,
+                events,
+            },
+        })
     }
 
     fn emit_text(&self, delta: Delta) -> Vec<u8> {
-        self.0.borrow_mut().emit(Event::Text(delta))
+        self.exchange.borrow_mut().emit(Event::Text(delta))
     }
 
     fn emit_reasoning(&self, delta: Delta) -> Vec<u8> {
-        self.0.borrow_mut().emit(Event::Reasoning(delta))
+        self.exchange.borrow_mut().emit(Event::Reasoning(delta))
     }
 
     fn emit_tool_call(&self, delta: CallDelta) -> Vec<u8> {
-        self.0.borrow_mut().emit(Event::ToolCall(delta))
+        self.exchange.borrow_mut().emit(Event::ToolCall(delta))
     }
 
     fn emit_opaque(&self, frame: Vec<u8>) -> Vec<u8> {
-        self.0.borrow_mut().emit(Event::Opaque(frame))
+        self.exchange.borrow_mut().emit(Event::Opaque(frame))
     }
 
     fn emit_marker(&self, line: String) -> Vec<u8> {
-        self.0.borrow_mut().emit_marker(&line)
+        self.exchange.borrow_mut().emit_marker(&line)
     }
 
     fn emit_keepalive(&self) -> Vec<u8> {
-        self.0.borrow_mut().emit(Event::Keepalive)
+        self.exchange.borrow_mut().emit(Event::Keepalive)
     }
 
     fn emit_completion(&self, completion: Completion) -> Vec<u8> {
-        self.0.borrow_mut().emit_completion(completion)
+        self.exchange.borrow_mut().emit_completion(completion)
     }
 
     fn emit_error(&self, failure: Failure, in_stream: bool) -> Vec<u8> {
-        self.0.borrow_mut().emit_error(&failure, in_stream)
+        self.exchange.borrow_mut().emit_error(&failure, in_stream)
     }
 }

@@ -120,7 +120,7 @@ pub struct Response<A> {
 impl<A: Adapter> Response<A> {
     pub fn new(dialect: &str, streaming: bool) -> Self {
         Self {
-            reply: Reply::new(dialect.to_owned(), streaming),
+            reply: Reply::new(dialect.to_owned(), streaming, Vec::new()),
             sent: Vec::new(),
         }
     }
@@ -135,8 +135,9 @@ impl<A: Adapter> Response<A> {
         chunks
             .flat_map(|(bytes, end)| {
                 self.reply
-                    .parse_stream(bytes, end)
+                    .parse_stream(bytes, end, false)
                     .expect("the response does not parse")
+                    .events
             })
             .collect()
     }

@@ -31,9 +31,11 @@ impl Keys {
 }
 
 /// Digests of all the steps before some point.
-#[derive(Clone)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Chain {
     scope: Digest,
+    /// How many steps it covers.
+    pub len: usize,
     exact: blake3::Hasher,
     /// Blind to tool input and output, which clients rewrite.
     loose: blake3::Hasher,
@@ -43,17 +45,17 @@ pub(crate) struct Chain {
 }
 
 impl Chain {
-    pub fn new(scope: Digest) -> Self {
-        Self {
-            scope,
-            exact: blake3::Hasher::new(),
-            loose: blake3::Hasher::new(),
-            last_stamp: None,
-            prompt: None,
-        }
+    /// The chain of the steps before `step`.
+    pub fn before(step: usize, history: &History, scope: Digest) -> Self {
+        let settled = Some(&*history.settled).filter(|chain| chain.len <= step);
+        let mut chain = settled.cloned().unwrap_or_default();
+        chain.scope = scope;
+        chain.extend(&history.steps[chain.len..step]);
+        chain
     }
 
     pub fn extend(&mut self, steps: &[Arc<HeldStep>]) {
+        self.len += steps.len();
         // One long update is several times faster than many short ones.
         let (mut exact, mut loose) = (Vec::new(), Vec::new());
         for step in steps {
@@ -145,14 +147,12 @@ pub fn latest(scope: Digest, history: &History) -> Option<Keys> {
         .steps
         .iter()
         .rposition(|step| step.outline.said.is_some())?;
-    let mut chain = Chain::new(scope);
-    chain.extend(&history.steps[..step]);
-    chain.keys_of_held(history, step)
+    Chain::before(step, history, scope).keys_of_held(history, step)
 }
 
 /// The keys of every reply in `history`, the latest first.
 fn all(scope: Digest, history: &History) -> Vec<Keys> {
-    let mut chain = Chain::new(scope);
+    let mut chain = Chain::before(0, history, scope);
     let mut keys = Vec::new();
     for (index, step) in history.steps.iter().enumerate() {
         keys.extend(chain.keys_of_held(history, index));
@@ -230,9 +230,11 @@ pub fn response_key(scope: Digest, id: &str) -> Digest {
 pub(crate) fn looks_random(id: &str) -> bool {
     const ENOUGH_BITS: f64 = 26.0;
     let bits = |run: &str| -> f64 {
-        let share =
-            |byte| run.bytes().filter(|&other| other == byte).count() as f64 / run.len() as f64;
-        run.bytes().map(|byte| -share(byte).log2()).sum()
+        let mut counts = [0u16; 128];
+        run.bytes().for_each(|byte| counts[usize::from(byte)] += 1);
+        let weight = |count: f64| count * count.log2();
+        let repeats = counts.into_iter().filter(|&count| count > 1);
+        weight(run.len() as f64) - repeats.map(|count| weight(count.into())).sum::<f64>()
     };
     let is_word = |run: &str| {
         run.trim_end_matches(|c: char| c.is_ascii_digit())

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::anchor::looks_random;
+use crate::anchor::{Chain, looks_random};
 use crate::journal::{Kind, Outline};
 use crate::marker::{self, Stamp, Wording};
 use crate::part::opening_of;
@@ -41,27 +41,27 @@ pub(crate) struct HeldMessage {
     pub role: Role,
     pub has_marker: bool,
     pub has_reasoning: bool,
-    pub cache_markers: Vec<Arc<str>>,
+    pub cache_markers: Box<[Arc<str>]>,
 }
 
 /// One user or system message, or one reply with its tool results.
 #[derive(Debug)]
 pub struct HeldStep {
-    pub(crate) messages: Vec<HeldMessage>,
+    pub(crate) messages: Box<[HeldMessage]>,
     pub(crate) outline: Arc<Outline>,
-    pub(crate) call_ids: Vec<String>,
-    pub(crate) tool_names: Vec<String>,
-    pub(crate) stamps: Vec<Stamp>,
+    pub(crate) call_ids: Box<[String]>,
+    pub(crate) tool_names: Box<[String]>,
+    pub(crate) stamps: Box<[Stamp]>,
     /// Something random in the reply that no other conversation can hold.
     pub(crate) evidence: Option<Digest>,
     pub(crate) reasoning_tokens: u32,
     /// The size of each tool result's text.
-    pub(crate) results: Vec<ResultSize>,
+    pub(crate) results: Box<[ResultSize]>,
     /// Folding it would break the request or change what the upstream does.
     pub(crate) pinned: bool,
     pub(crate) wants_only_results: bool,
     /// One line about it, for a digest made without a model.
-    pub(crate) gist: String,
+    pub(crate) gist: Box<str>,
     /// The first line of the user's own words, which stays when a client takes its reminder off.
     pub(crate) first_line: Option<Digest>,
     /// The last part that holds the user's own words.
@@ -77,6 +77,8 @@ pub(crate) struct ResultSize {
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub steps: Vec<Arc<HeldStep>>,
+    /// Covers all but the last few steps, so that a turn hashes only those.
+    pub(crate) settled: Box<Chain>,
 }
 
 impl History {
@@ -92,6 +94,19 @@ impl History {
         }
         if !draft.messages.is_empty() {
             self.steps.push(Arc::new(draft.finish()));
+        }
+        // Clients go back this far to move their cache markers.
+        const UNSETTLED_STEPS: usize = 6;
+        let settled = self.steps.len().saturating_sub(UNSETTLED_STEPS);
+        let newly_settled = self.steps.get(self.settled.len..settled);
+        self.settled.extend(newly_settled.unwrap_or_default());
+    }
+
+    /// Keeps the first `steps` steps.
+    pub fn truncate(&mut self, steps: usize) {
+        self.steps.truncate(steps);
+        if self.settled.len > steps {
+            *self.settled = Chain::default();
         }
     }
 
@@ -226,7 +241,7 @@ impl Draft {
                 }
                 part => part,
             };
-            let size = part.tokens();
+            let (size, digest) = (part.tokens(), part.digest());
             self.tokens += size;
             match &part {
                 Part::Text(text) if text.trim().is_empty() => continue,
@@ -236,7 +251,7 @@ impl Draft {
                         let line = text.trim_start().lines().next().unwrap_or_default();
                         Digest::of(&[line.trim_end().as_bytes()])
                     });
-                    self.last_words = Some(part.digest());
+                    self.last_words = Some(digest);
                     self.gist.push(format!("User: {}", opening_of(text, 200)));
                 }
                 Part::Text(text) => self.gist.push(opening_of(text, 100)),
@@ -270,7 +285,6 @@ impl Draft {
                 }
                 Part::Reminder(_) | Part::Image(_) | Part::Other(_) => {}
             }
-            let digest = part.digest();
             if !matches!(part, Part::Reasoning(_)) {
                 self.identifying.push(digest);
             }
@@ -316,6 +330,7 @@ impl Draft {
         let said = self.said.digest();
         let pinned = self.pinned || !self.is_self_contained();
         self.identifying.push(said);
+        self.parts.shrink_to_fit();
         let outline = Outline {
             kind,
             identity: Digest::of_set(self.identifying),
@@ -329,16 +344,16 @@ impl Draft {
         };
         HeldStep {
             evidence: evidence(self.stamps.last().copied(), &self.call_ids),
-            messages: self.messages,
+            messages: self.messages.into(),
             outline: Arc::new(outline),
-            call_ids: self.call_ids,
-            tool_names: self.tool_names,
-            stamps: self.stamps,
+            call_ids: self.call_ids.into(),
+            tool_names: self.tool_names.into(),
+            stamps: self.stamps.into(),
             reasoning_tokens: self.reasoning_tokens,
-            results: self.results,
+            results: self.results.into(),
             pinned,
             wants_only_results: self.wants_only_results,
-            gist: self.gist.join(" | "),
+            gist: self.gist.join(" | ").into(),
             first_line: self.first_line,
             last_words: self.last_words,
         }

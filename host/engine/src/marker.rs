@@ -56,7 +56,8 @@ pub(crate) struct Wording(blake3::Hasher);
 
 impl Wording {
     pub fn push(&mut self, text: &str) {
-        let visible: String = text.split_whitespace().collect();
+        let mut visible = String::with_capacity(text.len());
+        visible.extend(text.split_whitespace());
         self.0.update(visible.as_bytes());
     }
 

@@ -143,13 +143,17 @@ fn push_values(value: &serde_json::Value, text: &mut String) {
 
 /// The first `limit` characters of `text` on one line.
 pub fn opening_of(text: &str, limit: usize) -> String {
-    let mut words = text
-        .split_whitespace()
-        .flat_map(|word| " ".chars().chain(word.chars()))
-        .skip(1);
-    let mut opening: String = words.by_ref().take(limit).collect();
-    if words.next().is_some() {
-        opening.push('…');
+    let mut opening = String::with_capacity(text.len().min(limit + 16));
+    for word in text.split_whitespace() {
+        let gap = if opening.is_empty() { "" } else { " " };
+        // No character is longer than four bytes.
+        opening.extend([gap, &word[..word.ceil_char_boundary(4 * (limit + 1))]]);
+        if opening.len() > limit
+            && let Some((end, _)) = opening.char_indices().nth(limit)
+        {
+            opening.replace_range(end.., "…");
+            break;
+        }
     }
     opening
 }

@@ -42,6 +42,11 @@ impl TextFilter {
         }
     }
 
+    /// Whether text without a `<` would be sent at once, as it is.
+    pub fn is_clear(&self) -> bool {
+        self.held.is_empty() && !self.follows_ref && self.withheld.is_none()
+    }
+
     /// Returns what can be sent now.
     pub fn push(&mut self, text: String) -> String {
         let text = self.scan(text);

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Context;
 use hyper::header::{HeaderMap, HeaderValue};
 use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
 
 use super::runtime::Runtime;
 use super::sandbox::Sandbox;
@@ -88,6 +89,7 @@ pub struct Adapter {
     pub(super) code: Arc<Code>,
     /// An instance that has served no request yet.
     spare: Mutex<Option<Guest>>,
+    large_reads: Arc<Semaphore>,
 }
 
 impl Adapter {
@@ -131,6 +133,7 @@ impl Adapter {
             code: code(format!("{name} {}", description.version)),
             digest: wasm.digest.clone(),
             spare: Mutex::default(),
+            large_reads: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
             description,
             name,
         }))
@@ -202,6 +205,12 @@ impl Adapter {
             Some(guest) => Ok(guest),
             None => Guest::new(self.code.clone()).await,
         }
+    }
+
+    /// Reading a large body takes a processor and a few times its size in memory, so they take
+    /// turns. Each adapter has a queue of its own, which a slow one cannot hold up.
+    pub async fn wait_to_read_large(&self) -> impl Send + use<> {
+        self.large_reads.clone().acquire_owned().await
     }
 
     /// Makes the next request's instance ahead of time, where there are plenty to go round.

@@ -1,6 +1,6 @@
 //! Checks on what a guest returns, after which the host slices by its spans without looking.
 
-use super::wit::{Content, Entry, Envelope, Event, Layout, Piece, Request, Span};
+use super::wit::{Content, Entry, Envelope, Event, Layout, Parsed, Piece, Request, Span};
 use super::{FaultKind, Settings};
 
 /// A separator is repeated for every entry, so the output limit alone would not bound it.
@@ -65,7 +65,13 @@ pub fn layout(layout: &Layout, envelope: &Envelope, settings: &Settings) -> Resu
     bounded(layout.before.iter().chain(&layout.after), settings)
 }
 
-pub fn events(events: &[Event]) -> Result<(), FaultKind> {
+pub fn parsed(Parsed { passed, events }: &Parsed, may_pass: bool) -> Result<(), FaultKind> {
+    if passed
+        .as_ref()
+        .is_some_and(|passed| !may_pass || passed.text.contains('<'))
+    {
+        return invalid("passed events that the host had to see first".into());
+    }
     for event in events {
         if let Event::Error(failure) = event
             && !(400..600).contains(&failure.status)

@@ -14,7 +14,7 @@ use super::{Fault, FaultKind, checks, wit};
 pub struct Guest {
     code: Arc<Code>,
     store: Store<Sandbox>,
-    instance: wit::PleatAdapter,
+    instance: Box<wit::PleatAdapter>,
     reply: Option<ResourceAny>,
     /// False once a call has trapped or been dropped midway: the instance cannot be entered again.
     intact: bool,
@@ -74,7 +74,7 @@ impl Guest {
             Ok(instance) => Ok(Self {
                 code,
                 store,
-                instance,
+                instance: Box::new(instance),
                 reply: None,
                 intact: true,
             }),
@@ -88,9 +88,9 @@ impl Guest {
     }
 
     /// Holds the answers of several calls, taken together, to the limit for one.
-    pub(super) fn check_output(&self, bytes: usize) -> Result<(), Fault> {
+    pub fn check_output(&self, call: &'static str, bytes: usize) -> Result<(), Fault> {
         checks::output(bytes, &self.code.runtime.settings)
-            .map_err(|kind| self.code.fault("reply", kind))
+            .map_err(|kind| self.code.fault(call, kind))
     }
 
     pub(super) async fn describe(&mut self) -> Result<wit::Description, Fault> {
@@ -152,13 +152,18 @@ impl Guest {
     }
 
     /// Makes the `reply` that the methods below act on, in place of any earlier one.
-    pub async fn open_reply(&mut self, dialect: &str, streaming: bool) -> Result<(), Fault> {
+    pub async fn open_reply(
+        &mut self,
+        dialect: &str,
+        streaming: bool,
+        own_tools: &[String],
+    ) -> Result<(), Fault> {
         let exports = self.instance.pleat_adapter_adapter();
         self.reply = Some(call!(
             self,
             "reply",
             exports.reply(),
-            call_constructor(dialect, streaming)
+            call_constructor(dialect, streaming, own_tools)
         )?);
         Ok(())
     }
@@ -171,13 +176,14 @@ impl Guest {
         &mut self,
         bytes: &[u8],
         end: bool,
-    ) -> Result<Vec<wit::Event>, Fault> {
+        may_pass: bool,
+    ) -> Result<wit::Parsed, Fault> {
         const NAME: &str = "parse-stream";
-        let events = call!(self, NAME, reply.call_parse_stream(bytes, end))?;
-        let events = events
+        let parsed = call!(self, NAME, reply.call_parse_stream(bytes, end, may_pass))?;
+        let parsed = parsed
             .map_err(|reason| self.code.fault(NAME, FaultKind::Unreadable(quote(&reason))))?;
-        checks::events(&events).map_err(|kind| self.code.fault(NAME, kind))?;
-        Ok(events)
+        checks::parsed(&parsed, may_pass).map_err(|kind| self.code.fault(NAME, kind))?;
+        Ok(parsed)
     }
 
     pub async fn emit_text(&mut self, delta: &wit::Delta) -> Result<Vec<u8>, Fault> {

@@ -7,10 +7,13 @@ use std::time::Duration;
 
 use wasmtime::Engine;
 
-/// The longest that a guest keeps a worker thread from other requests.
-const TICK: Duration = Duration::from_millis(4);
+/// The longest that a guest keeps a worker thread from other requests. Each tick wakes a thread,
+/// which costs as much as relaying an event.
+const TICK: Duration = Duration::from_millis(50);
+/// The same once a tick has found a guest running.
+const BUSY_TICK: Duration = Duration::from_millis(4);
 /// Ticking goes on this long after the last call, so that a stream does not pay to restart it.
-const LINGER_TICKS: u32 = 25;
+const LINGER_TICKS: u32 = 20;
 
 #[derive(Default)]
 struct Activity {
@@ -57,11 +60,12 @@ impl Drop for Ticker {
 }
 
 fn tick(engine: &Engine, activity: &Activity) {
-    let mut quiet_ticks = 0;
+    let (mut quiet_ticks, mut is_busy) = (0, false);
     while !activity.stopped.load(SeqCst) {
-        thread::sleep(TICK);
+        thread::sleep(if is_busy { BUSY_TICK } else { TICK });
+        is_busy = activity.running.load(SeqCst) > 0;
         engine.increment_epoch();
-        let active = activity.recent.swap(false, SeqCst) || activity.running.load(SeqCst) > 0;
+        let active = activity.recent.swap(false, SeqCst) || is_busy;
         quiet_ticks = if active { 0 } else { quiet_ticks + 1 };
         if quiet_ticks >= LINGER_TICKS {
             thread::park();

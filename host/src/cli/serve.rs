@@ -47,6 +47,7 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     })?;
     config.listen = listener.local_addr()?;
     let journal = Journal::new(Store::open(&config.store)?)?;
+    journal.resume();
     let adapters = Registry::start(
         config.adapters.clone(),
         &config.adapter_dir,
@@ -55,6 +56,7 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     .await?;
     let recorder = arguments.record.map(Recorder::new).transpose()?;
     let proxy = Proxy::new(config, adapters, journal, recorder)?;
+    tokio::spawn(crate::memory::keep_returning());
     let signal = stop_signal()?;
     let stop = async {
         tokio::select! {

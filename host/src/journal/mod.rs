@@ -9,6 +9,7 @@ mod states;
 mod writer;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -28,6 +29,8 @@ pub struct Journal {
     store: Arc<Store>,
     writer: Writer,
     states: Arc<Mutex<States>>,
+    /// The store's count when `states` was last used.
+    deletions: AtomicU64,
     unfinished: Mutex<Vec<Arc<Mutex<Unfinished>>>>,
 }
 
@@ -53,11 +56,28 @@ impl Journal {
         let (store, states) = (Arc::new(store), Arc::<Mutex<States>>::default());
         let writer = Writer::start(store.clone(), states.clone())?;
         Ok(Arc::new(Self {
+            deletions: store.deletions().unwrap_or_default().into(),
             store,
             writer,
             states,
             unfinished: Mutex::default(),
         }))
+    }
+
+    /// Reads back the states of the conversations that were going on when pleat last stopped, so
+    /// that their next requests need not wait for that.
+    pub fn resume(self: &Arc<Self>) {
+        const RECENT_MS: u64 = 15 * 60 * 1000;
+        const MOST_CONVERSATIONS: u32 = 16;
+        let journal = self.clone();
+        tokio::task::spawn_blocking(move || {
+            let Self { store, states, .. } = &*journal;
+            // A request that needs one will report whatever went wrong.
+            let replies = store.latest_replies(now().saturating_sub(RECENT_MS), MOST_CONVERSATIONS);
+            for reply in replies.unwrap_or_default() {
+                let _ = load(store, states, reply);
+            }
+        });
     }
 
     /// Runs `work` off the request threads, once all that was written before is in the store.
@@ -136,13 +156,15 @@ impl Journal {
     fn remembered(&self, keys: &[Digest]) -> Option<(Digest, State)> {
         // After a failed write, a state in memory may be one that the store never got.
         // Another replica can move or delete an anchor, though never change the state at a node.
-        if self.store.is_shared() || self.writer.is_struggling() {
-            return None;
+        let deletions = self
+            .store
+            .deletions()
+            .filter(|_| !self.writer.is_struggling())?;
+        let mut states = lock(&self.states);
+        if self.deletions.swap(deletions, Ordering::Relaxed) != deletions {
+            *states = States::default();
         }
-        let (node, state) = lock(&self.states).find(keys)?;
-        // Another process may have deleted it. A reader never waits for SQLite's writers, and one
-        // look-up by key is quicker here than the trip to another thread and back.
-        (self.writer.is_waiting(node) || self.store.surely_has(node)).then_some((node, state))
+        states.find(keys)
     }
 
     /// The replies that are being relayed right now.

@@ -7,13 +7,17 @@ use pleat_engine::bill::Bill;
 use pleat_engine::journal::{Context, Event};
 use pleat_engine::{Batch, Digest, Ref, Turn};
 
+use tokio::sync::{Semaphore, SemaphorePermit};
+
 use super::writer::Receipt;
 use super::{Journal, Place, now};
 use crate::store::{NewNode, Origin, StoreError};
 use crate::sync::lock;
 
-/// A request that adds more than this is stored at once, to free its memory during a long reply.
+/// A request that adds more than this is bulky: it is stored during its reply, to free its memory.
 const MOST_WAITING_PARTS: usize = 32;
+/// Only so many bulky requests wait for the upstream to accept them. The others are stored at once.
+static BULKY_REQUESTS: Semaphore = Semaphore::const_new(8);
 
 /// The round that is being relayed, which is not in the store yet.
 #[derive(Clone, Debug)]
@@ -35,6 +39,8 @@ pub struct Recording {
     last: Option<Digest>,
     /// What the request added to the history. It is stored once the upstream has accepted it.
     request: Option<Batch>,
+    bulk_permit: Option<SemaphorePermit<'static>>,
+    is_accepted: bool,
     request_receipt: Option<Receipt>,
     unfinished: Arc<Mutex<Unfinished>>,
     /// The blocks made so far.
@@ -60,32 +66,50 @@ impl Recording {
         let unfinished = Arc::new(Mutex::new(unfinished));
         lock(&journal.unfinished).push(unfinished.clone());
         let (scope, seed) = (turn.request().scope, turn.request().seed);
-        Self {
+        let request = turn.take_batch();
+        let bulk_permit = (request.as_ref().filter(|batch| is_bulky(batch)))
+            .map(|_| BULKY_REQUESTS.try_acquire());
+        let must_not_wait = matches!(bulk_permit, Some(Err(_)));
+        let mut recording = Self {
             journal,
             origin: Arc::new(origin),
             scope,
             seed,
             began_at,
             last: began_at,
-            request: turn.take_batch(),
+            request,
+            bulk_permit: bulk_permit.and_then(Result::ok),
+            is_accepted: false,
             request_receipt: None,
             unfinished,
             folds: 0,
+        };
+        if must_not_wait {
+            recording.queue_request();
         }
+        recording
     }
 
     /// Fails if the store is known to be failing and still is, before the upstream is paid for a
     /// reply that could not be kept.
     pub async fn check(&mut self) -> Result<(), StoreError> {
         if self.journal.writer.is_struggling() {
-            self.accept();
+            self.queue_request();
             self.confirm_request().await?;
         }
         Ok(())
     }
 
-    /// The upstream has accepted the request.
+    /// The upstream has accepted the request, so it is stored however the reply ends.
     pub fn accept(&mut self) {
+        self.is_accepted = true;
+    }
+
+    pub fn has_queued_request(&self) -> bool {
+        self.request.is_none()
+    }
+
+    pub fn queue_request(&mut self) {
         let Some(batch) = self.request.take() else {
             return;
         };
@@ -97,7 +121,8 @@ impl Recording {
             self.origin.label.as_bytes(),
             &events,
         ]);
-        let is_bulky = batch.parts.len() > MOST_WAITING_PARTS;
+        let is_bulky = is_bulky(&batch);
+        self.bulk_permit = None;
         self.request_receipt = Some(self.queue(id, batch, true, None));
         if is_bulky {
             self.journal.writer.wake();
@@ -126,21 +151,44 @@ impl Recording {
     }
 
     /// Stores the end of the reply, and keeps the state for the next request.
-    pub async fn finish(&mut self, mut turn: Turn, bill: Bill) -> Result<(), StoreError> {
-        let Some(batch) = turn.take_batch() else {
-            return Ok(());
-        };
-        let keys = batch.keys.clone();
-        self.append(batch, Some(bill), turn.context()).await?;
-        if let Some(node) = self.last {
-            lock(&self.journal.states).insert(
-                node,
-                self.began_at,
-                keys,
-                Arc::new(turn.into_state()),
-            );
+    pub async fn finish(&mut self, mut turn: Box<Turn>, bill: Bill) -> Result<(), StoreError> {
+        if let Some(batch) = turn.take_batch() {
+            let keys = batch.keys.clone();
+            self.append(batch, Some(bill), turn.context()).await?;
+            self.keep_state(keys, turn);
         }
         Ok(())
+    }
+
+    /// Whether what is not irreplaceable may be stored behind the response. Another replica may get
+    /// the next request, and it cannot wait for this one's queue.
+    pub fn can_finish_late(&self) -> bool {
+        !self.journal.store.is_shared()
+    }
+
+    /// As [`Recording::finish`], for a turn that has ended plainly.
+    pub fn finish_late(&mut self, mut turn: Box<Turn>, bill: Bill) {
+        if let Some(batch) = turn.take_batch() {
+            let keys = batch.keys.clone();
+            self.queue_request();
+            self.queue(self.next_id(), batch, false, Some(bill));
+            self.keep_state(keys, turn);
+        }
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    fn keep_state(&self, keys: Vec<Digest>, turn: Box<Turn>) {
+        if let Some(node) = self.last {
+            let state = Arc::new(turn.into_state());
+            lock(&self.journal.states).insert(node, self.began_at, keys, state);
+        }
+    }
+
+    fn next_id(&self) -> Digest {
+        Digest::of(&[&self.seed.0, &self.last.unwrap_or_default().0])
     }
 
     /// The nodes after the request's would fail with it, but only its own error names the cause.
@@ -157,15 +205,13 @@ impl Recording {
         bill: Option<Bill>,
         context: &Context,
     ) -> Result<(), StoreError> {
-        self.accept();
-        let (is_irreplaceable, folded) = (batch.is_irreplaceable, newly_folded(&batch, context));
-        let id = Digest::of(&[&self.seed.0, &self.last.unwrap_or_default().0]);
-        // Another replica may get the next request, and it cannot wait for this one's queue.
-        let waits = is_irreplaceable || self.journal.store.is_shared();
+        self.queue_request();
+        let folded = newly_folded(&batch, context);
+        let waits = batch.is_irreplaceable || !self.can_finish_late();
         if waits {
             self.confirm_request().await?;
         }
-        let receipt = self.queue(id, batch, false, bill);
+        let receipt = self.queue(self.next_id(), batch, false, bill);
         if waits {
             receipt.outcome().await?;
         }
@@ -198,17 +244,26 @@ impl Recording {
         } else {
             id
         };
-        unfinished.text.clear();
-        unfinished.reasoning.clear();
+        if !is_request {
+            unfinished.text.clear();
+            unfinished.reasoning.clear();
+        }
         stored
     }
 }
 
 impl Drop for Recording {
     fn drop(&mut self) {
+        if self.is_accepted {
+            self.queue_request();
+        }
         lock(&self.journal.unfinished).retain(|other| !Arc::ptr_eq(other, &self.unfinished));
         self.journal.writer.wake();
     }
+}
+
+fn is_bulky(batch: &Batch) -> bool {
+    batch.parts.len() > MOST_WAITING_PARTS
 }
 
 fn newly_folded(batch: &Batch, context: &Context) -> Vec<Digest> {

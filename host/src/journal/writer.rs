@@ -2,12 +2,10 @@
 //! It sleeps until someone needs a write or a turn has ended, so that an ordinary turn is one
 //! transaction and does not compete with its own response.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::Thread;
 
-use pleat_engine::Digest;
 use tokio::sync::oneshot;
 
 use super::states::States;
@@ -26,7 +24,6 @@ struct Job {
 #[derive(Default)]
 struct Progress {
     waiting: AtomicUsize,
-    waiting_nodes: Mutex<HashSet<Digest>>,
     is_failing: AtomicBool,
 }
 
@@ -85,6 +82,9 @@ impl Writer {
                         .into_iter()
                         .chain(queue.try_iter().take(MOST_BEHIND));
                     write(&store, &states, &shared, jobs.collect());
+                    if let Err(error) = store.tidy() {
+                        log::warn!("{error}");
+                    }
                 }
                 Err(mpsc::TryRecvError::Empty) => std::thread::park(),
                 Err(mpsc::TryRecvError::Disconnected) => return,
@@ -111,17 +111,12 @@ impl Writer {
     pub fn write(&self, node: Option<NewNode>) -> Receipt {
         let (done, result) = oneshot::channel();
         self.progress.waiting.fetch_add(1, Ordering::SeqCst);
-        lock(&self.progress.waiting_nodes).extend(node.as_ref().map(|node| node.id));
         // If the thread is gone, the job is dropped and the receipt reports it.
         let _ = self.jobs.send(Job { node, done });
         Receipt {
             result,
             writer: self.thread.clone(),
         }
-    }
-
-    pub fn is_waiting(&self, node: Digest) -> bool {
-        lock(&self.progress.waiting_nodes).contains(&node)
     }
 
     pub async fn flush(&self) {
@@ -156,8 +151,7 @@ fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<J
             // States in memory may now be ahead of the store.
             *lock(states) = States::default();
         }
-        if let Some(node) = &job.node {
-            lock(&progress.waiting_nodes).remove(&node.id);
+        if job.node.is_some() {
             progress.is_failing.store(result.is_err(), Ordering::SeqCst);
         }
         progress.waiting.fetch_sub(1, Ordering::SeqCst);

@@ -10,67 +10,31 @@ use pleat_engine::view::{Content, Entry};
 use pleat_engine::{History, Plan};
 
 use super::convert;
-use super::spliced::{Piece, Spliced};
+use super::spliced::{Mark, Pieces, Spliced};
+use super::wrapping::{Margins, Wrapping};
 use crate::adapters::{Fault, Guest, wit};
 use crate::server::{Body, body};
 
-/// The entries of a plan, and the pieces that each became.
+/// The adapter gets about this much of the history at a time. That keeps its memory small and in
+/// the processor's cache, and lets other streams run in between.
+const BATCH_BYTES: usize = 64 << 10;
+
+/// The entries of a plan, and the history that they became.
 #[derive(Default)]
 pub struct Built {
     dialect: String,
     entries: Vec<Entry>,
-    pieces: Vec<Piece>,
-    /// Where each entry's pieces end.
-    ends: Vec<usize>,
+    /// After each entry.
+    places: Vec<Place>,
+    pieces: Arc<Pieces>,
     wrapping: Option<Arc<Wrapping>>,
 }
 
-/// An envelope, and what the adapter made of it.
-struct Wrapping {
-    envelope: wit::Envelope,
-    before: Bytes,
-    separator: Bytes,
-    after: Bytes,
-}
-
-impl Wrapping {
-    async fn new(guest: &mut Guest, envelope: wit::Envelope) -> Result<Self, Fault> {
-        let layout = guest.build_request(&envelope).await?;
-        let join = |pieces: &[wit::Piece]| {
-            let slices = pieces.iter().map(|piece| match piece {
-                wit::Piece::Copy(span) => &envelope.body[span.start as usize..span.end as usize],
-                wit::Piece::Literal(bytes) => bytes,
-            });
-            Bytes::from(slices.collect::<Vec<_>>().concat())
-        };
-        let (before, after) = (join(&layout.before), join(&layout.after));
-        Ok(Self {
-            envelope,
-            before,
-            separator: layout.separator.into(),
-            after,
-        })
-    }
-
-    fn fits(&self, envelope: &wit::Envelope) -> bool {
-        fn essence(envelope: &wit::Envelope) -> impl PartialEq {
-            let wit::Envelope {
-                body,
-                history,
-                prompt,
-                tools,
-                forbid_tools,
-            } = envelope;
-            (
-                &body[..history.start as usize],
-                &body[history.end as usize..],
-                prompt,
-                tools,
-                forbid_tools,
-            )
-        }
-        essence(&self.envelope) == essence(envelope)
-    }
+#[derive(Clone, Copy, Default)]
+struct Place {
+    mark: Mark,
+    /// Where the last entry that left any bytes ends in the client's body, if it is the client's.
+    client_end: Option<u32>,
 }
 
 pub struct Builder {
@@ -105,32 +69,27 @@ impl Builder {
         }
     }
 
+    /// What the next request can reuse.
     pub fn last(&self) -> Arc<Built> {
-        self.last.clone()
+        Some(self.last.clone())
+            .filter(|_| self.shared == self.body.len())
+            .unwrap_or_default()
     }
 
-    pub async fn build(&mut self, guest: &mut Guest, mut plan: Plan) -> Result<Body, Fault> {
+    pub fn envelope_tokens(&self) -> u32 {
+        Margins::new(&self.body, &self.history, None).tokens(self.last.wrapping.as_deref())
+    }
+
+    pub async fn build(&mut self, guest: &mut Guest, plan: Plan) -> Result<Body, Fault> {
         if self.is_untouched(&plan) {
             return Ok(body::full(self.body.clone()));
         }
-        let mut built = self
-            .build_entries(guest, std::mem::take(&mut plan.entries))
+        let wrapping = self.wrap(guest, &plan).await?;
+        let built = self
+            .build_history(guest, plan.entries, wrapping.clone())
             .await?;
-        let envelope = self.envelope(plan);
-        let wrapping = match self
-            .last
-            .wrapping
-            .clone()
-            .filter(|wrapping| wrapping.fits(&envelope))
-        {
-            Some(wrapping) => wrapping,
-            None => Arc::new(Wrapping::new(guest, envelope).await?),
-        };
-        let mut spliced = Spliced::new(self.body.clone());
-        spliced.push(Piece::Literal(wrapping.before.clone()));
-        self.push_history(&built, &wrapping.separator, &mut spliced);
-        spliced.push(Piece::Literal(wrapping.after.clone()));
-        built.wrapping = Some(wrapping);
+        let (before, after) = (wrapping.before.clone(), wrapping.after.clone());
+        let spliced = Spliced::new(before, self.body.clone(), built.pieces.clone(), after);
         (self.last, self.shared) = (Arc::new(built), self.body.len());
         Ok(spliced.boxed_unsync())
     }
@@ -149,113 +108,125 @@ impl Builder {
             && plan.entries.iter().all(|entry| entry.verbatim().is_some())
     }
 
-    async fn build_entries(&self, guest: &mut Guest, entries: Vec<Entry>) -> Result<Built, Fault> {
+    async fn wrap(&self, guest: &mut Guest, plan: &Plan) -> Result<Arc<Wrapping>, Fault> {
+        let id = self.continued_id.as_ref().zip(plan.continues.as_deref());
+        let margins = Margins::new(&self.body, &self.history, id);
+        if let Some(last) = &self.last.wrapping
+            && last.fits(&margins, plan)
+        {
+            return Ok(last.clone());
+        }
+        let latest = self.history.steps.iter().rev().take(4);
+        let shortest = latest.map(|step| step.first_span()).min_by_key(Range::len);
+        let message = self.slice(&shortest.unwrap_or_default());
+        Ok(Arc::new(
+            Wrapping::new(guest, margins, message, plan).await?,
+        ))
+    }
+
+    /// How many of `entries` the last build began with.
+    fn reusable(&self, entries: &[Entry], separator: &[u8]) -> usize {
+        if (self.last.wrapping.as_ref()).is_none_or(|last| last.separator != separator) {
+            return 0;
+        }
         let is_reusable = |(new, old): &(&Entry, &Entry)| {
             new == old && span(new).is_none_or(|span| span.end as usize <= self.shared)
         };
-        let reused = entries
+        entries
             .iter()
             .zip(&self.last.entries)
             .take_while(is_reusable)
-            .count();
-        let mut ends = self.last.ends[..reused].to_vec();
-        let mut pieces = self.last.pieces[..ends.last().copied().unwrap_or(0)].to_vec();
+            .count()
+    }
 
-        let edited = entries[reused..]
-            .iter()
-            .filter(|entry| entry.verbatim().is_none());
-        let edited: Vec<wit::Entry> = edited
-            .map(|entry| convert::entry(entry, &self.body))
-            .collect();
-        let mut built = if edited.is_empty() {
-            Vec::new()
-        } else {
-            guest.build_entries(&self.dialect, &edited).await?
-        }
-        .into_iter();
-        for entry in &entries[reused..] {
-            let start = span(entry).map_or(0, |span| span.start);
-            match entry.verbatim() {
-                Some(span) => pieces.push(Piece::Copy(span)),
-                None => {
-                    pieces.extend(built.next().into_iter().flatten().map(|piece| match piece {
-                        wit::Piece::Copy(span) => Piece::Copy(start + span.start..start + span.end),
-                        wit::Piece::Literal(bytes) => Piece::Literal(bytes.into()),
-                    }))
+    async fn build_history(
+        &self,
+        guest: &mut Guest,
+        entries: Vec<Entry>,
+        wrapping: Arc<Wrapping>,
+    ) -> Result<Built, Fault> {
+        let separator = &wrapping.separator[..];
+        let mut places = Vec::with_capacity(entries.len());
+        places.extend_from_slice(&self.last.places[..self.reusable(&entries, separator)]);
+        let mut place = places.last().copied().unwrap_or_default();
+        let mut pieces = self.last.pieces.up_to(place.mark);
+        while places.len() < entries.len() {
+            let batch = first_batch(&entries[places.len()..]);
+            for (entry, built) in batch.iter().zip(self.build_entries(guest, batch).await?) {
+                if !built.is_empty() {
+                    let span = span(entry);
+                    // Neighbours keep the white space that the client put between them.
+                    let gap = place
+                        .client_end
+                        .zip(span)
+                        .map(|(end, next)| end..next.start);
+                    match gap.filter(|gap| self.slice(gap).trim_ascii() == separator) {
+                        Some(gap) => pieces.copy(gap),
+                        None if pieces.len() > 0 => pieces.literal(separator),
+                        None => {}
+                    }
+                    pieces.extend(&built, span.map_or(0, |span| span.start));
+                    place = Place {
+                        mark: pieces.mark(),
+                        client_end: span.map(|span| span.end),
+                    };
                 }
+                places.push(place);
             }
-            ends.push(pieces.len());
+            // The limit for one call holds for all of them together.
+            guest.check_output(
+                "build-entries",
+                pieces.len().saturating_sub(self.body.len()),
+            )?;
+            if places.len() < entries.len() {
+                tokio::task::yield_now().await;
+            }
         }
         Ok(Built {
             dialect: self.dialect.clone(),
             entries,
-            pieces,
-            ends,
-            wrapping: None,
+            places,
+            pieces: Arc::new(pieces),
+            wrapping: Some(wrapping),
         })
     }
 
-    fn envelope(&self, plan: Plan) -> wit::Envelope {
-        let history = self.history.span().unwrap_or_default();
-        let candidates = self
-            .history
-            .steps
-            .iter()
-            .rev()
-            .take(4)
-            .map(|step| step.first_span());
-        let kept = candidates.min_by_key(Range::len).unwrap_or_default();
-        let id = self.continued_id.as_ref().zip(plan.continues.as_deref());
-        let margin = |span: Range<u32>| match id {
-            Some((old, new)) if span.contains(&old.start) => [
-                self.slice(&(span.start..old.start)),
-                new.as_bytes(),
-                self.slice(&(old.end..span.end)),
-            ],
-            _ => [self.slice(&span), &[], &[]],
+    async fn build_entries(
+        &self,
+        guest: &mut Guest,
+        entries: &[Entry],
+    ) -> Result<Vec<Vec<wit::Piece>>, Fault> {
+        let edited = entries.iter().filter(|entry| entry.verbatim().is_none());
+        let edited: Vec<_> = edited
+            .map(|entry| convert::entry(entry, &self.body))
+            .collect();
+        let mut built = match edited.is_empty() {
+            true => Vec::new(),
+            false => guest.build_entries(&self.dialect, &edited).await?,
+        }
+        .into_iter();
+        let pieces = |entry: &Entry| match entry.verbatim() {
+            Some(span) => vec![wit::Piece::Copy(wit::Span {
+                start: 0,
+                end: span.end - span.start,
+            })],
+            None => built.next().unwrap_or_default(),
         };
-        let (before, after) = (
-            margin(0..history.start),
-            margin(history.end..self.body.len() as u32),
-        );
-        let start = before.iter().map(|slice| slice.len() as u32).sum();
-        wit::Envelope {
-            body: [&before[..], &[self.slice(&kept)], &after]
-                .concat()
-                .concat(),
-            history: wit::Span {
-                start,
-                end: start + kept.len() as u32,
-            },
-            prompt: plan.prompt,
-            tools: plan.tools.into_iter().map(convert::tool).collect(),
-            forbid_tools: plan.forbid_tools,
-        }
-    }
-
-    fn push_history(&self, built: &Built, separator: &Bytes, spliced: &mut Spliced) {
-        let mut previous: Option<&Entry> = None;
-        let mut start = 0;
-        for (entry, &end) in built.entries.iter().zip(&built.ends) {
-            let pieces = &built.pieces[std::mem::replace(&mut start, end)..end];
-            if pieces.is_empty() {
-                continue;
-            }
-            if let Some(previous) = previous.replace(entry) {
-                // Neighbours keep the white space that the client put between them.
-                let gap = span(previous)
-                    .zip(span(entry))
-                    .map(|(previous, next)| previous.end..next.start);
-                let gap = gap.filter(|gap| self.slice(gap).trim_ascii() == separator);
-                spliced.push(gap.map_or_else(|| Piece::Literal(separator.clone()), Piece::Copy));
-            }
-            pieces.iter().for_each(|piece| spliced.push(piece.clone()));
-        }
+        Ok(entries.iter().map(pieces).collect())
     }
 
     fn slice(&self, span: &Range<u32>) -> &[u8] {
         &self.body[span.start as usize..span.end as usize]
     }
+}
+
+fn first_batch(entries: &[Entry]) -> &[Entry] {
+    let mut bytes = 0;
+    let last = entries.iter().position(|entry| {
+        bytes += span(entry).map_or(0, Range::len);
+        bytes >= BATCH_BYTES
+    });
+    last.map_or(entries, |last| &entries[..=last])
 }
 
 fn span(entry: &Entry) -> Option<&Range<u32>> {

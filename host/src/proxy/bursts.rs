@@ -2,17 +2,22 @@
 //! call to the adapter and one write to the client. It never waits for the network.
 
 use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http_body_util::BodyExt as _;
 use hyper::body::Body as _;
 
 use crate::server::Body;
+use crate::upstream::Pump;
 
-const MOST_BYTES: usize = 64 << 10;
+const MOST_BURST_BYTES: usize = 64 << 10;
 
 pub struct Bursts {
     body: Body,
+    bytes_read: usize,
+    most_bytes: usize,
     /// It came after bytes that must be passed on first.
     error: Option<io::Error>,
 }
@@ -23,39 +28,58 @@ pub struct Burst {
 }
 
 impl Bursts {
-    pub fn new(body: Body) -> Self {
-        Self { body, error: None }
+    /// The response fails once it has grown past `most_bytes`.
+    pub fn new(body: Body, most_bytes: usize) -> Self {
+        Self {
+            body,
+            bytes_read: 0,
+            most_bytes,
+            error: None,
+        }
     }
 
-    pub async fn next(&mut self) -> io::Result<Burst> {
+    pub fn next(&mut self) -> impl Future<Output = io::Result<Burst>> {
+        std::future::poll_fn(|context| self.poll_next(context))
+    }
+
+    fn poll_next(&mut self, context: &mut Context) -> Poll<io::Result<Burst>> {
         self.error.take().map_or(Ok(()), Err)?;
         let mut bytes = Vec::new();
-        let mut frame = self.body.frame().await;
         let is_last = loop {
-            match frame {
-                Some(Ok(frame)) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
-                Some(Err(error)) => {
+            match Pump::feeding(|| self.poll_chunk(context)) {
+                Poll::Pending if bytes.is_empty() => return Poll::Pending,
+                Poll::Pending => break false,
+                Poll::Ready(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
+                Poll::Ready(Some(Err(error))) => {
                     self.error = Some(error);
                     break false;
                 }
-                None => break true,
+                Poll::Ready(None) => break true,
             }
-            if self.body.is_end_stream() || bytes.len() >= MOST_BYTES {
+            if self.body.is_end_stream() || bytes.len() >= MOST_BURST_BYTES {
                 break self.body.is_end_stream();
             }
-            // The connection's task hands over one chunk each time it runs, so let it run once: an empty
-            // task ends after it. `yield_now` would not do, as hyper polls a pending body twice.
-            let its_turn_is_over = async { tokio::spawn(async {}).await };
-            tokio::select! {
-                biased;
-                next = self.body.frame() => frame = next,
-                _ = its_turn_is_over => break false,
-            }
         };
-        Ok(Burst {
+        Poll::Ready(Ok(Burst {
             bytes: bytes.into(),
             is_last,
-        })
+        }))
+    }
+
+    fn poll_chunk(&mut self, context: &mut Context) -> Poll<Option<io::Result<Bytes>>> {
+        let frame = std::task::ready!(Pin::new(&mut self.body).poll_frame(context));
+        Poll::Ready(frame.map(|frame| {
+            let chunk = frame?.into_data().unwrap_or_default();
+            self.bytes_read += chunk.len();
+            if self.bytes_read > self.most_bytes {
+                let cause = format!(
+                    "it is larger than {} bytes (limits.response_mb)",
+                    self.most_bytes
+                );
+                return Err(io::Error::other(cause));
+            }
+            Ok(chunk)
+        }))
     }
 
     /// Reads the end of a response that has said all it has to, so that its connection can be reused.

@@ -47,7 +47,7 @@ impl Connection {
     }
 
     pub fn respond(&self, response: Response<Body>) {
-        self.outlet.send_last(Output::Whole(response));
+        self.outlet.put(Output::Whole(response));
     }
 
     pub async fn fail(&mut self, failure: &Failure) {
@@ -56,7 +56,7 @@ impl Connection {
             .await
             .ok()
             .filter(|error| !error.is_empty());
-        self.outlet.send_last(match emitted {
+        self.outlet.put(match emitted {
             Some(event) if self.has_begun => {
                 Output::Chunk([&self.pending[..], &event].concat().into())
             }
@@ -74,7 +74,9 @@ impl Connection {
             return Ok(error);
         }
         let mut guest = self.adapter.instantiate().await?;
-        guest.open_reply(&self.dialect, self.is_streaming).await?;
+        guest
+            .open_reply(&self.dialect, self.is_streaming, &[])
+            .await?;
         guest.emit_error(&failure, self.has_begun).await
     }
 }
@@ -130,13 +132,19 @@ impl<'a> Client<'a> {
     }
 
     /// Begins a round, and with the first the response, if the client is streaming.
-    pub async fn begin_round(&mut self, mut headers: HeaderMap) -> Result<(), Fault> {
+    pub async fn begin_round(
+        &mut self,
+        mut headers: HeaderMap,
+        own_tools: &[String],
+    ) -> Result<(), Fault> {
         if !std::mem::replace(&mut self.has_reply, true) {
             let (dialect, is_streaming) = (
                 self.connection.dialect.clone(),
                 self.connection.is_streaming,
             );
-            self.guest().open_reply(&dialect, is_streaming).await?;
+            self.guest()
+                .open_reply(&dialect, is_streaming, own_tools)
+                .await?;
         }
         let upstream_type = headers
             .get(CONTENT_TYPE)
@@ -155,7 +163,8 @@ impl<'a> Client<'a> {
         if self.connection.is_streaming && !std::mem::replace(&mut self.connection.has_begun, true)
         {
             let head = self.response(());
-            self.connection.outlet.send(Output::Head(head)).await;
+            self.connection.outlet.put(Output::Head(head));
+            self.connection.outlet.taken().await;
         }
         Ok(())
     }
@@ -183,15 +192,16 @@ impl<'a> Client<'a> {
             if !self.connection.pending.is_empty() {
                 self.has_sent_lately = true;
                 let chunk = std::mem::take(&mut self.connection.pending);
-                self.connection
-                    .outlet
-                    .send(Output::Chunk(chunk.into()))
-                    .await;
+                self.connection.outlet.put(Output::Chunk(chunk.into()));
             }
-            tokio::select! {
+            let value = tokio::select! {
                 biased;
-                value = &mut future => return Ok(value),
-                () = &mut self.keepalive => {}
+                value = &mut future => Some(value),
+                () = &mut self.keepalive => None,
+            };
+            self.connection.outlet.taken().await;
+            if let Some(value) = value {
+                return Ok(value);
             }
             // The timer is not moved for every chunk, so it looks back over half an interval.
             self.keepalive
@@ -212,7 +222,7 @@ impl<'a> Client<'a> {
         } else {
             Output::Whole(self.response(body::full(bytes)))
         };
-        self.connection.outlet.send_last(output);
+        self.connection.outlet.put(output);
         self.guest.take()
     }
 }

@@ -5,10 +5,14 @@
 //! client <- client  <- rounds (runs context tools, asks again) <- streaming
 //! ```
 
+mod admission;
+mod afterwork;
+mod arrival;
 mod building;
 mod bursts;
 mod client;
 mod convert;
+mod ending;
 mod failure;
 mod intake;
 mod outlet;
@@ -22,6 +26,7 @@ mod spliced;
 mod stored;
 mod streaming;
 mod tap;
+mod wrapping;
 
 use std::sync::Arc;
 
@@ -35,6 +40,7 @@ use crate::journal::Journal;
 use crate::launcher::runs::Runs;
 use crate::server::{Body, Load, Slot, TOKEN_HEADER, Target, body};
 use crate::upstream::{Upstreams, remove_hop_headers};
+use afterwork::Afterwork;
 use failure::Failure;
 use recent::RecentRequests;
 use report::Report;
@@ -49,6 +55,7 @@ pub struct Proxy {
     pub journal: Arc<Journal>,
     pub runs: Runs,
     pub metrics: crate::metrics::Tenants,
+    pub afterwork: Afterwork,
     recorder: Option<Recorder>,
     upstreams: Upstreams,
     load: Arc<Load>,
@@ -84,6 +91,7 @@ impl Proxy {
             journal,
             runs: Runs::default(),
             metrics: Default::default(),
+            afterwork: Afterwork::default(),
             recorder,
             recent: RecentRequests::start(),
         }))

@@ -4,10 +4,12 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Wake, Waker};
 
 use bytes::Bytes;
+use futures_util::task::AtomicWaker;
 use futures_util::{Stream, StreamExt as _};
 use http_body_util::{BodyExt as _, StreamBody};
 use hyper::body::Frame;
@@ -27,42 +29,73 @@ pub enum Output {
 }
 
 #[derive(Clone, Default)]
-pub struct Outlet(Arc<Mutex<Option<Output>>>);
+pub struct Outlet(Arc<Shared>);
 
-impl Outlet {
-    /// Returns once the output has been taken and more is wanted.
-    pub async fn send(&self, output: Output) {
-        self.send_last(output);
-        // No waker is needed: whoever takes the output polls again for the next.
-        std::future::poll_fn(|_| {
-            if lock(&self.0).is_some() {
-                Poll::Pending
-            } else {
-                Poll::Ready(())
-            }
-        })
-        .await;
+#[derive(Default)]
+struct Shared {
+    output: Mutex<Option<Output>>,
+    /// The writer cannot go on until it is woken. hyper asks a body three times for each chunk.
+    is_asleep: AtomicBool,
+    reader: AtomicWaker,
+}
+
+impl Wake for Shared {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
     }
 
-    /// For the final output, after which the future must end without waiting.
-    pub fn send_last(&self, output: Output) {
-        *lock(&self.0) = Some(output);
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.is_asleep.store(false, Ordering::SeqCst);
+        self.reader.wake();
+    }
+}
+
+impl Outlet {
+    /// It is taken when the writer next waits or ends. No other may be put before that.
+    pub fn put(&self, output: Output) {
+        *lock(&self.0.output) = Some(output);
+    }
+
+    /// Returns once the output has been taken and more is wanted.
+    pub async fn taken(&self) {
+        std::future::poll_fn(|_| {
+            if lock(&self.0.output).is_none() {
+                return Poll::Ready(());
+            }
+            // No waker is needed: whoever takes the output polls again for the next.
+            self.0.is_asleep.store(false, Ordering::SeqCst);
+            Poll::Pending
+        })
+        .await;
     }
 }
 
 struct Outputs {
     writer: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
-    outlet: Outlet,
+    shared: Arc<Shared>,
+    waker: Waker,
 }
 
 impl Stream for Outputs {
     type Item = Output;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Output>> {
-        self.writer
-            .take_if(|writer| writer.as_mut().poll(context).is_ready());
-        match lock(&self.outlet.0).take() {
-            None if self.writer.is_some() => Poll::Pending,
+        let Self {
+            writer,
+            shared,
+            waker,
+        } = &mut *self;
+        shared.reader.register(context.waker());
+        if !shared.is_asleep.swap(true, Ordering::SeqCst) {
+            writer.take_if(|writer| {
+                writer
+                    .as_mut()
+                    .poll(&mut Context::from_waker(waker))
+                    .is_ready()
+            });
+        }
+        match lock(&shared.output).take() {
+            None if writer.is_some() => Poll::Pending,
             output => Poll::Ready(output),
         }
     }
@@ -74,7 +107,8 @@ pub async fn respond<F: Future<Output = ()> + Send + 'static>(
     let outlet = Outlet::default();
     let mut outputs = Outputs {
         writer: Some(Box::pin(write(outlet.clone()))),
-        outlet,
+        waker: outlet.0.clone().into(),
+        shared: outlet.0,
     };
     match outputs.next().await {
         Some(Output::Whole(response)) => response,

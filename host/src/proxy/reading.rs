@@ -3,20 +3,16 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use pleat_engine::{History, Parts};
-use tokio::sync::Semaphore;
 
 use super::convert;
-use super::recent::Match;
-use crate::adapters::{Fault, Guest, wit};
-use crate::sync::off_thread;
+use crate::adapters::{Adapter, Fault, Guest, wit};
+use crate::journal::Journal;
+use crate::sync::aside;
 
-/// Hashing more than this would hold up the other streams on the same thread.
-const SLOW_BYTES: u32 = 2 << 20;
-
-/// Reading a whole body takes a few times its size in memory, so the large ones take turns.
+/// Reading more than this would hold up the other streams on the same thread.
 const LARGE_BYTES: usize = 256 << 10;
-static LARGE_READS: Semaphore = Semaphore::const_new(8);
 
 pub struct Reading {
     /// Without its messages.
@@ -26,73 +22,89 @@ pub struct Reading {
     pub parts: Parts,
 }
 
-/// The inner error is the adapter's reason for not reading the body.
-pub async fn read(
+pub struct Reader<'a> {
+    pub journal: &'a Journal,
+    pub adapter: &'a Arc<Adapter>,
+    pub head: &'a wit::Head,
+    pub body: &'a Bytes,
+    /// The instance that has read, unless that made it large.
+    pub guest: Option<Guest>,
+}
+
+/// The steps that need no reading, and how many bytes they take.
+#[derive(Default)]
+struct Known {
+    history: History,
+    bytes: u32,
+}
+
+impl Reader<'_> {
+    /// The inner error is the adapter's reason for not reading the body.
+    pub async fn whole(&mut self) -> Result<Result<Reading, String>, Fault> {
+        self.read(self.body.clone(), Known::default()).await
+    }
+
+    /// `earlier` is the history of a body that has `shared` bytes in common with this one. None if
+    /// that is of no use.
+    pub async fn end(
+        &mut self,
+        earlier: Arc<History>,
+        shared: usize,
+    ) -> Result<Option<Reading>, Fault> {
+        let resumed = earlier.resume_point(shared);
+        if resumed == 0 {
+            return Ok(None);
+        }
+        let [start, resume] = [0, resumed].map(|step| earlier.steps[step].first_span().start);
+        let shortened = [&self.body[..start as usize], &self.body[resume as usize..]].concat();
+        let mut history = Arc::unwrap_or_clone(earlier);
+        history.truncate(resumed);
+        let bytes = resume - start;
+        let reading = self
+            .read(shortened.into(), Known { history, bytes })
+            .await?;
+        Ok(reading.ok().filter(|reading| {
+            let first_read = reading.history.steps.get(resumed);
+            reading.request.continues.is_none()
+                && first_read.is_some_and(|step| step.first_span().start == resume)
+        }))
+    }
+
+    pub async fn take_guest(&mut self) -> Result<Guest, Fault> {
+        match self.guest.take() {
+            Some(guest) => Ok(guest),
+            None => self.adapter.instantiate().await,
+        }
+    }
+
+    async fn read(&mut self, body: Bytes, known: Known) -> Result<Result<Reading, String>, Fault> {
+        if body.len() <= LARGE_BYTES {
+            let guest = self.take_guest().await?;
+            return parse(self.guest.insert(guest), self.head, &body, known).await;
+        }
+        let permit = self.adapter.wait_to_read_large().await;
+        // Otherwise a crowd of new conversations would be read faster than it is stored.
+        self.journal.flush().await;
+        let (mut guest, head) = (self.take_guest().await?, self.head.clone());
+        aside(async move {
+            let _permit = permit;
+            parse(&mut guest, &head, &body, known).await
+        })
+        .await
+    }
+}
+
+async fn parse(
     guest: &mut Guest,
     head: &wit::Head,
     body: &[u8],
-    known: Option<&Match>,
+    Known { mut history, bytes }: Known,
 ) -> Result<Result<Reading, String>, Fault> {
-    if let Some(known) = known
-        && let Some(reading) = read_end(guest, head, body, known).await?
-    {
-        return Ok(Ok(reading));
-    }
-    let _turn = match body.len() > LARGE_BYTES {
-        true => LARGE_READS.acquire().await.ok(),
-        false => None,
-    };
-    Ok(match guest.parse_request(head, body).await? {
-        Ok(request) => Ok(assemble(request, History::default(), 0).await),
-        Err(reason) => Err(reason),
-    })
-}
-
-async fn read_end(
-    guest: &mut Guest,
-    head: &wit::Head,
-    body: &[u8],
-    known: &Match,
-) -> Result<Option<Reading>, Fault> {
-    let steps = &known.recent.history.steps;
-    let resumed = known.recent.history.resume_point(known.shared);
-    if resumed == 0 {
-        return Ok(None);
-    }
-    let (start, resume) = (
-        steps[0].first_span().start,
-        steps[resumed].first_span().start,
-    );
-    let shortened = [&body[..start as usize], &body[resume as usize..]].concat();
-    let request = guest.parse_request(head, &shortened).await?.ok();
-    let is_in_place = |request: &wit::Request| {
-        request.continues.is_none()
-            && request
-                .messages
-                .first()
-                .is_some_and(|first| first.span.start == start)
-    };
-    let Some(request) = request.filter(is_in_place) else {
-        return Ok(None);
-    };
-    let known = History {
-        steps: steps[..resumed].to_vec(),
-    };
-    Ok(Some(assemble(request, known, resume - start).await))
-}
-
-async fn assemble(mut request: wit::Request, mut history: History, left_out: u32) -> Reading {
-    let messages = std::mem::take(&mut request.messages);
-    let bytes: u32 = messages
-        .iter()
-        .map(|message| message.span.end - message.span.start)
-        .sum();
-    let assemble = move || {
+    Ok(guest.parse_request(head, body).await?.map(|mut request| {
         let mut parts = Parts::new();
+        let messages = std::mem::take(&mut request.messages).into_iter();
         history.extend(
-            messages
-                .into_iter()
-                .map(|message| convert::message(message, left_out)),
+            messages.map(|message| convert::message(message, bytes)),
             &mut parts,
         );
         Reading {
@@ -100,10 +112,5 @@ async fn assemble(mut request: wit::Request, mut history: History, left_out: u32
             history: Arc::new(history),
             parts,
         }
-    };
-    if bytes > SLOW_BYTES {
-        off_thread(assemble).await
-    } else {
-        assemble()
-    }
+    }))
 }

@@ -15,6 +15,7 @@ use crate::metrics::{Ended, Metrics, Outcome};
 
 pub struct Report {
     started: Instant,
+    ended: Option<Instant>,
     method: Method,
     metrics: Arc<Metrics>,
     has_failed: bool,
@@ -37,6 +38,7 @@ impl Report {
         metrics.begin();
         Self {
             started: Instant::now(),
+            ended: None,
             method: method.clone(),
             metrics,
             has_failed: false,
@@ -49,6 +51,11 @@ impl Report {
             problem: None,
             run: None,
         }
+    }
+
+    /// The response is complete, though the report is not.
+    pub fn stop_clock(&mut self) {
+        self.ended = Some(Instant::now());
     }
 
     pub fn failed<'a>(&mut self, failure: &'a Failure) -> &'a Failure {
@@ -64,13 +71,14 @@ impl Drop for Report {
         if let Some(run) = &self.run {
             run.count(self.bill.as_ref());
         }
+        let duration = self.ended.unwrap_or_else(Instant::now) - self.started;
         let status = self.status.as_ref().map_or("-", StatusCode::as_str);
         let adapter = self.adapter.as_deref().unwrap_or("-");
         let mut line = format!(
             "{} {} {status} {adapter} {} ms",
             self.method,
             self.origin,
-            self.started.elapsed().as_millis()
+            duration.as_millis()
         );
         if let Some(bill) = &self.bill {
             let (sent, unfolded) = (rounded(bill.context_tokens), rounded(bill.baseline_tokens));
@@ -94,7 +102,7 @@ impl Drop for Report {
         self.metrics.end(Ended {
             adapter: self.adapter.as_deref(),
             outcome,
-            duration: self.started.elapsed(),
+            duration,
             not_folded: self.passed_by,
             folds: self.folds,
             bill: self.bill.as_ref(),

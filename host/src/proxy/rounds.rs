@@ -3,13 +3,13 @@
 
 use hyper::StatusCode;
 use hyper::header::{ACCEPT_ENCODING, HeaderValue};
-use pleat_engine::bill::{Baseline, Bill};
 use pleat_engine::tokens::Usage;
 use pleat_engine::{Outcome, RoundOutput, Setback, Turn};
 
+use super::admission::{Admitted, Keep};
 use super::building::Builder;
-use super::client::Client;
-use super::intake::Keep;
+use super::client::{Client, Connection};
+use super::ending::{self, Ending, State};
 use super::refusal::Refusal;
 use super::streaming::{self, End};
 use super::{Failure, Forward, Proxy, Report, relayed};
@@ -39,29 +39,39 @@ enum Attempt {
 }
 
 impl<'a> Rounds<'a> {
-    pub fn new(
+    /// Returns what is left to do, if the response was pleat's own to write.
+    pub async fn run(
         proxy: &'a Proxy,
         forward: Forward,
-        client: Client<'a>,
-        builder: Builder,
-        recording: Recording,
+        Admitted {
+            turn,
+            recording,
+            builder,
+            guest,
+            keep,
+        }: Admitted,
+        connection: &'a mut Connection,
         report: &'a mut Report,
-    ) -> Self {
-        Self {
+    ) -> Result<Option<Box<Ending>>, Failure> {
+        let rounds = Self {
             proxy,
             forward,
-            client,
+            client: Client::new(connection, guest, proxy.config.keepalive),
             builder,
             recording,
             report,
             usage: Vec::new(),
             retries: 0,
-        }
+        };
+        rounds.play(turn, keep).await
     }
 
-    pub async fn run(mut self, mut turn: Turn, keep: Keep) -> Result<(), Failure> {
+    async fn play(
+        mut self,
+        mut turn: Box<Turn>,
+        mut keep: Option<Keep>,
+    ) -> Result<Option<Box<Ending>>, Failure> {
         self.recording.check().await?;
-        let mut keep = Some(keep).filter(|_| turn.writes());
         loop {
             let plan = turn.plan();
             let (expected_tokens, forbids_tools) = (plan.tokens, plan.forbid_tools);
@@ -74,7 +84,7 @@ impl<'a> Rounds<'a> {
 
             let output = match self.attempt(&mut turn, body).await? {
                 Attempt::Ended(output) => output,
-                Attempt::Relayed => return Ok(()),
+                Attempt::Relayed => return Ok(None),
                 Attempt::Refused(refusal) if self.can_get_past(&mut turn, &refusal).await? => {
                     continue;
                 }
@@ -83,7 +93,7 @@ impl<'a> Rounds<'a> {
                     let outcome = turn.concede();
                     return self.complete(turn, outcome).await;
                 }
-                Attempt::Refused(refusal) => return self.give_up(*refusal),
+                Attempt::Refused(refusal) => return self.give_up(*refusal).map(|()| None),
             };
             // Some servers report no usage.
             let input = if output.usage.context() == 0 {
@@ -96,6 +106,11 @@ impl<'a> Rounds<'a> {
                 ..output.usage
             });
 
+            if turn.ends_plainly(&output) && self.recording.can_finish_late() {
+                return self.hand_over(State::Unrecorded(turn, output)).await;
+            }
+            // pleat's tools look for the request's content in the store.
+            self.recording.queue_request();
             let outcome;
             (turn, outcome) = self.end_round(turn, output).await?;
             if !outcome.continues {
@@ -194,9 +209,9 @@ impl<'a> Rounds<'a> {
 
     async fn end_round(
         &mut self,
-        mut turn: Turn,
+        mut turn: Box<Turn>,
         output: RoundOutput,
-    ) -> Result<(Turn, Outcome), Failure> {
+    ) -> Result<(Box<Turn>, Outcome), Failure> {
         let uses_store = turn.calls_own_tools(&output);
         let end = move |store: &crate::store::Store| {
             turn.end_round(output, &StoreArchive::new(store), journal::now())
@@ -229,36 +244,32 @@ impl<'a> Rounds<'a> {
         Ok(())
     }
 
-    async fn complete(mut self, turn: Turn, outcome: Outcome) -> Result<(), Failure> {
-        let baseline = match self.usage.first() {
-            // Without pleat, the request would have been just the same.
-            Some(first) if turn.is_continuation() => Baseline {
-                tokens: first.context(),
-                ..Baseline::default()
-            },
-            _ => turn.baseline(),
-        };
-        let bill = Bill::new(&self.usage, baseline, turn.policy());
-        self.recording.finish(turn, bill).await?;
+    async fn complete(
+        mut self,
+        turn: Box<Turn>,
+        outcome: Outcome,
+    ) -> Result<Option<Box<Ending>>, Failure> {
+        let bill = ending::bill(&turn, &self.usage);
+        self.client
+            .wait(self.recording.finish(turn, bill))
+            .await??;
         self.show(outcome).await?;
-        let earlier_output_tokens =
-            bill.usage.output - self.usage.last().map_or(0, |last| last.output);
-        let ending = self
-            .client
-            .guest()
-            .emit_completion(wit::Completion {
-                earlier_output_tokens,
-            })
-            .await?;
-        self.client.push(ending);
-        (self.report.status, self.report.bill) = (Some(StatusCode::OK), Some(bill));
-        let adapter = self.client.connection().adapter.clone();
-        let leftovers = (self.client.finish(), self.builder, self.recording);
-        // Freeing the instance and waking the journal's writer can wait until the client has its reply.
-        tokio::spawn(async move {
-            drop(leftovers);
-            adapter.prepare_spare().await;
-        });
-        Ok(())
+        self.hand_over(State::Recorded(bill)).await
+    }
+
+    /// Sends the end of the response.
+    async fn hand_over(mut self, state: State) -> Result<Option<Box<Ending>>, Failure> {
+        let earlier = self.usage.iter().rev().skip(1);
+        let completion = wit::Completion {
+            earlier_output_tokens: earlier.fold(0, |sum, usage| usage.output.saturating_add(sum)),
+        };
+        let last_bytes = self.client.guest().emit_completion(completion).await?;
+        self.client.push(last_bytes);
+        Ok(Some(Box::new(Ending {
+            state,
+            usage: self.usage,
+            recording: self.recording,
+            garbage: (self.client.finish(), self.builder),
+        })))
     }
 }

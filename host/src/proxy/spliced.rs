@@ -1,75 +1,161 @@
 //! A body made of pieces of another. It is put together a chunk at a time as it is sent, so a large
 //! request is never in memory twice.
 
-use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use bytes::{Buf as _, Bytes};
+use bytes::Bytes;
 use hyper::body::{Body, Frame, SizeHint};
 
-/// Few enough writes, and still small enough to stay in the processor's cache.
+use crate::adapters::wit;
+
+/// Few enough allocations, and still small enough to stay in the processor's cache.
 const CHUNK_BYTES: usize = 64 << 10;
 
-#[derive(Clone)]
-pub enum Piece {
-    /// Of the client's body.
-    Copy(Range<u32>),
-    Literal(Bytes),
+#[derive(Clone, Copy)]
+struct Piece {
+    /// Of [`Pieces::literals`], and not of the source.
+    is_literal: bool,
+    start: u32,
+    end: u32,
 }
 
-impl Piece {
-    fn bytes<'a>(&'a self, source: &'a [u8]) -> &'a [u8] {
-        match self {
-            Self::Copy(span) => &source[span.start as usize..span.end as usize],
-            Self::Literal(bytes) => bytes,
+/// How to make some bytes from a source that is not held here.
+#[derive(Default)]
+pub struct Pieces {
+    list: Vec<Piece>,
+    literals: Vec<u8>,
+    len: usize,
+}
+
+/// How far some [`Pieces`] had come.
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    pieces: usize,
+    last_end: u32,
+    literal_bytes: u32,
+    len: usize,
+}
+
+impl Pieces {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn copy(&mut self, span: Range<u32>) {
+        self.push(false, span);
+    }
+
+    pub fn literal(&mut self, bytes: &[u8]) {
+        let start = self.literals.len() as u32;
+        self.literals.extend_from_slice(bytes);
+        self.push(true, start..self.literals.len() as u32);
+    }
+
+    /// Adds an adapter's pieces, whose spans count from `offset` in the source.
+    pub fn extend(&mut self, pieces: &[wit::Piece], offset: u32) {
+        for piece in pieces {
+            match piece {
+                wit::Piece::Copy(span) => self.copy(offset + span.start..offset + span.end),
+                wit::Piece::Literal(bytes) => self.literal(bytes),
+            }
         }
+    }
+
+    fn push(&mut self, is_literal: bool, Range { start, end }: Range<u32>) {
+        self.len += (end - start) as usize;
+        match self.list.last_mut() {
+            Some(last) if last.is_literal == is_literal && last.end == start => last.end = end,
+            _ => self.list.push(Piece {
+                is_literal,
+                start,
+                end,
+            }),
+        }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark {
+            pieces: self.list.len(),
+            last_end: self.list.last().map_or(0, |last| last.end),
+            literal_bytes: self.literals.len() as u32,
+            len: self.len,
+        }
+    }
+
+    /// These pieces as they were at `mark`.
+    pub fn up_to(&self, mark: Mark) -> Self {
+        let mut list = self.list[..mark.pieces].to_vec();
+        if let Some(last) = list.last_mut() {
+            last.end = mark.last_end;
+        }
+        Self {
+            list,
+            literals: self.literals[..mark.literal_bytes as usize].to_vec(),
+            len: mark.len,
+        }
+    }
+
+    fn slice<'a>(&'a self, index: usize, source: &'a [u8]) -> &'a [u8] {
+        let Piece {
+            is_literal,
+            start,
+            end,
+        } = self.list[index];
+        &(if is_literal { &self.literals } else { source })[start as usize..end as usize]
+    }
+
+    pub fn join(&self, source: &[u8]) -> Vec<u8> {
+        let slices = (0..self.list.len()).map(|index| self.slice(index, source));
+        slices.collect::<Vec<_>>().concat()
     }
 }
 
 pub struct Spliced {
+    before: Option<Bytes>,
     source: Bytes,
-    pieces: VecDeque<Piece>,
+    pieces: Arc<Pieces>,
+    /// The next piece, and how much of it has been sent.
+    next: (usize, usize),
+    after: Bytes,
     bytes_left: usize,
 }
 
 impl Spliced {
-    pub fn new(source: Bytes) -> Self {
+    pub fn new(before: Bytes, source: Bytes, pieces: Arc<Pieces>, after: Bytes) -> Self {
         Self {
+            bytes_left: before.len() + pieces.len + after.len(),
+            before: Some(before),
             source,
-            pieces: VecDeque::new(),
-            bytes_left: 0,
-        }
-    }
-
-    pub fn push(&mut self, piece: Piece) {
-        self.bytes_left += piece.bytes(&self.source).len();
-        match (self.pieces.back_mut(), piece) {
-            (Some(Piece::Copy(last)), Piece::Copy(next)) if last.end == next.start => {
-                last.end = next.end
-            }
-            (_, piece) => self.pieces.push_back(piece),
+            pieces,
+            next: (0, 0),
+            after,
         }
     }
 
     fn next_chunk(&mut self) -> Bytes {
-        let size = self.bytes_left.min(CHUNK_BYTES);
-        let mut chunk = Vec::with_capacity(size);
-        while chunk.len() < size
-            && let Some(piece) = self.pieces.front_mut()
-        {
-            let bytes = piece.bytes(&self.source);
-            let taken = bytes.len().min(size - chunk.len());
-            chunk.extend_from_slice(&bytes[..taken]);
-            match (taken == bytes.len(), piece) {
-                (true, _) => drop(self.pieces.pop_front()),
-                (false, Piece::Copy(span)) => span.start += taken as u32,
-                (false, Piece::Literal(bytes)) => bytes.advance(taken),
-            }
+        if let Some(before) = self.before.take() {
+            return before;
         }
-        self.bytes_left -= size;
+        let size = (self.bytes_left - self.after.len()).min(CHUNK_BYTES);
+        if size == 0 {
+            return std::mem::take(&mut self.after);
+        }
+        let mut chunk = Vec::with_capacity(size);
+        while chunk.len() < size {
+            let (index, sent) = self.next;
+            let rest = &self.pieces.slice(index, &self.source)[sent..];
+            let taken = rest.len().min(size - chunk.len());
+            chunk.extend_from_slice(&rest[..taken]);
+            self.next = if taken == rest.len() {
+                (index + 1, 0)
+            } else {
+                (index, sent + taken)
+            };
+        }
         chunk.into()
     }
 }
@@ -82,7 +168,12 @@ impl Body for Spliced {
         mut self: Pin<&mut Self>,
         _: &mut Context,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        Poll::Ready((!self.is_end_stream()).then(|| Ok(Frame::data(self.next_chunk()))))
+        if self.is_end_stream() {
+            return Poll::Ready(None);
+        }
+        let chunk = self.next_chunk();
+        self.bytes_left -= chunk.len();
+        Poll::Ready(Some(Ok(Frame::data(chunk))))
     }
 
     fn is_end_stream(&self) -> bool {

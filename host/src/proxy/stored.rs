@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pleat_engine::Digest;
 
-use super::intake::PassedBy;
+use super::admission::PassedBy;
 use super::{Failure, Proxy};
 use crate::adapters::wit;
 use crate::journal::Place;

@@ -46,9 +46,9 @@ pub async fn relay_round(
         )
     };
     let body = body::decoded(&head.headers, body::incoming(body)).map_err(unknown_encoding)?;
-    let mut bursts = Bursts::new(body::limited(body, most_bytes));
+    let mut bursts = Bursts::new(body, most_bytes);
     client.tap().response(head.status, &head.headers);
-    client.begin_round(head.headers).await?;
+    client.begin_round(head.headers, &turn.own_tools()).await?;
     recording.accept();
 
     let mut relay = Relay {
@@ -67,7 +67,13 @@ pub async fn relay_round(
             }
         };
         relay.client.tap().chunk(&bytes);
-        for event in relay.client.guest().parse_stream(&bytes, is_last).await? {
+        let may_pass = relay.filter.is_clear() && !relay.turn.has_announcement();
+        let guest = relay.client.guest();
+        let wit::Parsed { passed, events } = guest.parse_stream(&bytes, is_last, may_pass).await?;
+        if let Some(passed) = passed {
+            relay.take_passed(passed);
+        }
+        for event in events {
             if let Some(end) = relay.pass_on(event).await? {
                 if !is_last {
                     bursts.drain();
@@ -78,6 +84,11 @@ pub async fn relay_round(
         if is_last {
             return Ok(relay.cut("the upstream's response ended before it was complete"));
         }
+        if !relay.recording.has_queued_request() {
+            // People can follow the reply from here on. The client gets its first bytes before that.
+            relay.client.wait(tokio::task::yield_now()).await?;
+            relay.recording.queue_request();
+        }
     }
 }
 
@@ -87,6 +98,13 @@ impl Relay<'_, '_> {
             failure: Failure::new(StatusCode::BAD_GATEWAY, cause),
             has_shown_content: self.has_shown_content,
         }
+    }
+
+    fn take_passed(&mut self, passed: wit::Passed) {
+        self.has_shown_content |= passed.has_content;
+        self.recording.add_reasoning(&passed.reasoning);
+        self.recording.add_text(&self.filter.push(passed.text));
+        self.client.push(passed.bytes);
     }
 
     async fn pass_on(&mut self, event: wit::Event) -> Result<Option<End>, Failure> {

@@ -6,7 +6,7 @@ use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder, ZlibDecoder,
 use bytes::Bytes;
 use futures_util::TryStreamExt as _;
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt as _, Full, LengthLimitError, Limited, StreamBody};
+use http_body_util::{BodyExt as _, Full, StreamBody};
 use hyper::HeaderMap;
 use hyper::body::{Body as _, Frame};
 use hyper::header::CONTENT_ENCODING;
@@ -48,22 +48,6 @@ pub fn decoded(headers: &HeaderMap, body: Body) -> Result<Body, Body> {
     })
 }
 
-/// An upstream's response that fails once it has grown past `most_bytes`.
-pub fn limited(body: Body, most_bytes: usize) -> Body {
-    let explain = move |error: Box<dyn std::error::Error + Send + Sync>| {
-        if error.is::<LengthLimitError>() {
-            io::Error::other(format!(
-                "it is larger than {most_bytes} bytes (limits.response_mb)"
-            ))
-        } else {
-            io::Error::other(error)
-        }
-    };
-    Limited::new(body, most_bytes)
-        .map_err(explain)
-        .boxed_unsync()
-}
-
 /// A response that keeps its request's slot until it ends.
 pub fn holding(body: Body, slot: std::sync::Arc<Slot>) -> Body {
     let hold = move |error| {
@@ -90,9 +74,25 @@ pub async fn read(body: Body, most_bytes: usize) -> Result<Bytes, ReadError> {
 /// As [`read`], and counts the bytes against `slot` before they take any memory.
 pub async fn read_for(
     slot: Option<&Slot>,
-    mut body: Body,
+    body: Body,
     most_bytes: usize,
 ) -> Result<Bytes, ReadError> {
+    let mut bytes = Vec::new();
+    let keep = |chunk: &[u8], announced: usize| {
+        bytes.reserve(announced.saturating_sub(bytes.len()));
+        bytes.extend_from_slice(chunk);
+    };
+    each_chunk(slot, body, most_bytes, keep).await?;
+    Ok(bytes.into())
+}
+
+/// As [`read_for`], but hands each chunk to `take`, with the length that was announced or else zero.
+pub async fn each_chunk(
+    slot: Option<&Slot>,
+    mut body: Body,
+    most_bytes: usize,
+    mut take: impl FnMut(&[u8], usize),
+) -> Result<(), ReadError> {
     let mut reserved = 0;
     let mut make_room = |total: usize| {
         if total > most_bytes {
@@ -105,13 +105,14 @@ pub async fn read_for(
     };
     let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     make_room(announced)?;
-    let mut bytes = Vec::with_capacity(announced);
+    let mut total = 0;
     while let Some(frame) = body.frame().await {
         let Ok(data) = frame?.into_data() else {
             continue;
         };
-        make_room(bytes.len() + data.len())?;
-        bytes.extend_from_slice(&data);
+        total += data.len();
+        make_room(total)?;
+        take(&data, announced);
     }
-    Ok(bytes.into())
+    Ok(())
 }

@@ -29,11 +29,10 @@ pub use target::{BaseUrl, Target};
 
 use crate::pages;
 use crate::proxy::Proxy;
-
-/// A connection keeps its buffer for as long as it is open.
-pub const BUFFER_BYTES: usize = 128 << 10;
 use gate::Door;
 
+/// A connection keeps its buffer for as long as it is open.
+const BUFFER_BYTES: usize = 64 << 10;
 /// How long the last writes may take when pleat stops.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -89,6 +88,7 @@ pub async fn serve(
     {
         log::warn!("limits.shutdown_timeout_s has passed; stopping with responses still in flight");
     }
+    proxy.afterwork.catch_up();
     if tokio::time::timeout(FLUSH_TIMEOUT, proxy.journal.flush())
         .await
         .is_err()
@@ -128,6 +128,7 @@ async fn handle(
     proxy: Arc<Proxy>,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Infallible> {
+    proxy.afterwork.catch_up();
     let door = Door::of(request.uri().path());
     let patience = proxy.config.limits.body_stall_timeout();
     let watched = |body| upload::watch(body, patience);

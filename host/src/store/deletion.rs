@@ -6,7 +6,7 @@ use pleat_engine::Digest;
 use pleat_engine::journal::Event;
 
 use super::sql::{Connection, Row, Value};
-use super::{Result, Store};
+use super::{Deletions, Result, Store, StoreError};
 
 const NODES_PER_QUERY: usize = 1024;
 
@@ -26,7 +26,7 @@ impl Store {
         let mut uses = Uses::default();
         // The long reading is done before the write lock is taken, since a proxy waits for that.
         self.with(|connection| uses.update(connection))?;
-        self.transaction(|connection| {
+        let deletion = self.transaction(|connection| {
             let sql =
                 "DELETE FROM conversations WHERE id = ?1 AND tenant = ?2 RETURNING forked_from";
             let Some(row) = connection.query(sql, &[id.into(), tenant.into()])?.pop() else {
@@ -45,21 +45,17 @@ impl Store {
             connection.query(sql, &[Value::json(&nodes)])?;
             delete_parts(connection, &uses.only_by(&nodes))?;
             Ok(Deletion { spared_for_forks })
-        })
+        })?;
+        if let Some(Err(error)) = self.deletions.as_ref().map(Deletions::add) {
+            let cause = format!("it is deleted, but a running pleat cannot be told so: {error}");
+            return Err(StoreError::Unavailable(cause));
+        }
+        Ok(deletion)
     }
 
     /// Clears what was deleted out of the journal's files, where they are pleat's own.
     pub fn scrub(&self) -> Result<()> {
         self.with(|connection| connection.scrub())
-    }
-
-    /// False also if that cannot be told at once.
-    pub fn surely_has(&self, node: Digest) -> bool {
-        let sql = "SELECT 1 FROM nodes WHERE id = ?1";
-        let rows = self
-            .pool
-            .with_idle(|connection| connection.query(sql, &[node.into()]));
-        rows.is_some_and(|rows| !rows.is_empty())
     }
 }
 

@@ -7,6 +7,7 @@
 mod archive;
 mod conversations;
 mod deletion;
+mod deletions;
 mod nodes;
 mod pool;
 mod postgres;
@@ -21,6 +22,7 @@ use anyhow::Context as _;
 
 pub use archive::StoreArchive;
 pub use conversations::{Conversation, Selection, Totals};
+use deletions::Deletions;
 pub use nodes::{NewNode, Origin};
 use pool::Pool;
 use sql::Connection;
@@ -82,32 +84,44 @@ impl fmt::Display for Location {
 /// Every method blocks.
 pub struct Store {
     pool: Pool,
-    is_shared: bool,
+    /// None for a shared store.
+    deletions: Option<Deletions>,
 }
 
 impl Store {
     /// Opens the journal, and makes it if it is not there.
     pub fn open(location: &Location) -> anyhow::Result<Self> {
-        let pool = match location {
+        let (pool, deletions) = match location {
             Location::Folder(data_dir) => {
-                let path = sqlite::prepare(data_dir)?;
-                Pool::new(sqlite::IDLE_CONNECTIONS, move || sqlite::connect(&path))
+                let (path, deletions) = sqlite::prepare(data_dir)?;
+                let pool = Pool::new(sqlite::IDLE_CONNECTIONS, move || sqlite::connect(&path));
+                (pool, Some(deletions))
             }
             Location::Server(server) => {
                 postgres::prepare(server).with_context(|| format!("cannot open {location}"))?;
                 let server = server.clone();
-                Pool::new(usize::MAX, move || postgres::connect(&server))
+                (
+                    Pool::new(usize::MAX, move || postgres::connect(&server)),
+                    None,
+                )
             }
         };
-        Ok(Self {
-            pool,
-            is_shared: matches!(location, Location::Server(_)),
-        })
+        Ok(Self { pool, deletions })
     }
 
     /// Whether other replicas write here too, and any of them may get the next request.
     pub fn is_shared(&self) -> bool {
-        self.is_shared
+        self.deletions.is_none()
+    }
+
+    /// Changes whenever any process deletes a conversation. None if that cannot be told.
+    pub fn deletions(&self) -> Option<u64> {
+        self.deletions.as_ref()?.count()
+    }
+
+    /// Call it after writing, once nobody waits for that.
+    pub fn tidy(&self) -> Result<()> {
+        self.with(|connection| connection.tidy())
     }
 
     pub fn ping(&self) -> Result<()> {

@@ -58,6 +58,14 @@ impl Store {
             .collect()
     }
 
+    /// The last reply of each conversation that has changed since `time`, the latest first.
+    pub fn latest_replies(&self, time: u64, limit: u32) -> Result<Vec<Digest>> {
+        let sql = "SELECT coalesce(retry_from, head) FROM conversations WHERE updated >= ?1
+                   ORDER BY updated DESC LIMIT ?2";
+        let rows = self.with(|connection| connection.query(sql, &[time.into(), limit.into()]))?;
+        rows.iter().map(|row| row.digest(0)).collect()
+    }
+
     /// The path to `last`, oldest first: from the root, or from just after a node that `is_known`.
     pub fn path(
         &self,

@@ -52,14 +52,6 @@ impl Pool {
         result
     }
 
-    /// Runs `work` only if a connection is idle, so it neither waits nor connects.
-    pub fn with_idle<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Option<T> {
-        let mut connection = lock(&self.idle).pop()?;
-        let value = work(connection.as_mut()).ok()?;
-        lock(&self.idle).push(connection);
-        Some(value)
-    }
-
     fn lease(&self) -> Result<Lease<'_>> {
         let is_full = |in_use: &mut usize| *in_use >= MOST_IN_USE;
         let waited = self

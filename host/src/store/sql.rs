@@ -27,6 +27,11 @@ pub trait Connection: Send {
     /// Takes the row `document`, which has been deleted from `documents`, out of the search index.
     fn unindex(&mut self, document: i64) -> Result<()>;
 
+    /// Does the upkeep that writes have made due.
+    fn tidy(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Clears deleted rows out of the files that pleat owns. No transaction is open.
     fn scrub(&mut self) -> Result<()>;
 

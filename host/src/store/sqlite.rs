@@ -10,10 +10,12 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, TransactionBehavior};
 
+use super::deletions::Deletions;
 use super::sql::{Connection, Row, Value};
 use super::{FORMAT_VERSION, Result, StoreError};
 
 const FILE_NAME: &str = "journal.sqlite";
+const DELETIONS_FILE_NAME: &str = "deletions";
 /// Each keeps a cache of pages, and a new one costs little.
 pub const IDLE_CONNECTIONS: usize = 4;
 const LOCK_WAIT: Duration = Duration::from_secs(5);
@@ -25,7 +27,7 @@ const SEARCH_SCHEMA: &str = "
 ";
 
 /// Makes the folder, the file and the schema where they are missing, private to the user.
-pub fn prepare(data_dir: &Path) -> anyhow::Result<PathBuf> {
+pub fn prepare(data_dir: &Path) -> anyhow::Result<(PathBuf, Deletions)> {
     let path = data_dir.join(FILE_NAME);
     let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
     #[cfg(unix)]
@@ -34,14 +36,15 @@ pub fn prepare(data_dir: &Path) -> anyhow::Result<PathBuf> {
         // SQLite gives its side files the same mode.
         std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
     }
-    let mut prepare = || -> anyhow::Result<()> {
+    let mut prepare = || -> anyhow::Result<_> {
         folder.recursive(true).create(data_dir)?;
         refuse_orphaned_log(&path)?;
         file.create(true).append(true).open(&path)?;
-        Ok(create_schema(&mut connect(&path)?)?)
+        create_schema(&mut connect(&path)?)?;
+        Ok(Deletions(file.open(data_dir.join(DELETIONS_FILE_NAME))?))
     };
-    prepare().with_context(|| format!("cannot open {}", path.display()))?;
-    Ok(path)
+    let deletions = prepare().with_context(|| format!("cannot open {}", path.display()))?;
+    Ok((path, deletions))
 }
 
 /// SQLite deletes the log of an empty file, and the log may be all that is left of the journal.
@@ -62,6 +65,8 @@ pub fn connect(path: &Path) -> Result<rusqlite::Connection> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     // A commit survives the end of the process. After a power cut the last few may be gone, whole.
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")?;
+    // Left to SQLite, a checkpoint would hold up the commit that a reply waits for.
+    connection.pragma_update(None, "wal_autocheckpoint", 0)?;
     connection.set_prepared_statement_cache_capacity(32);
     Ok(connection)
 }
@@ -148,6 +153,14 @@ impl Connection for rusqlite::Connection {
             &[Value::Integer(document)],
         )
         .map(drop)
+    }
+
+    fn tidy(&mut self) -> Result<()> {
+        const MOST_LOG_PAGES: i64 = 1000;
+        if self.query("PRAGMA wal_checkpoint(NOOP)", &[])?[0].integer(1)? >= MOST_LOG_PAGES {
+            self.query("PRAGMA wal_checkpoint(PASSIVE)", &[])?;
+        }
+        Ok(())
     }
 
     /// `secure_delete` zeroes what is freed. But the index frees terms only when it is merged, and

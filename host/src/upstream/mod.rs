@@ -4,6 +4,7 @@ mod addresses;
 mod connector;
 mod hop;
 mod outbound;
+mod pump;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -14,10 +15,11 @@ use hyper::body::Incoming;
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri};
 use hyper_util::client::legacy::Client;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::TokioTimer;
 
 pub use addresses::is_this_machine;
 pub use outbound::Outbound;
+pub use pump::Pump;
 
 use crate::server::{Body, Target};
 use crate::sync::lock;
@@ -78,10 +80,9 @@ impl Upstreams {
 
     fn client(&self) -> Client<Connector, Body> {
         let new = || {
-            Client::builder(TokioExecutor::new())
+            Client::builder(Pump::of_this_thread())
                 .pool_timer(TokioTimer::new())
                 .timer(TokioTimer::new())
-                .http1_max_buf_size(crate::server::BUFFER_BYTES)
                 .http2_adaptive_window(true)
                 .build(Connector(self.network.clone()))
         };

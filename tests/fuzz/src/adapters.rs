@@ -111,7 +111,7 @@ fn read<A: Adapter>(reply: &Reply<A>, input: &[u8], size: usize) -> Option<Vec<E
     let chunks = input.chunks(size).map(|chunk| (chunk, false));
     let mut events = Vec::new();
     for (chunk, is_end) in chunks.chain([(&[][..], true)]) {
-        events.extend(reply.parse_stream(chunk.into(), is_end).ok()?);
+        events.extend(reply.parse_stream(chunk.into(), is_end, false).ok()?.events);
         if matches!(events.last(), Some(Event::Done(_) | Event::Error(_))) {
             break;
         }
@@ -123,7 +123,7 @@ fn read<A: Adapter>(reply: &Reply<A>, input: &[u8], size: usize) -> Option<Vec<E
 pub fn relay<A: Adapter>(input: &[u8]) -> bool {
     Component::<A>::classify_error(400, input.into());
     let streaming = input.len().is_multiple_of(2);
-    let [reply, twin] = [(); 2].map(|()| Reply::<A>::new(String::new(), streaming));
+    let [reply, twin] = [(); 2].map(|()| Reply::<A>::new(String::new(), streaming, Vec::new()));
     let Some(events) = read(&reply, input, usize::MAX) else {
         return false;
     };

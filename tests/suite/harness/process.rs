@@ -185,6 +185,12 @@ impl Pleat {
         std::fs::read_to_string(&self.log).unwrap()
     }
 
+    /// With the line of each request that has been answered: a new request waits for those.
+    pub async fn settled_log(&self) -> String {
+        self.get("/_pleat/health").await;
+        self.log()
+    }
+
     pub async fn wait_for_log(&self, needle: &str) {
         eventually(needle, async || self.log().contains(needle).then_some(())).await;
     }

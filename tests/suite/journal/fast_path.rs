@@ -1,6 +1,6 @@
 //! A request that begins like the last one is read and built only at its end. That must not show.
 
-use pleat_sim::Reply;
+use pleat_sim::{Generator, Reply};
 use serde_json::json;
 
 use super::{SUMMARY, launch};
@@ -14,7 +14,7 @@ async fn reusing_the_last_request_sends_the_same_bytes_as_reading_it_all() {
         rig.work(3).await;
         let mut folds = 0;
         for indent in 1..=25 {
-            // No earlier body begins with this much white space, so nothing of one can be reused.
+            // No earlier body begins with this much white space, so no step of one can be reused.
             let shifted = " ".repeat(indent) + &rig.client.body().to_string();
             rig.provider.play([Reply::error(500)]);
             let refused = rig.client.post(&rig.client.path(), shifted).await;
@@ -50,6 +50,17 @@ async fn reusing_the_last_request_sends_the_same_bytes_as_reading_it_all() {
             }
             if random.u8(..8) == 0 {
                 rig.client.shorten_old_output(3, 300);
+            }
+            if random.u8(..3) == 0 {
+                // A fork takes over the last request's memory, and may or may not write.
+                let mut fork = rig.client.clone();
+                let opener = random
+                    .choice(["[SUGGESTION MODE: ", "Meanwhile: "])
+                    .unwrap();
+                let bytes = random.choice([10, 1000, 300_000]).unwrap();
+                fork.user(&(opener.to_owned() + &Generator::new(0).source(bytes)));
+                rig.provider.play([Reply::error(500)]);
+                assert_eq!(fork.send().await.unwrap_err().status(), Some(500));
             }
         }
         assert!(folds > 0);

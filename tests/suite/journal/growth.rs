@@ -127,3 +127,46 @@ async fn a_client_that_moves_its_files_and_its_reminder_stays_one_conversation()
         rig.provider.assert_no_rejections();
     }
 }
+
+#[tokio::test]
+async fn a_reply_that_trickles_in_is_found_again_by_its_words() {
+    for (protocol, options) in servers_without_random_ids() {
+        let pleat = launch().on_sqlite().start().await;
+        let mut rig = Rig::with(&pleat, (protocol, true), options);
+        let reply = Reply::say("Checking the build.").call("bash", json!({"command": "make"}));
+        for chunk_bytes in [700, 900, 1100] {
+            let pause = std::time::Duration::from_millis(2);
+            rig.play([reply
+                .clone()
+                .deltas_of(2)
+                .chunked(chunk_bytes)
+                .spaced(pause)])
+                .await;
+        }
+        let store = open_store(&pleat.launch);
+        wait_for_replies(&store, 3).await;
+        assert_eq!(count(&store, "SELECT count(*) FROM conversations"), 1);
+    }
+}
+
+#[tokio::test]
+async fn the_log_is_moved_into_the_file_as_it_fills() {
+    let pleat = launch().on_sqlite().start().await;
+    let mut rig = Rig::new(&pleat, (Protocol::Anthropic, true));
+    for seed in 0..20 {
+        rig.client
+            .truncate(0)
+            .user(&Generator::new(seed).source(500_000));
+        rig.play([Reply::say("Read.")]).await;
+    }
+    wait_for_replies(&open_store(&pleat.launch), 20).await;
+    let size = |extension| {
+        store_path(&pleat.launch)
+            .with_extension(extension)
+            .metadata()
+            .unwrap()
+            .len()
+    };
+    assert!(size("sqlite") > 4_000_000, "{}", size("sqlite"));
+    assert!(size("sqlite-wal") < 8_000_000, "{}", size("sqlite-wal"));
+}

@@ -109,7 +109,8 @@ async fn the_id_of_a_reply_with_hidden_rounds_continues_its_last_round_even_afte
     }
     assert_eq!(
         pleat
-            .log()
+            .settled_log()
+            .await
             .matches("not folded: the upstream keeps the history")
             .count(),
         8
@@ -232,7 +233,8 @@ async fn a_history_that_pleat_had_no_part_in_is_continued_untouched() {
     }
     assert_eq!(
         pleat
-            .log()
+            .settled_log()
+            .await
             .matches("not folded: the upstream keeps the history")
             .count(),
         4

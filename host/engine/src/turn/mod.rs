@@ -92,7 +92,7 @@ pub struct Turn {
     markers_sent: u32,
     last_stamp: Option<Stamp>,
     /// The text that the client has been sent.
-    said: Wording,
+    said: Box<Wording>,
     has_spoken: bool,
     /// What pleat did by itself and has not yet told the user.
     untold: Vec<String>,
@@ -189,7 +189,7 @@ impl Turn {
             rounds_sent: 0,
             markers_sent: 0,
             last_stamp: None,
-            said: Wording::default(),
+            said: Box::default(),
             has_spoken: false,
             untold: Vec::new(),
             sent_estimate: 0,
@@ -238,6 +238,16 @@ impl Turn {
     /// Whether a call by this name is pleat's to run, and so must not reach the client.
     pub fn owns(&self, tool_name: &str) -> bool {
         self.own_tool(tool_name).is_some()
+    }
+
+    /// All the names that [`Turn::owns`].
+    pub fn own_tools(&self) -> Vec<String> {
+        let names = self
+            .toolbox
+            .declarations()
+            .into_iter()
+            .map(|tool| tool.name);
+        names.filter(|name| self.owns(name)).collect()
     }
 
     /// The filter for one round's text.
@@ -392,9 +402,7 @@ impl Turn {
     }
 
     fn chain(&self) -> Chain {
-        let mut chain = Chain::new(self.request.scope);
-        chain.extend(&self.history.steps);
-        chain
+        Chain::before(self.history.steps.len(), &self.history, self.request.scope)
     }
 }
 

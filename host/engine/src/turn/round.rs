@@ -45,14 +45,26 @@ pub struct Outcome {
 impl Turn {
     /// Whether [`Turn::end_round`] will run tools, and so may use the archive.
     pub fn calls_own_tools(&self, output: &RoundOutput) -> bool {
-        self.calls(output).iter().any(|(tool, _)| tool.is_some())
+        let is_own = |part: &Part| matches!(part, Part::Call(call) if self.owns(&call.name));
+        !output.commands.is_empty() || output.parts.iter().any(is_own)
+    }
+
+    /// Whether `output` ends the reply, and leaves nothing to show or to store before it does. Then
+    /// [`Turn::end_round`] can wait until the client has it all.
+    pub fn ends_plainly(&self, output: &RoundOutput) -> bool {
+        !(self.is_irreplaceable
+            || self.is_continuation()
+            || self.is_mid_reply()
+            || self.calls_own_tools(output))
     }
 
     /// Whether the text that the filter withheld is to be dropped, because another round follows.
     pub fn discards_text(&self, output: &RoundOutput) -> bool {
-        let calls = self.calls(output);
-        let only_own = !calls.is_empty() && calls.iter().all(|(tool, _)| tool.is_some());
-        self.has_fixed_form() && only_own && !output.is_cut_short && self.has_rounds_left()
+        let only_own = || {
+            let calls = self.calls(output);
+            !calls.is_empty() && calls.iter().all(|(tool, _)| tool.is_some())
+        };
+        self.has_fixed_form() && only_own() && !output.is_cut_short && self.has_rounds_left()
     }
 
     /// Ends a reply whose last round the upstream refused, as servers do that cannot forbid tools.
@@ -62,6 +74,10 @@ impl Turn {
             text: (!self.has_spoken).then_some(prompt::NO_ANSWER),
             continues: false,
         }
+    }
+
+    pub fn has_announcement(&self) -> bool {
+        !self.untold.is_empty()
     }
 
     /// The marker for what pleat did by itself, to send ahead of the round's content once the next

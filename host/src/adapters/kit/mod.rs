@@ -96,6 +96,10 @@ pub async fn check(adapter: &Adapter, fixture: &Fixture) -> Vec<Outcome> {
                 "several rounds",
                 responses::several_rounds(&parsed, response).await,
             ),
+            outcome(
+                "passed events",
+                responses::passed_events(&parsed, response).await,
+            ),
             outcome("failures", responses::failures(&parsed, response).await),
         ]);
         if parsed.is_rebuilt() {

@@ -126,6 +126,31 @@ pub async fn several_rounds(
     )
 }
 
+/// Plays the response with its calls shown, and then as two rounds in which they are pleat's own.
+pub async fn passed_events(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
+    let heard = parsed.answer(&[response]).await?.0.remove(0);
+    let called: Vec<_> = heard.calls().map(|call| call.name.clone()).collect();
+    let play = async |own_tools: &[String], rounds: usize, may_pass: bool| {
+        let mut replay = parsed.open_reply_owning(own_tools).await?;
+        replay.may_pass = may_pass;
+        let mut readings = Vec::new();
+        for _ in 0..rounds {
+            let heard = replay.round(response, own_tools.is_empty()).await?;
+            readings.push(json!([heard.reading(), heard.has_content]));
+        }
+        replay.complete().await?;
+        anyhow::Ok(json!({"read": readings, "sent": text(&replay.sent)}))
+    };
+    for (own_tools, rounds) in [(&[][..], 1), (&called, 2)] {
+        same(
+            "with `may-pass`, the response differs",
+            play(own_tools, rounds, false).await?,
+            play(own_tools, rounds, true).await?,
+        )?;
+    }
+    Ok(())
+}
+
 pub async fn failures(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
     let message = "the \"upstream\" is gone".to_owned();
     let failure = wit::Failure {

@@ -189,9 +189,13 @@ impl<'a> Parsed<'a> {
     }
 
     pub async fn open_reply(&self) -> Result<Replay, Fault> {
+        self.open_reply_owning(&[]).await
+    }
+
+    pub async fn open_reply_owning(&self, own_tools: &[String]) -> Result<Replay, Fault> {
         let mut guest = self.adapter.instantiate_off_record().await?;
         guest
-            .open_reply(&self.request.dialect, self.request.streaming)
+            .open_reply(&self.request.dialect, self.request.streaming, own_tools)
             .await?;
         Ok(Replay::new(guest))
     }

@@ -13,6 +13,7 @@ pub struct Heard {
     pub content_type: String,
     pub text: String,
     pub reasoning: String,
+    pub has_content: bool,
     pub usage: Option<wit::Usage>,
     pub round: Option<wit::Round>,
     pub failure: Option<wit::Failure>,
@@ -55,6 +56,8 @@ impl Heard {
 pub struct Replay {
     pub guest: Guest,
     pub sent: Vec<u8>,
+    /// Lets the adapter emit events by itself.
+    pub may_pass: bool,
     output_tokens: Vec<u32>,
 }
 
@@ -63,6 +66,7 @@ impl Replay {
         Self {
             guest,
             sent: Vec::new(),
+            may_pass: false,
             output_tokens: Vec::new(),
         }
     }
@@ -79,7 +83,15 @@ impl Replay {
         };
         let chunks = response.chunks.iter().map(|chunk| (&chunk[..], false));
         for (bytes, end) in chunks.chain([(&[][..], true)]).collect::<Vec<_>>() {
-            for event in self.guest.parse_stream(bytes, end).await? {
+            let parsed = self.guest.parse_stream(bytes, end, self.may_pass).await?;
+            if let Some(passed) = parsed.passed {
+                heard.text += &passed.text;
+                heard.reasoning += &passed.reasoning;
+                heard.has_content |= passed.has_content;
+                self.sent.extend(passed.bytes);
+                self.check_size(&heard)?;
+            }
+            for event in parsed.events {
                 heard.late_events += usize::from(heard.round.is_some() || heard.failure.is_some());
                 self.pass_on(event, shows_calls, &mut heard).await?;
             }
@@ -95,6 +107,10 @@ impl Replay {
         heard: &mut Heard,
     ) -> Result<(), Fault> {
         let guest = &mut self.guest;
+        heard.has_content |= match &event {
+            Event::Text(delta) => !delta.text.is_empty(),
+            event => matches!(event, Event::Reasoning(_) | Event::ToolCall(_)),
+        };
         match event {
             Event::Text(delta) => {
                 heard.text += &delta.text;
@@ -114,7 +130,12 @@ impl Replay {
             Event::Done(round) => heard.round = Some(round),
             Event::Error(failure) => heard.failure = Some(failure),
         }
-        guest.check_output(self.sent.len() + heard.text.len() + heard.reasoning.len())
+        self.check_size(heard)
+    }
+
+    fn check_size(&self, heard: &Heard) -> Result<(), Fault> {
+        let bytes = self.sent.len() + heard.text.len() + heard.reasoning.len();
+        self.guest.check_output("reply", bytes)
     }
 
     /// What a client gets between two rounds.

@@ -1,0 +1,99 @@
+//! The envelope, which is all of a body but its history, and what the adapter makes of it. It seldom
+//! changes, so one wrapping serves turn after turn.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use bytes::Bytes;
+use pleat_engine::tools::Declaration;
+use pleat_engine::{History, Plan, tokens};
+
+use super::convert;
+use super::spliced::Pieces;
+use crate::adapters::{Fault, Guest, wit};
+
+/// What stands before a body's history, and after it.
+pub struct Margins<'a>([Cow<'a, [u8]>; 2]);
+
+impl<'a> Margins<'a> {
+    /// With `id` in place of the one at its span, if there is one.
+    pub fn new(body: &'a [u8], history: &History, id: Option<(&Range<u32>, &str)>) -> Self {
+        let history = history.span().unwrap_or_default();
+        let slice = |span: Range<u32>| &body[span.start as usize..span.end as usize];
+        let margin = |span: Range<u32>| match id {
+            Some((old, new)) if span.contains(&old.start) => {
+                let (before, after) = (slice(span.start..old.start), slice(old.end..span.end));
+                [before, new.as_bytes(), after].concat().into()
+            }
+            _ => slice(span).into(),
+        };
+        Self([0..history.start, history.end..body.len() as u32].map(margin))
+    }
+
+    pub fn tokens(&self, known: Option<&Wrapping>) -> u32 {
+        match known.filter(|known| known.has(self)) {
+            Some(known) => known.tokens,
+            None => self.0.iter().map(|margin| tokens::in_bytes(margin)).sum(),
+        }
+    }
+}
+
+pub struct Wrapping {
+    margins: [Vec<u8>; 2],
+    tokens: u32,
+    prompt: Option<String>,
+    tools: Vec<Declaration>,
+    forbid_tools: bool,
+    pub before: Bytes,
+    pub separator: Vec<u8>,
+    pub after: Bytes,
+}
+
+impl Wrapping {
+    /// `message` stands in for the history.
+    pub async fn new(
+        guest: &mut Guest,
+        margins: Margins<'_>,
+        message: &[u8],
+        plan: &Plan,
+    ) -> Result<Self, Fault> {
+        let [before, after] = &margins.0;
+        let start = before.len() as u32;
+        let envelope = wit::Envelope {
+            body: [before, message, after].concat(),
+            history: wit::Span {
+                start,
+                end: start + message.len() as u32,
+            },
+            prompt: plan.prompt.clone(),
+            tools: plan.tools.iter().cloned().map(convert::tool).collect(),
+            forbid_tools: plan.forbid_tools,
+        };
+        let layout = guest.build_request(&envelope).await?;
+        let join = |pieces: &[wit::Piece]| {
+            let mut joined = Pieces::default();
+            joined.extend(pieces, 0);
+            Bytes::from(joined.join(&envelope.body))
+        };
+        Ok(Self {
+            tokens: margins.tokens(None),
+            margins: margins.0.map(Cow::into_owned),
+            before: join(&layout.before),
+            separator: layout.separator,
+            after: join(&layout.after),
+            prompt: envelope.prompt,
+            tools: plan.tools.clone(),
+            forbid_tools: plan.forbid_tools,
+        })
+    }
+
+    fn has(&self, margins: &Margins) -> bool {
+        margins.0 == self.margins
+    }
+
+    pub fn fits(&self, margins: &Margins, plan: &Plan) -> bool {
+        self.has(margins)
+            && (&self.prompt, &self.tools, self.forbid_tools)
+                == (&plan.prompt, &plan.tools, plan.forbid_tools)
+    }
+}
