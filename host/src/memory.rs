@@ -6,10 +6,10 @@ use std::time::Duration;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// mimalloc returns memory that has been free for a while, but by itself only while it is in use.
+/// By itself mimalloc returns free memory only while it is being called, so never when idle.
 pub async fn keep_returning() {
     loop {
-        tokio::time::sleep(Duration::from_millis(1200)).await;
-        mimalloc::collect(false);
+        mimalloc::collect(true);
+        tokio::time::sleep(Duration::from_secs(2)).await;
     }
 }

@@ -109,6 +109,7 @@ impl Recording {
         self.request.is_none()
     }
 
+    /// Hands what the request added to the writer, unless that has been done.
     pub fn queue_request(&mut self) {
         let Some(batch) = self.request.take() else {
             return;

@@ -1,11 +1,13 @@
 //! What a request leaves to do once its response is complete. A client on the same processor could
 //! not read that response until the work was done, so it waits a moment, or until the next request.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::sync::lock;
 
+/// Timers round it up to a millisecond or two.
 const MOMENT: Duration = Duration::from_micros(100);
 
 /// Returns what is left only to be freed.
@@ -31,8 +33,9 @@ impl Afterwork {
     }
 
     pub fn catch_up(&self) {
-        // The lock is held, so that another thread's request also waits for these.
-        let garbage: Vec<_> = lock(&self.0).drain(..).map(|chore| chore()).collect();
+        // The lock makes another thread's request wait too. One request's panic must not fail the next.
+        let run = |chore| catch_unwind(AssertUnwindSafe(chore));
+        let garbage: Vec<_> = lock(&self.0).drain(..).map(run).collect();
         drop(garbage);
     }
 }

@@ -46,10 +46,10 @@ impl Bursts {
         self.error.take().map_or(Ok(()), Err)?;
         let mut bytes = Vec::new();
         let is_last = loop {
-            match Pump::feeding(|| self.poll_chunk(context)) {
+            match Pump::feeding(|| self.poll_chunk(context, &mut bytes)) {
                 Poll::Pending if bytes.is_empty() => return Poll::Pending,
                 Poll::Pending => break false,
-                Poll::Ready(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
+                Poll::Ready(Some(Ok(()))) => {}
                 Poll::Ready(Some(Err(error))) => {
                     self.error = Some(error);
                     break false;
@@ -66,7 +66,12 @@ impl Bursts {
         }))
     }
 
-    fn poll_chunk(&mut self, context: &mut Context) -> Poll<Option<io::Result<Bytes>>> {
+    /// The chunk is let go at once, so that its connection can read into the same buffer again.
+    fn poll_chunk(
+        &mut self,
+        context: &mut Context,
+        bytes: &mut Vec<u8>,
+    ) -> Poll<Option<io::Result<()>>> {
         let frame = std::task::ready!(Pin::new(&mut self.body).poll_frame(context));
         Poll::Ready(frame.map(|frame| {
             let chunk = frame?.into_data().unwrap_or_default();
@@ -78,7 +83,8 @@ impl Bursts {
                 );
                 return Err(io::Error::other(cause));
             }
-            Ok(chunk)
+            bytes.extend_from_slice(&chunk);
+            Ok(())
         }))
     }
 

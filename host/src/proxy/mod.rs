@@ -1,8 +1,9 @@
 //! The proxy: decides what a request gets, and runs the loop for those that pleat manages.
 //!
 //! ```text
-//! client -> reading -> journal -> engine's plan -> building -> upstream
-//! client <- client  <- rounds (runs context tools, asks again) <- streaming
+//! client -> arrival -> admission (reading, journal) -> engine's plan -> building -> upstream
+//! client <- client  <- rounds (runs context tools, asks again) <- streaming <------'
+//!                      '-> ending, as afterwork
 //! ```
 
 mod admission;

@@ -104,6 +104,8 @@ async fn serve_connection(stream: TcpStream, proxy: Arc<Proxy>, shutdown: Watche
     http.http1()
         .timer(TokioTimer::new())
         .max_buf_size(BUFFER_BYTES)
+        // An event is small, and copying it costs less than a write in three parts.
+        .writev(false)
         .header_read_timeout(patience);
     http.http2()
         .timer(TokioTimer::new())

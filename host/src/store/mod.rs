@@ -121,6 +121,10 @@ impl Store {
 
     /// Call it after writing, once nobody waits for that.
     pub fn tidy(&self) -> Result<()> {
+        // A server looks after itself.
+        if self.is_shared() {
+            return Ok(());
+        }
         self.with(|connection| connection.tidy())
     }
 

@@ -119,10 +119,59 @@ fn read<A: Adapter>(reply: &Reply<A>, input: &[u8], size: usize) -> Option<Vec<E
     Some(events)
 }
 
+/// All that the client is sent for two rounds of `input`, with the text and reasoning in them.
+fn sent<A: Adapter>(
+    input: &[u8],
+    streaming: bool,
+    may_pass: bool,
+) -> Option<(Vec<u8>, String, String)> {
+    let reply = Reply::<A>::new(String::new(), streaming, vec!["compress".into()]);
+    let (mut bytes, mut text, mut reasoning) = (Vec::new(), String::new(), String::new());
+    for _ in 0..2 {
+        reply.begin_round(String::new());
+        let chunks = input
+            .chunks(7 * crate::piece_size(input))
+            .map(|chunk| (chunk, false));
+        for (chunk, is_end) in chunks.chain([(&[][..], true)]) {
+            let parsed = reply.parse_stream(chunk.into(), is_end, may_pass).ok()?;
+            if let Some(passed) = parsed.passed {
+                assert!(may_pass && !passed.text.contains('<'));
+                bytes.extend(passed.bytes);
+                text += &passed.text;
+                reasoning += &passed.reasoning;
+            }
+            for event in parsed.events {
+                match &event {
+                    Event::Text(delta) => text += &delta.text,
+                    Event::Reasoning(delta) => reasoning += &delta.text,
+                    _ => {}
+                }
+                bytes.extend(emit(&reply, event));
+            }
+        }
+    }
+    Some((bytes, text, reasoning))
+}
+
+fn emit<A: Adapter>(reply: &Reply<A>, event: Event) -> Vec<u8> {
+    match event {
+        Event::Text(delta) => reply.emit_text(delta),
+        Event::Reasoning(delta) => reply.emit_reasoning(delta),
+        Event::ToolCall(delta) if delta.name != "compress" => reply.emit_tool_call(delta),
+        Event::Opaque(frame) => reply.emit_opaque(frame),
+        Event::Keepalive => reply.emit_keepalive(),
+        _ => Vec::new(),
+    }
+}
+
 /// Returns whether the round ended cleanly.
 pub fn relay<A: Adapter>(input: &[u8]) -> bool {
     Component::<A>::classify_error(400, input.into());
     let streaming = input.len().is_multiple_of(2);
+    assert_eq!(
+        sent::<A>(input, streaming, true),
+        sent::<A>(input, streaming, false)
+    );
     let [reply, twin] = [(); 2].map(|()| Reply::<A>::new(String::new(), streaming, Vec::new()));
     let Some(events) = read(&reply, input, usize::MAX) else {
         return false;
@@ -133,10 +182,6 @@ pub fn relay<A: Adapter>(input: &[u8]) -> bool {
     );
     for event in events {
         match event {
-            Event::Text(delta) => drop(reply.emit_text(delta)),
-            Event::Reasoning(delta) => drop(reply.emit_reasoning(delta)),
-            Event::ToolCall(delta) if delta.name != "compress" => drop(reply.emit_tool_call(delta)),
-            Event::Opaque(frame) => drop(reply.emit_opaque(frame)),
             Event::Error(failure) => {
                 assert!((400..600).contains(&failure.status));
                 let error = reply.emit_error(failure, streaming);
@@ -161,7 +206,7 @@ pub fn relay<A: Adapter>(input: &[u8]) -> bool {
                 );
                 return true;
             }
-            _ => {}
+            event => drop(emit(&reply, event)),
         }
     }
     false
