@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use mimalloc::sys::mi_option_purge_delay;
+
 /// It reuses the megabytes that each request needs, where the system's allocator maps them anew.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -12,4 +14,13 @@ pub async fn keep_returning() {
         mimalloc::collect(true);
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
+}
+
+/// Runs work that happens once, and returns at once what it frees. `collect` would miss a third.
+pub async fn without_reuse<T>(work: impl Future<Output = T>) -> T {
+    let delay = mimalloc::option_get(mi_option_purge_delay);
+    mimalloc::option_set(mi_option_purge_delay, 0);
+    let value = work.await;
+    mimalloc::option_set(mi_option_purge_delay, delay);
+    value
 }

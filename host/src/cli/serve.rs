@@ -7,10 +7,10 @@ use anyhow::Context as _;
 use crate::adapters::{Recorder, Registry};
 use crate::config::{Config, Flags, ProxyFlags};
 use crate::journal::Journal;
-use crate::launcher;
 use crate::proxy::Proxy;
 use crate::server;
 use crate::store::Store;
+use crate::{launcher, memory};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -52,11 +52,11 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
         config.adapters.clone(),
         &config.adapter_dir,
         &config.cache_dir,
-    )
-    .await?;
+    );
+    let adapters = memory::without_reuse(adapters).await?;
     let recorder = arguments.record.map(Recorder::new).transpose()?;
     let proxy = Proxy::new(config, adapters, journal, recorder)?;
-    tokio::spawn(crate::memory::keep_returning());
+    tokio::spawn(memory::keep_returning());
     let signal = stop_signal()?;
     let stop = async {
         tokio::select! {

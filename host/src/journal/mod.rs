@@ -162,7 +162,7 @@ impl Journal {
             .filter(|_| !self.writer.is_struggling())?;
         let mut states = lock(&self.states);
         if self.deletions.swap(deletions, Ordering::Relaxed) != deletions {
-            *states = States::default();
+            states.forget_all();
         }
         states.find(keys)
     }

@@ -36,6 +36,8 @@ pub struct Recording {
     scope: Digest,
     seed: Digest,
     began_at: Option<Digest>,
+    /// Of the states in memory, when the turn began.
+    generation: u64,
     last: Option<Digest>,
     /// What the request added to the history. It is stored once the upstream has accepted it.
     request: Option<Batch>,
@@ -70,7 +72,9 @@ impl Recording {
         let bulk_permit = (request.as_ref().filter(|batch| is_bulky(batch)))
             .map(|_| BULKY_REQUESTS.try_acquire());
         let must_not_wait = matches!(bulk_permit, Some(Err(_)));
+        let generation = lock(&journal.states).generation;
         let mut recording = Self {
+            generation,
             journal,
             origin: Arc::new(origin),
             scope,
@@ -182,9 +186,9 @@ impl Recording {
     }
 
     fn keep_state(&self, keys: Vec<Digest>, turn: Box<Turn>) {
-        if let Some(node) = self.last {
-            let state = Arc::new(turn.into_state());
-            lock(&self.journal.states).insert(node, self.began_at, keys, state);
+        let mut states = lock(&self.journal.states);
+        if let Some(node) = self.last.filter(|_| states.generation == self.generation) {
+            states.insert(node, self.began_at, keys, Arc::new(turn.into_state()));
         }
     }
 

@@ -21,6 +21,8 @@ pub struct States {
     by_node: LruCache<Digest, Kept>,
     by_key: HashMap<Digest, Digest>,
     bytes: usize,
+    /// How often all states were forgotten. One that grew from a forgotten state must not be kept.
+    pub generation: u64,
 }
 
 impl Default for States {
@@ -29,11 +31,19 @@ impl Default for States {
             by_node: LruCache::unbounded(),
             by_key: HashMap::new(),
             bytes: 0,
+            generation: 0,
         }
     }
 }
 
 impl States {
+    pub fn forget_all(&mut self) {
+        *self = Self {
+            generation: self.generation + 1,
+            ..Self::default()
+        };
+    }
+
     pub fn get(&mut self, node: Digest) -> Option<State> {
         self.by_node.get(&node).map(|kept| kept.state.clone())
     }

@@ -149,7 +149,7 @@ fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<J
         if let Err(error) = &result {
             log::error!("{error}");
             // States in memory may now be ahead of the store.
-            *lock(states) = States::default();
+            lock(states).forget_all();
         }
         if job.node.is_some() {
             progress.is_failing.store(result.is_err(), Ordering::SeqCst);

@@ -3,14 +3,15 @@
 //! A connection hands over one chunk of a response each time it is polled. As a task of its own, it
 //! would cost a trip through the scheduler for each chunk that has already arrived.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-use futures_util::StreamExt as _;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::task::AtomicWaker;
+use futures_util::{FutureExt as _, StreamExt as _};
 use tokio::sync::mpsc;
 
 use crate::sync::lock;
@@ -89,11 +90,12 @@ impl Pump {
     pub fn feeding<T>(read: impl FnOnce() -> Poll<T>) -> Poll<T> {
         PUMP.with(|Self { running, .. }| {
             running.alarm.state.store(MUTED, SeqCst);
-            let polled = read();
+            // Left muted, it would stop every connection on this thread.
+            let polled = catch_unwind(AssertUnwindSafe(read));
             if running.alarm.state.swap(ARMED, SeqCst) == RUNG {
                 running.poll();
             }
-            polled
+            polled.unwrap_or_else(|panic| resume_unwind(panic))
         })
     }
 }
@@ -101,7 +103,7 @@ impl Pump {
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Pump {
     fn execute(&self, job: F) {
         // A panic ends one connection, as it would in a task. Sharing one task's budget would starve them.
-        let job = futures_util::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(job));
+        let job = AssertUnwindSafe(job).catch_unwind();
         let job = async { drop(tokio::task::coop::unconstrained(job).await) };
         let _ = self.new.send(Box::pin(job));
     }
