@@ -179,7 +179,11 @@ impl Writer {
             "completed",
             &EMPTY_RESPONSE.replace("in_progress", "completed"),
         );
-        let frame = ending.unwrap_or(&made_up);
+        // Without its response, an ending would leave a client that is not streaming with no body.
+        let has_response = |frame: &&str| {
+            sse::read(frame, |event| event.get("response").is_object()) == Some(true)
+        };
+        let frame = ending.filter(has_response).unwrap_or(&made_up);
         sse::read(frame, |event| {
             let response = event.get("response");
             let mut splice = Splice::new(event);
