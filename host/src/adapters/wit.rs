@@ -20,3 +20,12 @@ impl Span {
         self.start as usize..self.end as usize
     }
 }
+
+/// The bytes that checked `pieces` make of `source`.
+pub fn splice(pieces: &[Piece], source: &[u8]) -> Vec<u8> {
+    let slices = pieces.iter().map(|piece| match piece {
+        Piece::Copy(span) => &source[span.range()],
+        Piece::Literal(bytes) => bytes,
+    });
+    slices.collect::<Vec<_>>().concat()
+}

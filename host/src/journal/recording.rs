@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use pleat_engine::bill::Bill;
 use pleat_engine::journal::{Context, Event};
 use pleat_engine::{Batch, Digest, Ref, Turn};
-
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::writer::Receipt;
@@ -68,10 +67,6 @@ impl Recording {
         let unfinished = Arc::new(Mutex::new(unfinished));
         lock(&journal.unfinished).push(unfinished.clone());
         let (scope, seed) = (turn.request().scope, turn.request().seed);
-        let request = turn.take_batch();
-        let bulk_permit = (request.as_ref().filter(|batch| is_bulky(batch)))
-            .map(|_| BULKY_REQUESTS.try_acquire());
-        let must_not_wait = matches!(bulk_permit, Some(Err(_)));
         let generation = lock(&journal.states).generation;
         let mut recording = Self {
             generation,
@@ -81,15 +76,18 @@ impl Recording {
             seed,
             began_at,
             last: began_at,
-            request,
-            bulk_permit: bulk_permit.and_then(Result::ok),
+            request: turn.take_batch(),
+            bulk_permit: None,
             is_accepted: false,
             request_receipt: None,
             unfinished,
             folds: 0,
         };
-        if must_not_wait {
-            recording.queue_request();
+        if recording.request.as_ref().is_some_and(is_bulky) {
+            match BULKY_REQUESTS.try_acquire() {
+                Ok(permit) => recording.bulk_permit = Some(permit),
+                Err(_) => recording.queue_request(),
+            }
         }
         recording
     }

@@ -212,7 +212,7 @@ impl Admission<'_> {
             request.dialect.clone(),
             built,
         );
-        let facts = facts(request, class, adapter, scope, builder.envelope_tokens())?;
+        let facts = facts(request, class, adapter, scope, builder.envelope_tokens)?;
         let now = journal::now();
         let (place, begun) = if let Some(Stored { place, id, span }) = stored {
             (builder.continued_id, report.passed_by) = (Some(span), Some(KEPT_UPSTREAM));

@@ -41,6 +41,7 @@ pub struct Builder {
     body: Bytes,
     history: Arc<History>,
     dialect: String,
+    pub envelope_tokens: u32,
     last: Arc<Built>,
     /// How far `body` is the same as the body that `last` was built from.
     shared: usize,
@@ -60,6 +61,7 @@ impl Builder {
             .filter(|(built, _)| built.dialect == dialect)
             .unwrap_or_default();
         Self {
+            envelope_tokens: Margins::new(&body, &history, None).tokens(last.wrapping.as_deref()),
             body,
             history,
             dialect,
@@ -74,10 +76,6 @@ impl Builder {
         Some(self.last.clone())
             .filter(|_| self.shared == self.body.len())
             .unwrap_or_default()
-    }
-
-    pub fn envelope_tokens(&self) -> u32 {
-        Margins::new(&self.body, &self.history, None).tokens(self.last.wrapping.as_deref())
     }
 
     pub async fn build(&mut self, guest: &mut Guest, plan: Plan) -> Result<Body, Fault> {
@@ -120,7 +118,7 @@ impl Builder {
         let shortest = latest.map(|step| step.first_span()).min_by_key(Range::len);
         let message = self.slice(&shortest.unwrap_or_default());
         Ok(Arc::new(
-            Wrapping::new(guest, margins, message, plan).await?,
+            Wrapping::new(guest, margins, self.envelope_tokens, message, plan).await?,
         ))
     }
 

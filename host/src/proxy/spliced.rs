@@ -107,11 +107,6 @@ impl Pieces {
         } = self.list[index];
         &(if is_literal { &self.literals } else { source })[start as usize..end as usize]
     }
-
-    pub fn join(&self, source: &[u8]) -> Vec<u8> {
-        let slices = (0..self.list.len()).map(|index| self.slice(index, source));
-        slices.collect::<Vec<_>>().concat()
-    }
 }
 
 pub struct Spliced {

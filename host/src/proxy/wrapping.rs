@@ -9,7 +9,6 @@ use pleat_engine::tools::Declaration;
 use pleat_engine::{History, Plan, tokens};
 
 use super::convert;
-use super::spliced::Pieces;
 use crate::adapters::{Fault, Guest, wit};
 
 /// What stands before a body's history, and after it.
@@ -54,6 +53,7 @@ impl Wrapping {
     pub async fn new(
         guest: &mut Guest,
         margins: Margins<'_>,
+        tokens: u32,
         message: &[u8],
         plan: &Plan,
     ) -> Result<Self, Fault> {
@@ -70,17 +70,12 @@ impl Wrapping {
             forbid_tools: plan.forbid_tools,
         };
         let layout = guest.build_request(&envelope).await?;
-        let join = |pieces: &[wit::Piece]| {
-            let mut joined = Pieces::default();
-            joined.extend(pieces, 0);
-            Bytes::from(joined.join(&envelope.body))
-        };
         Ok(Self {
-            tokens: margins.tokens(None),
+            tokens,
             margins: margins.0.map(Cow::into_owned),
-            before: join(&layout.before),
+            before: wit::splice(&layout.before, &envelope.body).into(),
             separator: layout.separator,
-            after: join(&layout.after),
+            after: wit::splice(&layout.after, &envelope.body).into(),
             prompt: envelope.prompt,
             tools: plan.tools.clone(),
             forbid_tools: plan.forbid_tools,

@@ -6,7 +6,7 @@ mod reply;
 use anyhow::{Context, anyhow};
 use serde_json::{Value, json};
 
-use super::wit::{self, Content, Part, Piece, RequestClass};
+use super::wit::{self, Content, Part, RequestClass, splice};
 use super::{Adapter, Exchange, Fault, UpstreamResponse};
 pub use reply::{Heard, Replay};
 
@@ -60,14 +60,6 @@ pub fn unedited(message: &[u8]) -> wit::ClientEntry {
         clip: None,
         answers: Vec::new(),
     }
-}
-
-fn splice(pieces: &[Piece], source: &[u8]) -> Vec<u8> {
-    let slices = pieces.iter().map(|piece| match piece {
-        Piece::Copy(span) => &source[span.range()],
-        Piece::Literal(bytes) => bytes,
-    });
-    slices.collect::<Vec<_>>().concat()
 }
 
 impl<'a> Parsed<'a> {
