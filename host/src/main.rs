@@ -1,21 +1,25 @@
 //! pleat: a proxy that lets a coding agent's model fold finished work into summaries.
 //! docs/architecture.md maps the modules.
 
+mod access;
 mod adapters;
 mod cli;
 mod config;
+mod conformance;
 mod conversations;
+mod http;
 mod journal;
 mod launcher;
 mod memory;
 mod metrics;
 mod pages;
 mod proxy;
+mod runs;
 mod server;
 mod store;
 mod sync;
-mod tls;
 mod upstream;
+mod whole_file;
 
 use std::process::ExitCode;
 

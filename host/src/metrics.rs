@@ -13,7 +13,7 @@ use prometheus::{
     TextEncoder,
 };
 
-use crate::adapters::report::Report as AdapterReports;
+use crate::adapters::report::Inventory;
 use crate::sync::lock;
 
 const SECONDS: [f64; 12] = [
@@ -187,7 +187,7 @@ impl Metrics {
     }
 
     /// In Prometheus's text format.
-    pub fn render(&self, adapters: &AdapterReports) -> String {
+    pub fn render(&self, adapters: &Inventory) -> String {
         let present = Registry::new();
         let health = Opts::new(
             "pleat_adapter_health",

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::align::holds_most_of;
-use crate::journal::{Context, Fold, Kind};
+use crate::journal::{Context, Kind, Reducer};
 use crate::marker::Stamp;
 use crate::{Anchor, Digest, HeldStep, History};
 
@@ -169,7 +169,7 @@ pub trait Index {
     /// The node that each of `keys` leads to, for those that lead anywhere.
     fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, Self::Error>;
 
-    fn state(&self, node: Digest) -> Result<Arc<Fold<Context>>, Self::Error>;
+    fn state(&self, node: Digest) -> Result<Arc<Reducer<Context>>, Self::Error>;
 }
 
 /// The latest reply in `history` that the journal knows, and its node.

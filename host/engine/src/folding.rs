@@ -116,7 +116,7 @@ pub(crate) struct Author {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::journal::{Context, Event, Fold};
+    use crate::journal::{Context, Event, Reducer};
     use crate::policy::Budget;
     use crate::{
         BlockId, Class, Digest, History, InsertedCalls, Message, Part, Parts, Policy, Request, Role,
@@ -135,7 +135,7 @@ mod tests {
             cache_markers: Vec::new(),
         };
         history.extend((0..9).map(message), &mut Parts::new());
-        let mut fold = Fold::<Context>::default();
+        let mut fold = Reducer::<Context>::default();
         for (step, held) in (1..).map(Ref).zip(&history.steps) {
             fold.apply(
                 &Event::Message {

@@ -3,7 +3,7 @@
 //! Nothing here does I/O or reads a clock. For each client request the host groups the adapter's
 //! messages into a [`History`], looks up its [`anchor`] keys in the journal, and drives a [`Turn`]:
 //! the turn plans each round, runs the context tools, and hands back the [`journal::Event`]s to
-//! store. All state is [`journal::Fold`] over those events.
+//! store. All state is [`journal::Reducer`] over those events.
 
 mod align;
 pub mod anchor;

@@ -5,11 +5,12 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Context as _;
 use clap::{Subcommand, ValueEnum};
 
+use crate::access::LOCAL_TENANT;
 use crate::config::Config;
-use crate::conversations::plain::{cache_hits, count, inert, one_line, saved, utc};
+use crate::conversations::plain::{cache_hits, inert, one_line, saved, utc};
 use crate::conversations::{self, Entry, Reader, View, export};
-use crate::server::LOCAL_TENANT;
 use crate::store::{Selection, Store};
+use pleat_engine::tokens::rounded;
 
 /// How much of each text `show` prints without `--full`.
 const PREVIEW_CHARACTERS: usize = 160;
@@ -165,8 +166,8 @@ fn list(
             conversation.id.clone(),
             utc(conversation.updated),
             totals.folds.to_string(),
-            count(totals.sent_tokens),
-            count(totals.baseline_tokens),
+            rounded(totals.sent_tokens),
+            rounded(totals.baseline_tokens),
             cache_hits(totals),
             saved(totals),
             preview(&conversation.title, 50),

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 
-use crate::adapters::{Recorder, Registry};
+use crate::adapters::Registry;
 use crate::config::{Config, Flags, ProxyFlags};
+use crate::conformance::{Recorder, Shadows};
 use crate::journal::Journal;
-use crate::proxy::Proxy;
+use crate::proxy::{Observer, Proxy};
 use crate::server;
 use crate::store::Store;
 use crate::{launcher, memory};
@@ -54,8 +55,11 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
         &config.cache_dir,
     );
     let adapters = memory::without_reuse(adapters).await?;
-    let recorder = arguments.record.map(Recorder::new).transpose()?;
-    let proxy = Proxy::new(config, adapters, journal, recorder)?;
+    let mut observers: Vec<Box<dyn Observer>> = vec![Box::new(Shadows::start(adapters.clone()))];
+    if let Some(folder) = arguments.record {
+        observers.push(Box::new(Recorder::new(folder)?));
+    }
+    let proxy = Proxy::new(config, adapters, journal, observers)?;
     tokio::spawn(memory::keep_returning());
     let signal = stop_signal()?;
     let stop = async {

@@ -8,7 +8,7 @@ use pleat_engine::Policy;
 use serde::Deserialize;
 
 use super::models;
-use crate::server::{BaseUrl, Target};
+use crate::http::{BaseUrl, Target};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -16,8 +16,9 @@ use serde::Deserialize;
 
 pub use context::Policies;
 
+use crate::access::Access;
 use crate::adapters;
-use crate::server::{Access, BaseUrl, Limits};
+use crate::http::{BaseUrl, Limits};
 use crate::store::Location;
 use crate::upstream::Outbound;
 use context::ContextSettings;

@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 
 use jiff::Timestamp;
+use pleat_engine::tokens::rounded;
 
 use super::entry::{BlockFacts, Piece, PieceKind, StepEntry};
 use crate::store::Totals;
@@ -31,13 +32,6 @@ pub fn utc(unix_ms: u64) -> String {
     time.strftime("%F %R").to_string()
 }
 
-pub fn count(tokens: u64) -> String {
-    match tokens {
-        ..1_000_000 => pleat_engine::tokens::rounded(tokens as u32),
-        _ => format!("{:.1}M", tokens as f64 / 1e6),
-    }
-}
-
 /// In dollars if the price is known, and else as a share of the cost.
 pub fn saved(totals: &Totals) -> String {
     match totals.dollars_saved {
@@ -64,8 +58,8 @@ impl Totals {
             "Requests: {}. Folds: {}. Tokens sent: {}, against {} without pleat. Cache hits: {}. Saved (an estimate): {}.",
             self.requests,
             self.folds,
-            count(self.sent_tokens),
-            count(self.baseline_tokens),
+            rounded(self.sent_tokens),
+            rounded(self.baseline_tokens),
             cache_hits(self),
             saved(self),
         )
@@ -94,8 +88,8 @@ impl BlockFacts {
             (Some(first), Some(last)) => format!(
                 "{} summary of {first}..{last}, {} tokens folded to {}",
                 self.id,
-                count(self.original_tokens.into()),
-                count(self.summary_tokens.into())
+                rounded(self.original_tokens),
+                rounded(self.summary_tokens)
             ),
             _ => format!("{} summary, no longer in use", self.id),
         }

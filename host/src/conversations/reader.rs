@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use pleat_engine::journal::{Context, Event, Fold, Transcript};
+use pleat_engine::journal::{Context, Event, Reducer, Transcript};
 use pleat_engine::{BlockId, Digest, Part, Ref, Target};
 use serde::Serialize;
 
@@ -61,7 +61,7 @@ impl<'a> Reader<'a> {
         conversation: Conversation,
         unfinished: Vec<Unfinished>,
     ) -> Result<Self, Error> {
-        let (mut transcript, mut context) = <(Fold<Transcript>, Fold<Context>)>::default();
+        let (mut transcript, mut context) = <(Reducer<Transcript>, Reducer<Context>)>::default();
         let mut apply = |event: &Event, time| {
             transcript.apply(event, time);
             context.apply(event, time);
@@ -91,7 +91,7 @@ impl<'a> Reader<'a> {
         let mut time = conversation.updated;
         if let Some(reply) = reply {
             time = time.max(reply.time);
-            apply(&Event::StepBegin { step: reply.reply }, time);
+            apply(&Event::RoundBegin { step: reply.reply }, time);
             let parts = [Part::Reasoning(reply.reasoning), Part::Text(reply.text)];
             for part in parts {
                 if !part.searchable_text().is_empty() {

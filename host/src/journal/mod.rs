@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use pleat_engine::journal::{Context, Fold};
+use pleat_engine::journal::{Context, Reducer};
 use pleat_engine::{Anchor, Digest, History, anchor};
 
 pub use recording::{Recording, Unfinished};
@@ -23,7 +23,7 @@ use crate::sync::{lock, off_thread};
 use states::States;
 use writer::Writer;
 
-type State = Arc<Fold<Context>>;
+type State = Arc<Reducer<Context>>;
 
 pub struct Journal {
     store: Arc<Store>,

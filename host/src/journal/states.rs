@@ -102,7 +102,7 @@ impl States {
 
 #[cfg(test)]
 mod tests {
-    use pleat_engine::journal::{Event, Fold};
+    use pleat_engine::journal::{Event, Reducer};
     use serde_json::json;
 
     use super::*;
@@ -116,7 +116,7 @@ mod tests {
             json!({"kind": "user", "identity": name(0), "calls": 0, "parts": [], "tokens": 1});
         let message = json!({"message": {"step": 1, "outline": outline}});
         let message: Event = serde_json::from_value(message).unwrap();
-        let mut fold = Fold::default();
+        let mut fold = Reducer::default();
         (0..steps).for_each(|_| fold.apply(&message, 0));
         fold.into()
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::runs::{self, ID_DIGITS, PROOF_FILE};
+use crate::runs::{self, ID_DIGITS, PROOF_FILE};
 
 /// Locked while the launcher lives.
 const ALIVE_FILE: &str = "alive";

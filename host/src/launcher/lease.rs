@@ -18,9 +18,9 @@ use tokio_util::io::StreamReader;
 use super::daemon::{ANY_PORT, Daemon};
 use super::folder::{RunFolder, Turn};
 use super::route::Entrance;
-use super::runs::{self, Grant, PREFIX};
-use super::totals::Totals;
 use crate::config::Config;
+use crate::runs::Totals;
+use crate::runs::{self, Grant, PREFIX};
 
 /// Whatever holds the port may never answer, or never stop.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -1,7 +1,7 @@
 //! Runs an agent through a proxy that lives as long as some launcher needs it.
 //!
 //! [`agents`] knows how to point each agent at a proxy. [`lease`] finds or starts that proxy and holds
-//! it open; [`runs`] is the proxy's side of a lease. [`foreground`] runs the agent itself.
+//! it open; [`crate::runs`] is the proxy's side of a lease. [`foreground`] runs the agent itself.
 
 mod agents;
 mod daemon;
@@ -9,8 +9,6 @@ mod folder;
 mod foreground;
 mod lease;
 mod route;
-pub mod runs;
-mod totals;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

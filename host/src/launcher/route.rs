@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 use hyper::Uri;
 
-use super::runs::split_prefix;
-use crate::server::BaseUrl;
+use crate::http::BaseUrl;
+use crate::runs::split_prefix;
 
 pub const PROXY_VARIABLES: [&str; 6] = [
     "HTTPS_PROXY",

@@ -8,8 +8,8 @@ use pleat_engine::Target;
 
 use super::json;
 use crate::conversations::{self, Error, Reader, View, Window};
+use crate::http::{Body, error_response};
 use crate::journal::{Journal, Unfinished};
-use crate::server::{Body, error_response};
 use crate::store::{Selection, Store};
 
 const DEFAULT_LIMIT: usize = 100;
@@ -18,7 +18,7 @@ const MOST_HITS: usize = 30;
 
 struct Query(HashMap<String, String>);
 
-struct Refusal(StatusCode, String);
+struct ApiError(StatusCode, String);
 
 /// `path` is what follows `/_pleat/api/conversations`.
 pub async fn handle(journal: &Journal, tenant: &str, path: &str, query: &str) -> Response<Body> {
@@ -27,7 +27,7 @@ pub async fn handle(journal: &Journal, tenant: &str, path: &str, query: &str) ->
     journal
         .read(move |store| answer(store, &tenant, &path, &query, unfinished))
         .await
-        .unwrap_or_else(|Refusal(status, message)| error_response(status, &message))
+        .unwrap_or_else(|ApiError(status, message)| error_response(status, &message))
 }
 
 fn answer(
@@ -36,7 +36,7 @@ fn answer(
     path: &str,
     query: &str,
     unfinished: Vec<Unfinished>,
-) -> Result<Response<Body>, Refusal> {
+) -> Result<Response<Body>, ApiError> {
     let open = |id| Reader::open(store, conversations::find(store, tenant, id)?, unfinished);
     Ok(match path.split('/').collect::<Vec<_>>()[..] {
         [""] => {
@@ -67,15 +67,15 @@ fn answer(
             let words = query.text("q").ok_or_else(|| bad_query("`q` is missing"))?;
             let hits = open(id)?
                 .search(words, MOST_HITS)
-                .map_err(|error| Refusal(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
+                .map_err(|error| ApiError(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
             json(&serde_json::json!({"hits": hits}))
         }
-        _ => return Err(Refusal(StatusCode::NOT_FOUND, "no such page".into())),
+        _ => return Err(ApiError(StatusCode::NOT_FOUND, "no such page".into())),
     })
 }
 
 impl Query {
-    fn parse(query: &str, keys: &[&str]) -> Result<Self, Refusal> {
+    fn parse(query: &str, keys: &[&str]) -> Result<Self, ApiError> {
         let pairs: HashMap<_, _> = form_urlencoded::parse(query.as_bytes())
             .into_owned()
             .collect();
@@ -92,23 +92,23 @@ impl Query {
         self.0.get(key).map(String::as_str)
     }
 
-    fn number<T: std::str::FromStr>(&self, key: &str) -> Result<Option<T>, Refusal> {
+    fn number<T: std::str::FromStr>(&self, key: &str) -> Result<Option<T>, ApiError> {
         let number = self.text(key).map(str::parse).transpose();
         number.map_err(|_| bad_query(format_args!("`{key}` takes a whole number")))
     }
 
-    fn target(&self, key: &str) -> Result<Option<Target>, Refusal> {
+    fn target(&self, key: &str) -> Result<Option<Target>, ApiError> {
         let refusal = || bad_query(format_args!("`{key}` takes a name like m00012 or b3"));
         let target = |name| Target::parse(name).ok_or_else(refusal);
         self.text(key).map(target).transpose()
     }
 
-    fn limit(&self) -> Result<usize, Refusal> {
+    fn limit(&self) -> Result<usize, ApiError> {
         let asked = self.number("limit")?;
         Ok(asked.unwrap_or(DEFAULT_LIMIT).min(MOST_ENTRIES))
     }
 
-    fn view(&self) -> Result<View, Refusal> {
+    fn view(&self) -> Result<View, ApiError> {
         match (self.text("view"), self.target("block")?) {
             (None | Some("transcript"), None) => Ok(View::Transcript),
             (Some("live"), None) => Ok(View::Live),
@@ -120,12 +120,12 @@ impl Query {
     }
 }
 
-fn bad_query(why: impl Display) -> Refusal {
+fn bad_query(why: impl Display) -> ApiError {
     let message = format!("cannot use the query: {why}");
-    Refusal(StatusCode::BAD_REQUEST, message)
+    ApiError(StatusCode::BAD_REQUEST, message)
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         let status = match error {
             Error::Unknown(_) | Error::Missing(_) => StatusCode::NOT_FOUND,

@@ -8,8 +8,8 @@ use hyper::header::{self, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 use serde::Serialize;
 
+use crate::http::{Body, body, error_response, json_response};
 use crate::proxy::Proxy;
-use crate::server::{Body, body, error_response, json_response};
 
 /// Only pleat's own files run or load, and no script can turn a string into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -40,12 +40,12 @@ async fn page(proxy: &Proxy, tenant: &str, request: &Request<Incoming>) -> Respo
         "/_pleat/health" => {
             json(&serde_json::json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))
         }
-        "/_pleat/api/adapters" => json(&proxy.adapters.report()),
+        "/_pleat/api/adapters" => json(&proxy.adapters.inventory()),
         "/_pleat/api/traffic" => {
             json(&serde_json::json!({"not_folded": proxy.metrics.of(tenant).not_folded()}))
         }
         "/_pleat/metrics" => {
-            let metrics = proxy.metrics.of(tenant).render(&proxy.adapters.report());
+            let metrics = proxy.metrics.of(tenant).render(&proxy.adapters.inventory());
             document("text/plain; version=0.0.4; charset=utf-8", metrics)
         }
         "/_pleat" => Response::builder()

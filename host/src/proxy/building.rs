@@ -13,7 +13,7 @@ use super::convert;
 use super::spliced::{Mark, Pieces, Spliced};
 use super::wrapping::{Margins, Wrapping};
 use crate::adapters::{Fault, Guest, wit};
-use crate::server::{Body, body};
+use crate::http::{Body, body};
 
 /// The adapter gets about this much of the history at a time. That keeps its memory small and in
 /// the processor's cache, and lets other streams run in between.

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http_body_util::BodyExt as _;
 use hyper::body::Body as _;
 
-use crate::server::Body;
+use crate::http::Body;
 use crate::upstream::Pump;
 
 const MOST_BURST_BYTES: usize = 64 << 10;

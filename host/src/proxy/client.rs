@@ -12,7 +12,7 @@ use super::Failure;
 use super::outlet::{Outlet, Output};
 use super::tap::Tap;
 use crate::adapters::{Adapter, Fault, Guest};
-use crate::server::{Body, body, json_response};
+use crate::http::{Body, body, json_response};
 use crate::upstream::remove_hop_headers;
 
 /// What is needed to tell the client of a failure, even one of the adapter's instance.

@@ -6,7 +6,7 @@ use hyper::{Response, StatusCode};
 use pleat_engine::tools::ArchiveError;
 
 use crate::adapters::{Fault, FaultKind, wit};
-use crate::server::{Body, Overloaded, error_response};
+use crate::http::{Body, Overloaded, error_response};
 use crate::store::StoreError;
 use crate::upstream::Unreachable;
 

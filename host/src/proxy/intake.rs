@@ -15,7 +15,7 @@ use super::outlet::Outlet;
 use super::rounds::Rounds;
 use super::{Failure, Forward, Proxy, Report};
 use crate::adapters::Adapter;
-use crate::server::body::{self, Body, ReadError};
+use crate::http::body::{self, Body, ReadError};
 
 pub async fn run(
     proxy: Arc<Proxy>,
@@ -46,9 +46,9 @@ async fn manage(
     connection: &mut Connection,
     report: &mut Report,
 ) -> Result<Option<Box<Ending>>, Failure> {
-    let (slot, most_bytes) = (Some(&*forward.slot), proxy.config.limits.body_bytes());
+    let (permit, most_bytes) = (Some(&*forward.permit), proxy.config.limits.body_bytes());
     let (encoded, decoded) = if forward.headers.contains_key(CONTENT_ENCODING) {
-        let sent = body::read_for(slot, body, most_bytes).await?;
+        let sent = body::read_for(permit, body, most_bytes).await?;
         let decoded = body::decoded(&forward.headers, body::full(sent.clone()));
         (Some(sent), decoded.ok())
     } else {
@@ -70,7 +70,7 @@ async fn manage(
     let scope = Digest::of(&[forward.tenant.as_bytes(), forward.target.origin.as_bytes()]);
     let reader = Digest::of(&[&scope.0, connection.adapter.digest().as_bytes()]);
     let mut arrival = Arrival::new(&proxy.recent, reader);
-    body::each_chunk(slot, decoded, most_bytes, |chunk, announced| {
+    body::each_chunk(permit, decoded, most_bytes, |chunk, announced| {
         arrival.push(chunk, announced)
     })
     .await?;

@@ -35,16 +35,18 @@ use hyper::body::Incoming;
 use hyper::header::{HeaderName, UPGRADE};
 use hyper::{HeaderMap, Method, Request, Response, StatusCode};
 
-use crate::adapters::{Adapter, Recorder, Registry};
+use crate::access::TOKEN_HEADER;
+use crate::adapters::{Adapter, Registry};
 use crate::config::Config;
+use crate::http::{Body, Load, Permit, Target, body};
 use crate::journal::Journal;
-use crate::launcher::runs::Runs;
-use crate::server::{Body, Load, Slot, TOKEN_HEADER, Target, body};
+use crate::runs::Runs;
 use crate::upstream::{Upstreams, remove_hop_headers};
 use afterwork::Afterwork;
 use failure::Failure;
 use recent::RecentRequests;
 use report::Report;
+pub use tap::{Exchange, Observer, UpstreamResponse};
 
 const ADAPTER_HEADER: HeaderName = HeaderName::from_static("x-pleat-adapter");
 const BYPASS_HEADER: HeaderName = HeaderName::from_static("x-pleat-bypass");
@@ -57,7 +59,7 @@ pub struct Proxy {
     pub runs: Runs,
     pub metrics: crate::metrics::Tenants,
     pub afterwork: Afterwork,
-    recorder: Option<Recorder>,
+    observers: Vec<Box<dyn Observer>>,
     upstreams: Upstreams,
     load: Arc<Load>,
     recent: RecentRequests,
@@ -71,7 +73,7 @@ struct Forward {
     /// Without those of the connection, and pleat's own.
     headers: HeaderMap,
     label: Option<String>,
-    slot: Arc<Slot>,
+    permit: Arc<Permit>,
 }
 
 /// The adapter that claims a request, and the request or why it is not let through.
@@ -82,18 +84,18 @@ impl Proxy {
         config: Config,
         adapters: Arc<Registry>,
         journal: Arc<Journal>,
-        recorder: Option<Recorder>,
+        observers: Vec<Box<dyn Observer>>,
     ) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             upstreams: Upstreams::new(&config.outbound, config.listen)?,
             load: Load::new(config.limits),
+            runs: Runs::new(&config.data_dir),
             config,
             adapters,
             journal,
-            runs: Runs::default(),
             metrics: Default::default(),
             afterwork: Afterwork::default(),
-            recorder,
+            observers,
             recent: RecentRequests::start(),
         }))
     }
@@ -103,7 +105,8 @@ impl Proxy {
         tenant: Arc<str>,
         mut request: Request<Body>,
     ) -> Response<Body> {
-        if let Some(response) = Runs::intercept(&self, &mut request).await {
+        let routes = || self.adapters.routes();
+        if let Some(response) = self.runs.intercept(&mut request, routes).await {
             return response;
         }
         let (mut head, incoming) = request.into_parts();
@@ -119,9 +122,9 @@ impl Proxy {
             }
         };
         report.origin.clone_from(&forward.target.origin);
-        let slot = forward.slot.clone();
+        let permit = forward.permit.clone();
         let response = self.forward(forward, adapter, incoming, report).await;
-        response.map(|body| body::holding(body, slot))
+        response.map(|body| body::holding(body, permit))
     }
 
     async fn forward(
@@ -186,18 +189,18 @@ impl Proxy {
                 .route(target.uri.path(), wanted.as_deref())
                 .map_err(|error| bad_request(&error))?
         };
-        let forward = self.admit(&target).map(|slot| Forward {
+        let forward = self.admit(&target).map(|permit| Forward {
             tenant,
             method: head.method,
             target,
             headers,
             label,
-            slot,
+            permit,
         });
         Ok((adapter, forward))
     }
 
-    fn admit(&self, target: &Target) -> Result<Arc<Slot>, Failure> {
+    fn admit(&self, target: &Target) -> Result<Arc<Permit>, Failure> {
         if !self.config.access.allows(target) {
             let message = format!(
                 "this URL at {} is not among access.upstreams",

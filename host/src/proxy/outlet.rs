@@ -15,7 +15,7 @@ use http_body_util::{BodyExt as _, StreamBody};
 use hyper::body::Frame;
 use hyper::{Response, StatusCode};
 
-use crate::server::{Body, error_response};
+use crate::http::{Body, error_response};
 use crate::sync::lock;
 
 pub enum Output {

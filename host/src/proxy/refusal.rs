@@ -11,7 +11,7 @@ use super::client::Client;
 use super::secrets::Secrets;
 use super::{Failure, Forward, relayed};
 use crate::adapters::wit;
-use crate::server::body;
+use crate::http::body;
 
 /// The waits before each retry of a hidden round. The first round's retries are the client's.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];

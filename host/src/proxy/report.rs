@@ -10,8 +10,8 @@ use pleat_engine::bill::Bill;
 use pleat_engine::tokens::rounded;
 
 use super::Failure;
-use crate::launcher::runs::Ticket;
 use crate::metrics::{Ended, Metrics, Outcome};
+use crate::runs::Ticket;
 
 pub struct Report {
     started: Instant,

@@ -14,8 +14,8 @@ use super::refusal::Refusal;
 use super::streaming::{self, End};
 use super::{Failure, Forward, Proxy, Report, relayed};
 use crate::adapters::wit;
+use crate::http::{Body, body};
 use crate::journal::{self, Recording};
-use crate::server::{Body, body};
 use crate::store::StoreArchive;
 
 pub struct Rounds<'a> {

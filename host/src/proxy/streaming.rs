@@ -10,8 +10,8 @@ use super::bursts::{Burst, Bursts};
 use super::client::Client;
 use super::{Failure, convert};
 use crate::adapters::wit;
+use crate::http::body;
 use crate::journal::Recording;
-use crate::server::body;
 
 pub enum End {
     Done(RoundOutput),

@@ -9,8 +9,50 @@ use hyper::{HeaderMap, Response, StatusCode};
 
 use super::secrets::Secrets;
 use super::{Forward, Proxy};
-use crate::adapters::{Adapter, Exchange, UpstreamResponse, wit};
-use crate::server::Body;
+use crate::adapters::{Adapter, wit};
+use crate::http::Body;
+
+/// Something that wants copies of live exchanges.
+pub trait Observer: Send + Sync {
+    fn wants(&self, adapter: &Adapter) -> bool;
+
+    /// Must return at once.
+    fn take(&self, adapter: &Arc<Adapter>, exchange: &Exchange);
+}
+
+/// A client's request with the upstream's responses to it.
+#[derive(Clone)]
+pub struct Exchange {
+    pub head: wit::Head,
+    pub body: Bytes,
+    /// One for each round.
+    pub responses: Vec<UpstreamResponse>,
+}
+
+#[derive(Clone)]
+pub struct UpstreamResponse {
+    pub status: u16,
+    pub content_type: String,
+    pub chunks: Vec<Bytes>,
+}
+
+impl UpstreamResponse {
+    pub fn body(&self) -> Bytes {
+        self.chunks.concat().into()
+    }
+
+    pub fn succeeded(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    pub fn with_chunks(&self, chunks: Vec<Bytes>) -> Self {
+        Self {
+            status: self.status,
+            content_type: self.content_type.clone(),
+            chunks,
+        }
+    }
+}
 
 /// Hands its copy over when it is dropped.
 #[derive(Default)]
@@ -24,7 +66,10 @@ impl Tap {
         head: &wit::Head,
         body: &Bytes,
     ) -> Self {
-        let is_wanted = proxy.recorder.is_some() || proxy.adapters.shadowed(adapter);
+        let is_wanted = proxy
+            .observers
+            .iter()
+            .any(|observer| observer.wants(adapter));
         Self(is_wanted.then(|| {
             let exchange = Exchange {
                 head: head.clone(),
@@ -98,9 +143,8 @@ impl Drop for Tap {
                 response.chunks = vec![redacted];
             }
         }
-        if let Some(recorder) = &proxy.recorder {
-            recorder.save(&adapter, &exchange);
+        for observer in &proxy.observers {
+            observer.take(&adapter, &exchange);
         }
-        proxy.adapters.shadow(adapter, exchange);
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use hyper::header::{HOST, HeaderName, HeaderValue, ORIGIN, WWW_AUTHENTICATE};
 use hyper::{Request, Response, StatusCode};
 
-use super::{Access, Body, error_response};
+use crate::access::Access;
+use crate::http::{Body, error_response};
 
 const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 const FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
@@ -31,7 +32,7 @@ impl Door {
 }
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum Denial {
     #[error(
         "the Host header does not name this machine; use 127.0.0.1, or add the name to access.hosts"
     )]
@@ -44,7 +45,7 @@ pub enum Refusal {
     NoPassword,
 }
 
-impl Refusal {
+impl Denial {
     pub fn response(self) -> Response<Body> {
         let status = match self {
             Self::ForeignHost | Self::WebPage => StatusCode::FORBIDDEN,
@@ -60,7 +61,7 @@ impl Refusal {
 }
 
 /// The request's tenant.
-pub fn admit<B>(access: &Access, door: Door, request: &Request<B>) -> Result<Arc<str>, Refusal> {
+pub fn admit<B>(access: &Access, door: Door, request: &Request<B>) -> Result<Arc<str>, Denial> {
     let headers = request.headers();
     let authority = match request.uri().authority() {
         Some(authority) => authority.as_str(),
@@ -68,17 +69,17 @@ pub fn admit<B>(access: &Access, door: Door, request: &Request<B>) -> Result<Arc
     };
     // A page can point its own name at this machine, but it has no token.
     if !access.needs_token() && !is_own_name(access, authority) {
-        return Err(Refusal::ForeignHost);
+        return Err(Denial::ForeignHost);
     }
     if is_from_web_page(access, door, authority, request) {
-        return Err(Refusal::WebPage);
+        return Err(Denial::WebPage);
     }
     match door {
-        Door::Proxy => access.tenant(headers).ok_or(Refusal::NoToken),
+        Door::Proxy => access.tenant(headers).ok_or(Denial::NoToken),
         Door::Pages => access
             .tenant(headers)
             .or_else(|| access.tenant_by_password(headers))
-            .ok_or(Refusal::NoPassword),
+            .ok_or(Denial::NoPassword),
         Door::Health => Ok(Arc::default()),
     }
 }

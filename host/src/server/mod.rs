@@ -1,12 +1,7 @@
 //! The HTTP server: accepts connections, and sends each request to pleat's own pages or the proxy.
 
-mod access;
-pub mod body;
 mod gate;
-mod limits;
-mod target;
 mod threads;
-mod upload;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -14,19 +9,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use hyper::body::Incoming;
-use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::service::service_fn;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-pub use access::{Access, LOCAL_TENANT, TOKEN_HEADER};
-pub use body::Body;
-pub use limits::{Limits, Load, Overloaded, Slot};
-pub use target::{BaseUrl, Target};
-
+use crate::http::{Body, upload};
 use crate::pages;
 use crate::proxy::Proxy;
 use gate::Door;
@@ -137,25 +127,10 @@ async fn handle(
     Ok(match gate::admit(&proxy.config.access, door, &request) {
         Ok(tenant) if door == Door::Proxy => proxy.handle(tenant, request.map(watched)).await,
         Ok(tenant) => pages::handle(&proxy, &tenant, &request).await,
-        Err(refusal) => {
-            log::warn!("{} refused: {refusal}", request.method());
+        Err(denial) => {
+            log::warn!("{} refused: {denial}", request.method());
             drop(request.map(watched));
-            refusal.response()
+            denial.response()
         }
     })
-}
-
-pub fn json_response(status: StatusCode, json: impl Into<bytes::Bytes>) -> Response<Body> {
-    let mut response = Response::new(body::full(json));
-    *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
-}
-
-/// An error in the shape that the usual clients can all read, for when no adapter can give its own.
-pub fn error_response(status: StatusCode, message: &str) -> Response<Body> {
-    let error = serde_json::json!({"type": "error", "error": {"type": "pleat_error", "code": status.as_u16(), "message": format!("pleat: {message}")}});
-    json_response(status, error.to_string())
 }

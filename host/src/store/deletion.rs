@@ -6,7 +6,7 @@ use pleat_engine::Digest;
 use pleat_engine::journal::Event;
 
 use super::sql::{Connection, Row, Value};
-use super::{Deletions, Result, Store, StoreError};
+use super::{DeletionCounter, Result, Store, StoreError};
 
 const NODES_PER_QUERY: usize = 1024;
 
@@ -46,7 +46,7 @@ impl Store {
             delete_parts(connection, &uses.only_by(&nodes))?;
             Ok(Deletion { spared_for_forks })
         })?;
-        if let Some(Err(error)) = self.deletions.as_ref().map(Deletions::add) {
+        if let Some(Err(error)) = self.deletions.as_ref().map(DeletionCounter::add) {
             let cause = format!("it is deleted, but a running pleat cannot be told so: {error}");
             return Err(StoreError::Unavailable(cause));
         }
@@ -147,10 +147,10 @@ fn parts_of(event: &Event) -> Vec<Digest> {
         | Event::Reserve { .. }
         | Event::Link(_)
         | Event::Injection(_)
-        | Event::StepBegin { .. }
+        | Event::RoundBegin { .. }
         | Event::ToolCall { .. }
         | Event::ToolResult { .. }
-        | Event::StepEnd(_)
+        | Event::RoundEnd(_)
         | Event::Unfold { .. }
         | Event::Clip { .. }
         | Event::Lift { .. }

@@ -7,7 +7,7 @@
 mod archive;
 mod conversations;
 mod deletion;
-mod deletions;
+mod deletion_counter;
 mod nodes;
 mod pool;
 mod postgres;
@@ -22,7 +22,7 @@ use anyhow::Context as _;
 
 pub use archive::StoreArchive;
 pub use conversations::{Conversation, Selection, Totals};
-use deletions::Deletions;
+use deletion_counter::DeletionCounter;
 pub use nodes::{NewNode, Origin};
 use pool::Pool;
 use sql::Connection;
@@ -85,7 +85,7 @@ impl fmt::Display for Location {
 pub struct Store {
     pool: Pool,
     /// None for a shared store.
-    deletions: Option<Deletions>,
+    deletions: Option<DeletionCounter>,
 }
 
 impl Store {

@@ -10,7 +10,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, TransactionBehavior};
 
-use super::deletions::Deletions;
+use super::deletion_counter::DeletionCounter;
 use super::sql::{Connection, Row, Value};
 use super::{FORMAT_VERSION, Result, StoreError};
 
@@ -27,7 +27,7 @@ const SEARCH_SCHEMA: &str = "
 ";
 
 /// Makes the folder, the file and the schema where they are missing, private to the user.
-pub fn prepare(data_dir: &Path) -> anyhow::Result<(PathBuf, Deletions)> {
+pub fn prepare(data_dir: &Path) -> anyhow::Result<(PathBuf, DeletionCounter)> {
     let path = data_dir.join(FILE_NAME);
     let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
     #[cfg(unix)]
@@ -41,7 +41,9 @@ pub fn prepare(data_dir: &Path) -> anyhow::Result<(PathBuf, Deletions)> {
         refuse_orphaned_log(&path)?;
         file.create(true).append(true).open(&path)?;
         create_schema(&mut connect(&path)?)?;
-        Ok(Deletions(file.open(data_dir.join(DELETIONS_FILE_NAME))?))
+        Ok(DeletionCounter(
+            file.open(data_dir.join(DELETIONS_FILE_NAME))?,
+        ))
     };
     let deletions = prepare().with_context(|| format!("cannot open {}", path.display()))?;
     Ok((path, deletions))

@@ -14,11 +14,11 @@ use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::Intercept;
 use tower_service::Service;
 
-use super::addresses::permitted;
 use super::bare_host;
 use super::hop::Hop;
 use super::outbound::{Proxies, is_socks};
-use crate::tls::Trust;
+use crate::http::addresses::permitted;
+use crate::http::tls::Trust;
 
 /// For the whole of it: the name, TCP, a proxy's handshake and TLS.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);

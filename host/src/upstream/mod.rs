@@ -1,6 +1,5 @@
 //! Sending requests on, over HTTP/1.1 or HTTP/2, with or without TLS. No redirect is followed.
 
-mod addresses;
 mod connector;
 mod hop;
 mod outbound;
@@ -17,13 +16,12 @@ use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioTimer;
 
-pub use addresses::is_this_machine;
 pub use outbound::Outbound;
 pub use pump::Pump;
 
-use crate::server::{Body, Target};
+use crate::http::tls::Trust;
+use crate::http::{Body, Target, addresses};
 use crate::sync::lock;
-use crate::tls::Trust;
 use addresses::Forbidden;
 use connector::{Connector, Network, is_secure};
 use outbound::{Proxies, is_socks};

@@ -7,7 +7,7 @@ use hyper::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use serde::Deserialize;
 
-use super::addresses::is_this_machine;
+use crate::http::addresses::is_this_machine;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -7,7 +7,7 @@ mod driver;
 mod host;
 mod sdk;
 #[allow(dead_code)]
-#[path = "../../../host/src/server/target.rs"]
+#[path = "../../../host/src/http/target.rs"]
 mod target;
 #[cfg(test)]
 mod tests;

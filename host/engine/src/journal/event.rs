@@ -42,7 +42,8 @@ pub enum Event {
     /// pleat adds a note to the end of the history.
     Injection(Note),
     /// A round of the reply named `step` begins.
-    StepBegin {
+    #[serde(rename = "step_begin")]
+    RoundBegin {
         step: Ref,
     },
     /// A part of the round that the client was shown.
@@ -60,7 +61,8 @@ pub enum Event {
         call: u32,
         answer: Answer,
     },
-    StepEnd(Ending),
+    #[serde(rename = "step_end")]
+    RoundEnd(Ending),
     Compaction(Arc<Block>),
     /// A block no longer matches the history. The blocks above it end with it.
     Unfold {

@@ -1,16 +1,16 @@
 //! The journal's events, and the one state machine that reduces them.
 //!
-//! [`Fold`] assembles rounds from events and passes finished [`Change`]s to a [`Sink`]. There are
+//! [`Reducer`] assembles rounds from events and passes finished [`Change`]s to a [`Sink`]. There are
 //! two: [`Context`] is what the model is shown, and [`Transcript`] is what people read.
 
 mod context;
 mod event;
-mod fold;
+mod reducer;
 mod transcript;
 
 pub use context::{Context, Item, LiveBlock, Slot, Step};
 pub use event::{
     Answer, Block, Ending, Event, Kind, Link, Mode, Note, NoteKind, Outline, Page, Replay, Setup,
 };
-pub use fold::{Change, Era, Exchange, Fold, Round, Sink};
+pub use reducer::{Change, Era, Exchange, Reducer, Round, Sink};
 pub use transcript::{Line, Transcript, TranscriptStep};

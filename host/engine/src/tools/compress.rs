@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Dispatcher, Report, arguments};
+use super::{Dispatcher, ToolOutput, arguments};
 use crate::folding::{Author, Summary};
 use crate::journal::{Block, Item};
 use crate::part::opening_of;
@@ -16,9 +16,9 @@ use crate::{BlockId, Target};
 const SHAPE: &str = r#"Send {"content":[{"startId":"…","endId":"…","summary":"…"}]}."#;
 const REFUSED: &str = "a fold was refused";
 
-pub(super) fn run(dispatcher: &mut Dispatcher, arguments: &str) -> Report {
+pub(super) fn run(dispatcher: &mut Dispatcher, arguments: &str) -> ToolOutput {
     let Some(author) = dispatcher.author else {
-        return Report::refusal(
+        return ToolOutput::refusal(
             "Nothing can be folded during this request. Answer it as it stands.".into(),
             REFUSED,
         );
@@ -29,7 +29,7 @@ pub(super) fn run(dispatcher: &mut Dispatcher, arguments: &str) -> Report {
     {
         Ok(ranges) => ranges,
         Err(problem) => {
-            return Report::refusal(
+            return ToolOutput::refusal(
                 format!(
                     "{problem} {SHAPE} {}",
                     dispatcher.survey().what_would_work()
@@ -55,9 +55,9 @@ pub(super) fn run(dispatcher: &mut Dispatcher, arguments: &str) -> Report {
         lines.push(dispatcher.survey().what_would_work());
     }
     if deeds.is_empty() {
-        Report::refusal(lines.join("\n"), REFUSED)
+        ToolOutput::refusal(lines.join("\n"), REFUSED)
     } else {
-        Report::new(lines.join("\n"), deeds.join("; "))
+        ToolOutput::new(lines.join("\n"), deeds.join("; "))
     }
 }
 

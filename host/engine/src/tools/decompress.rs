@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Archive, ArchiveError, Report, arguments, known_blocks};
+use super::{Archive, ArchiveError, ToolOutput, arguments, known_blocks};
 use crate::journal::{Context, Kind, Page, Step};
 use crate::survey::Survey;
 use crate::{BlockId, Image, Part, Target, prompt, tokens};
@@ -13,7 +13,7 @@ pub(super) fn run(
     survey: &Survey,
     archive: &dyn Archive,
     arguments: &str,
-) -> Result<Report, ArchiveError> {
+) -> Result<ToolOutput, ArchiveError> {
     let context = survey.context;
     let arguments = arguments::read(arguments, "blockId");
     let target = arguments::target(&arguments);
@@ -26,7 +26,7 @@ pub(super) fn run(
             known_blocks(context),
             survey.what_would_work()
         );
-        return Ok(Report::refusal(text, "asked for an unknown block"));
+        return Ok(ToolOutput::refusal(text, "asked for an unknown block"));
     };
     let document = Document::read(&sections, archive)?;
 
@@ -41,7 +41,7 @@ pub(super) fn run(
         start = document.page_end(start, room);
     }
     if start >= document.text.len() && number > 1 {
-        return Ok(Report::refusal(
+        return Ok(ToolOutput::refusal(
             format!("{target} has no page {number}."),
             "asked for a page past the end",
         ));
@@ -68,14 +68,14 @@ pub(super) fn run(
     } else {
         format!("opened {target}, page {number}")
     };
-    Ok(Report {
+    Ok(ToolOutput {
         images,
         page: Some(Page {
             target,
             number,
             end,
         }),
-        ..Report::new(text, deed)
+        ..ToolOutput::new(text, deed)
     })
 }
 

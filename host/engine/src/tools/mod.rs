@@ -161,7 +161,7 @@ pub trait Archive {
 
 /// What a tool did.
 #[derive(Default)]
-struct Report {
+struct ToolOutput {
     text: String,
     images: Vec<Image>,
     is_error: bool,
@@ -170,7 +170,7 @@ struct Report {
     deed: String,
 }
 
-impl Report {
+impl ToolOutput {
     fn new(text: String, deed: String) -> Self {
         Self {
             text,
@@ -216,28 +216,28 @@ impl Dispatcher<'_> {
             archive: self.archive,
             unstored,
         };
-        let report = match tool {
+        let output = match tool {
             Tool::Compress => compress::run(self, &call.arguments),
             Tool::Decompress => decompress::run(&self.survey(), &archive, &call.arguments)?,
             Tool::Search => search::run(&self.context, &archive, &call.arguments)?,
             Tool::Status => status::run(&self.survey()),
             Tool::Recap => self.recap(&call.arguments),
         };
-        if !self.deeds.contains(&report.deed) {
-            self.deeds.push(report.deed);
+        if !self.deeds.contains(&output.deed) {
+            self.deeds.push(output.deed);
         }
         let (call_id, name) = (call.id.clone(), call.name.clone());
         let result = ToolResult {
             call_id,
             name,
-            text: report.text,
-            images: report.images,
-            is_error: report.is_error,
+            text: output.text,
+            images: output.images,
+            is_error: output.is_error,
         };
         self.envelope += result.tokens();
         Ok(Answer {
             result,
-            page: report.page,
+            page: output.page,
         })
     }
 
@@ -251,13 +251,13 @@ impl Dispatcher<'_> {
         )
     }
 
-    fn recap(&self, arguments: &str) -> Report {
+    fn recap(&self, arguments: &str) -> ToolOutput {
         match arguments::target(&arguments::read(arguments, "blockId")) {
-            Some(Target::Block(id)) if self.context.blocks.contains_key(&id) => Report::new(
+            Some(Target::Block(id)) if self.context.blocks.contains_key(&id) => ToolOutput::new(
                 prompt::recap(&self.context.blocks[&id].block),
                 format!("reread the summary {id}"),
             ),
-            _ => Report::refusal(
+            _ => ToolOutput::refusal(
                 format!("No such block. {}", known_blocks(&self.context)),
                 "asked for an unknown block",
             ),

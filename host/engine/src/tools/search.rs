@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Archive, ArchiveError, Report, arguments};
+use super::{Archive, ArchiveError, ToolOutput, arguments};
 use crate::journal::{Block, Context, Slot};
 use crate::part::opening_of;
 use crate::search::{closeness, excerpt, queries};
@@ -98,12 +98,12 @@ pub(super) fn run(
     context: &Context,
     archive: &dyn Archive,
     arguments: &str,
-) -> Result<Report, ArchiveError> {
+) -> Result<ToolOutput, ArchiveError> {
     let arguments = arguments::read(arguments, "query");
     let Some(query) = arguments::text(&arguments, &["query", "q", "text"])
         .filter(|query| !query.trim().is_empty())
     else {
-        return Ok(Report::refusal(
+        return Ok(ToolOutput::refusal(
             r#"No query was given. Send {"query":"…"}."#.into(),
             "searched for nothing",
         ));
@@ -120,7 +120,7 @@ pub(super) fn run(
     )?;
     let deed = format!("searched the folded history ({} found)", hits.len());
     if hits.is_empty() {
-        return Ok(Report::new(
+        return Ok(ToolOutput::new(
             format!(
                 "Nothing that is folded matches \"{}\".",
                 opening_of(&query, 80)
@@ -137,5 +137,5 @@ pub(super) fn run(
         };
         text += &format!("\n{}{place}: {}", hit.target, hit.excerpt);
     }
-    Ok(Report::new(text, deed))
+    Ok(ToolOutput::new(text, deed))
 }

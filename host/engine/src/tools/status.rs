@@ -1,10 +1,10 @@
 //! `acp_status`: how full the window is, and with what.
 
-use super::Report;
+use super::ToolOutput;
 use crate::survey::{Protection, Sized, Survey};
 use crate::tokens::rounded;
 
-pub(super) fn run(survey: &Survey) -> Report {
+pub(super) fn run(survey: &Survey) -> ToolOutput {
     let used = match survey.budget.window {
         Some(window) => {
             let percent = u64::from(survey.total) * 100 / u64::from(window.max(1));
@@ -54,5 +54,5 @@ pub(super) fn run(survey: &Survey) -> Report {
         text.push('\n');
     }
     text += &survey.what_would_work();
-    Report::new(text, format!("checked the context: {used}"))
+    ToolOutput::new(text, format!("checked the context: {used}"))
 }

@@ -22,9 +22,9 @@ impl Turn {
         policy: Arc<Policy>,
         time: u64,
     ) -> Self {
-        let fold = Arc::unwrap_or_clone(anchor.state);
-        let (link, setup) = (fold.sink().link(id), fold.sink().setup.clone());
-        let mut turn = Self::idle(fold, history, request, policy, time);
+        let state = Arc::unwrap_or_clone(anchor.state);
+        let (link, setup) = (state.sink().link(id), state.sink().setup.clone());
+        let mut turn = Self::idle(state, history, request, policy, time);
         let mode = setup.as_ref().map_or(Mode::Tools, |setup| setup.mode);
         if turn.request.tool_names.is_empty() {
             turn.toolbox = Toolbox::new(setup.is_some_and(|setup| setup.renames_tools));

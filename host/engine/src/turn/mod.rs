@@ -17,7 +17,7 @@ use crate::align::align;
 use crate::anchor::Chain;
 use crate::bill::Baseline;
 use crate::folding::Author;
-use crate::journal::{Context, Event, Fold, Link, Mode, Setup, Slot};
+use crate::journal::{Context, Event, Link, Mode, Reducer, Setup, Slot};
 use crate::marker::{Stamp, Wording};
 use crate::policy::{ASSUMED_WINDOW, Budget};
 use crate::survey::Survey;
@@ -31,7 +31,7 @@ pub const MAX_ROUNDS: u32 = 10;
 
 /// The journal's state at the latest reply that a request holds.
 pub struct Anchor {
-    pub state: Arc<Fold<Context>>,
+    pub state: Arc<Reducer<Context>>,
     /// Which step of the request that reply is.
     pub step: usize,
 }
@@ -72,7 +72,7 @@ enum Stance {
 }
 
 pub struct Turn {
-    fold: Fold<Context>,
+    state: Reducer<Context>,
     history: Arc<History>,
     request: Request,
     policy: Arc<Policy>,
@@ -123,16 +123,16 @@ impl Turn {
             anchor.as_ref().map(|anchor| anchor.state.sink()),
         );
         let anchor = anchor.filter(|_| stance != Stance::Aloof);
-        let (fold, anchor_step) = anchor.map_or_else(Default::default, |anchor| {
+        let (state, anchor_step) = anchor.map_or_else(Default::default, |anchor| {
             (Arc::unwrap_or_clone(anchor.state), Some(anchor.step))
         });
-        let new_reader = fold
+        let new_reader = state
             .sink()
             .setup
             .as_ref()
             .is_some_and(|setup| setup.adapter != request.adapter);
-        let alignment = align(fold.sink(), &history, &parts, anchor_step, new_reader);
-        let mut turn = Self::idle(fold, history, request, policy, time);
+        let alignment = align(state.sink(), &history, &parts, anchor_step, new_reader);
+        let mut turn = Self::idle(state, history, request, policy, time);
         turn.is_irreplaceable = alignment.is_break;
         turn.broke_cache |=
             (alignment.events.iter()).any(|event| matches!(event, Event::Unfold { .. }));
@@ -171,7 +171,7 @@ impl Turn {
     }
 
     fn idle(
-        fold: Fold<Context>,
+        state: Reducer<Context>,
         history: Arc<History>,
         request: Request,
         policy: Arc<Policy>,
@@ -184,7 +184,7 @@ impl Turn {
             own_tokens: 0,
             batch: Batch::default(),
             is_irreplaceable: false,
-            broke_cache: fold.sink().just_broken,
+            broke_cache: state.sink().just_broken,
             reply: Ref(0),
             rounds_sent: 0,
             markers_sent: 0,
@@ -193,10 +193,10 @@ impl Turn {
             has_spoken: false,
             untold: Vec::new(),
             sent_estimate: 0,
-            opening_gauge: fold.sink().gauge,
+            opening_gauge: state.sink().gauge,
             link: None,
             response_keys: Vec::new(),
-            fold,
+            state,
             history,
             request,
             policy,
@@ -205,11 +205,11 @@ impl Turn {
     }
 
     pub fn context(&self) -> &Context {
-        self.fold.sink()
+        self.state.sink()
     }
 
-    pub fn into_state(self) -> Fold<Context> {
-        self.fold
+    pub fn into_state(self) -> Reducer<Context> {
+        self.state
     }
 
     /// Whether this request is a step of a conversation that pleat manages.
@@ -356,7 +356,7 @@ impl Turn {
                 event,
                 Event::Compaction(_) | Event::Clip { .. } | Event::Setup(_)
             );
-        self.fold.apply(&event, self.time);
+        self.state.apply(&event, self.time);
         self.batch.events.push(event);
     }
 

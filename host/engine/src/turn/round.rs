@@ -154,7 +154,7 @@ impl Turn {
             .parts
             .iter()
             .any(|part| matches!(part, Part::Other(_)));
-        self.record(Event::StepBegin { step: self.reply });
+        self.record(Event::RoundBegin { step: self.reply });
         self.record_content(output.parts, &output.shown, text);
         for (tool, mut call) in calls {
             if tool.is_none() {
@@ -180,7 +180,7 @@ impl Turn {
             has_opaque_parts,
         });
         self.is_irreplaceable |= needs_replay;
-        self.record(Event::StepEnd(Ending {
+        self.record(Event::RoundEnd(Ending {
             said: self.said.digest(),
             usage: output.usage,
             reading,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use pleat_engine::journal::{
-    Answer, Context, Ending, Event, Fold, Kind, Line, Note, NoteKind, Outline, Page, Sink, Step,
+    Answer, Context, Ending, Event, Kind, Line, Note, NoteKind, Outline, Page, Reducer, Sink, Step,
     Transcript,
 };
 use pleat_engine::tools::Tool;
@@ -28,7 +28,7 @@ fn prompt(step: u32) -> Event {
 }
 
 fn begin(step: u32) -> Event {
-    Event::StepBegin { step: Ref(step) }
+    Event::RoundBegin { step: Ref(step) }
 }
 
 fn content() -> Event {
@@ -77,7 +77,7 @@ fn result(call: u32) -> Event {
 }
 
 fn end() -> Event {
-    Event::StepEnd(Ending::default())
+    Event::RoundEnd(Ending::default())
 }
 
 fn injection(text: &str) -> Event {
@@ -95,8 +95,8 @@ fn compaction(id: u32, steps: Range<u32>, children: &[u32]) -> Event {
     Event::Compaction(serde_json::from_value(block).unwrap())
 }
 
-fn reduce<S: Sink + Default>(events: &[Event]) -> Fold<S> {
-    let mut fold = Fold::default();
+fn reduce<S: Sink + Default>(events: &[Event]) -> Reducer<S> {
+    let mut fold = Reducer::default();
     (0..)
         .zip(events)
         .for_each(|(time, event)| fold.apply(event, time));
@@ -295,7 +295,10 @@ fn the_sinks_agree_and_replay_equals_live_on_random_streams() {
         println!("seed {seed}");
         let mut rng = Rng::with_seed(seed);
         let mut events = Vec::new();
-        let mut live = (Fold::<Context>::default(), Fold::<Transcript>::default());
+        let mut live = (
+            Reducer::<Context>::default(),
+            Reducer::<Transcript>::default(),
+        );
         let mut restarted = live.clone();
         for serial in 0..120 {
             let event = any_event(&mut rng, serial + 1, live.0.sink());

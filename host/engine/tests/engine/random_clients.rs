@@ -217,7 +217,7 @@ fn assert_refs_are_unique(chat: &Chat) {
         match event {
             Event::Message { step, .. } => given.push(step),
             // Each round of a reply begins under its name.
-            Event::StepBegin { step } if given.last() != Some(&step) => given.push(step),
+            Event::RoundBegin { step } if given.last() != Some(&step) => given.push(step),
             _ => {}
         }
     }

@@ -11,7 +11,7 @@ use hyper_util::rt::TokioExecutor;
 use serde_json::json;
 
 use super::Shelf;
-use crate::adapters::report::{AdapterReport, Report};
+use crate::adapters::report::{AdapterReport, Inventory};
 use crate::adapters::{Adapter, Registry, Wasm, short};
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -55,7 +55,7 @@ pub async fn all(shelf: &Shelf<'_>, proxy: SocketAddr, json: bool) -> anyhow::Re
     Ok(())
 }
 
-async fn ask(proxy: SocketAddr) -> anyhow::Result<Report> {
+async fn ask(proxy: SocketAddr) -> anyhow::Result<Inventory> {
     let client = Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>();
     let response = client
         .get(format!("http://{proxy}/_pleat/api/adapters").parse()?)

@@ -13,9 +13,8 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use clap::Subcommand;
 
-use crate::adapters::{
-    self, Adapter, Readers, Runtime, SHADOW_SUFFIX, Settings, Wasm, built_in, folder,
-};
+use crate::adapters::{self, Adapter, Runtime, SHADOW_SUFFIX, Settings, Wasm, built_in, folder};
+use crate::whole_file::{Readers, write_whole};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -191,7 +190,7 @@ impl Shelf<'_> {
         let pinned = self.runtime.settings.check_pin(&name, adapter.digest());
         pinned.with_context(|| format!("cannot install {adapter}"))?;
         let path = folder::path_of(self.folder, &name);
-        adapters::write_whole(&path, wasm.bytes(), Readers::Anyone)?;
+        write_whole(&path, wasm.bytes(), Readers::Anyone)?;
         println!("installed {adapter}: {}", path.display());
         Ok(())
     }

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
-use crate::adapters::kit::{self, Outcome};
-use crate::adapters::{Adapter, Fixture};
+use crate::adapters::Adapter;
+use crate::conformance::Fixture;
+use crate::conformance::kit::{self, Verdict};
 
 #[derive(Serialize)]
 struct Run {
     /// None for the checks that need no fixture.
     fixture: Option<PathBuf>,
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<Verdict>,
 }
 
 pub fn find_fixtures(places: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
@@ -100,7 +101,7 @@ fn print(run: &Run) {
             .unwrap_or(Path::new("the component"))
             .display()
     );
-    for Outcome { check, failure } in &run.outcomes {
+    for Verdict { check, failure } in &run.outcomes {
         match failure {
             None => println!("  ok    {check}"),
             Some(failure) => println!("  FAIL  {check}: {}", failure.replace('\n', "\n        ")),

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use pleat_engine::anchor::Index;
-use pleat_engine::journal::{Context, Event, Fold, Sink};
+use pleat_engine::journal::{Context, Event, Reducer, Sink};
 use pleat_engine::search::{Phrase, Query, index_text};
 use pleat_engine::tools::{Archive, ArchiveError};
 use pleat_engine::{Batch, Digest, Part, Parts};
@@ -69,8 +69,8 @@ impl Journal {
             .collect()
     }
 
-    pub fn replay<S: Sink + Default>(&self, last: Option<Digest>) -> Fold<S> {
-        let mut fold = Fold::default();
+    pub fn replay<S: Sink + Default>(&self, last: Option<Digest>) -> Reducer<S> {
+        let mut fold = Reducer::default();
         for (event, time) in self.path(last) {
             fold.apply(&event, time);
         }
@@ -95,7 +95,7 @@ impl Index for Journal {
         Ok(found.collect())
     }
 
-    fn state(&self, node: Digest) -> Result<Arc<Fold<Context>>, Infallible> {
+    fn state(&self, node: Digest) -> Result<Arc<Reducer<Context>>, Infallible> {
         Ok(Arc::new(self.replay(Some(node))))
     }
 }

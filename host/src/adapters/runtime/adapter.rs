@@ -1,0 +1,258 @@
+//! One version of one adapter: compiled, described, and keeping count of how it fares.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Context;
+use hyper::header::{HeaderMap, HeaderValue};
+use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
+
+use super::Runtime;
+use super::sandbox::Sandbox;
+use super::{Fault, Guest};
+use crate::adapters::{permissions, wit};
+use crate::sync::lock;
+
+/// A component's bytes with their SHA-256, in hexadecimal.
+pub struct Wasm {
+    bytes: bytes::Bytes,
+    pub digest: String,
+}
+
+impl Wasm {
+    pub fn new(bytes: impl Into<bytes::Bytes>) -> Self {
+        let bytes = bytes.into();
+        Self {
+            digest: format!("{:x}", Sha256::digest(&bytes)),
+            bytes,
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// Enough of a digest for people to tell versions apart.
+pub fn short(digest: &str) -> &str {
+    digest.get(..12).unwrap_or(digest)
+}
+
+/// What a [`Guest`] needs, and has before its adapter is described.
+pub struct Code {
+    pub runtime: Arc<Runtime>,
+    pub(super) linked: wit::PleatAdapterPre<Sandbox>,
+    pub label: Arc<str>,
+    pub record: TrackRecord,
+}
+
+impl Code {
+    fn new(
+        runtime: &Arc<Runtime>,
+        linked: &wit::PleatAdapterPre<Sandbox>,
+        label: Arc<str>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            runtime: runtime.clone(),
+            linked: linked.clone(),
+            label,
+            record: TrackRecord::default(),
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct TrackRecord {
+    pub successes: AtomicU64,
+    pub faults: AtomicU64,
+    faults_in_a_row: AtomicU32,
+    last_fault: Mutex<Option<String>>,
+}
+
+impl TrackRecord {
+    pub fn note_fault(&self, fault: &Fault) {
+        *self.last_fault.lock().unwrap() = Some(fault.to_string());
+        self.faults.fetch_add(1, Relaxed);
+        self.faults_in_a_row.fetch_add(1, Relaxed);
+    }
+
+    pub fn last_fault(&self) -> Option<String> {
+        self.last_fault.lock().unwrap().clone()
+    }
+}
+
+pub struct Adapter {
+    name: String,
+    digest: String,
+    description: wit::Description,
+    header_value: HeaderValue,
+    pub code: Arc<Code>,
+    /// An instance that has served no request yet.
+    spare: Mutex<Option<Guest>>,
+    large_reads: Arc<Semaphore>,
+}
+
+impl Adapter {
+    /// Compiles and probes a component, to serve as `name` or else under the name that it gives.
+    pub async fn load(
+        runtime: &Arc<Runtime>,
+        name: Option<&str>,
+        wasm: &Wasm,
+    ) -> anyhow::Result<Arc<Self>> {
+        let (compiler, bytes) = (runtime.clone(), wasm.bytes.clone());
+        let linked = tokio::task::spawn_blocking(move || compiler.compile(&bytes)).await??;
+        let code = |label: String| {
+            Code::new(
+                runtime,
+                &linked,
+                format!("{label} ({})", short(&wasm.digest)).into(),
+            )
+        };
+
+        let mut probe = Guest::new(code(name.unwrap_or("component").to_owned())).await?;
+        let description = probe.describe().await?;
+        permissions::check_description(&description)?;
+        let name = name.unwrap_or(&description.name).to_owned();
+        permissions::check_name(&name)?;
+        let path = description
+            .routes
+            .first()
+            .map_or("/", |route| &route.path_suffix);
+        let head = wit::Head {
+            path: path.to_owned(),
+            headers: Vec::new(),
+            query: Vec::new(),
+        };
+        let _parsed_or_declined = probe
+            .parse_request(&head, b"{}")
+            .await
+            .context("it cannot take an empty request")?;
+
+        Ok(Arc::new(Self {
+            header_value: format!("{name}@{}", wasm.digest).try_into()?,
+            code: code(format!("{name} {}", description.version)),
+            digest: wasm.digest.clone(),
+            spare: Mutex::default(),
+            large_reads: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
+            description,
+            name,
+        }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn protocol(&self) -> &str {
+        &self.description.protocol
+    }
+
+    /// The component's SHA-256, in hexadecimal.
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+
+    pub fn description(&self) -> &wit::Description {
+        &self.description
+    }
+
+    /// `NAME@DIGEST`.
+    pub fn header_value(&self) -> HeaderValue {
+        self.header_value.clone()
+    }
+
+    /// The whole segments of `path` that this adapter's route matches. Those before can hold a key.
+    pub fn shown_path<'a>(&self, path: &'a str) -> &'a str {
+        let routes = self.description.routes.iter();
+        let starts = routes.filter_map(|route| {
+            let before = path.strip_suffix(&route.path_suffix)?;
+            match route.path_suffix.starts_with('/') {
+                true => Some(before.len()),
+                false => before.rfind('/'),
+            }
+        });
+        starts.min().map_or("/", |start| &path[start..])
+    }
+
+    /// As much of a request's head as this adapter asked for. Query values are not decoded.
+    pub fn head(&self, path: &str, query: Option<&str>, headers: &HeaderMap) -> wit::Head {
+        let wit::Description {
+            headers: wanted_headers,
+            query_keys,
+            ..
+        } = &self.description;
+        let headers = wanted_headers.iter().flat_map(|name| {
+            let values = headers
+                .get_all(name)
+                .iter()
+                .filter_map(|value| value.to_str().ok());
+            values.map(|value| (name.clone(), value.to_owned()))
+        });
+        let query = (query.unwrap_or_default().split('&'))
+            .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
+            .filter(|(key, _)| query_keys.iter().any(|wanted| wanted == key))
+            .map(|(key, value)| (key.to_owned(), value.to_owned()));
+        wit::Head {
+            path: self.shown_path(path).to_owned(),
+            headers: headers.collect(),
+            query: query.collect(),
+        }
+    }
+
+    pub async fn instantiate(self: &Arc<Self>) -> Result<Guest, Fault> {
+        let spare = lock(&self.spare).take();
+        match spare {
+            Some(guest) => Ok(guest),
+            None => Guest::new(self.code.clone()).await,
+        }
+    }
+
+    /// Reading a large body takes a processor and a few times its size in memory, so they take
+    /// turns. Each adapter has a queue of its own, which a slow one cannot hold up.
+    pub async fn wait_to_read_large(&self) -> impl Send + use<> {
+        self.large_reads.clone().acquire_owned().await
+    }
+
+    /// Makes the next request's instance ahead of time, where there are plenty to go round.
+    pub async fn prepare_spare(&self) {
+        const PLENTY: u16 = 256;
+        let is_wanted =
+            self.code.runtime.settings.max_instances.get() >= PLENTY && lock(&self.spare).is_none();
+        if is_wanted && let Ok(guest) = Guest::new(self.code.clone()).await {
+            *lock(&self.spare) = Some(guest);
+        }
+    }
+
+    /// An instance whose faults do not count against this version, since it serves no request.
+    pub async fn instantiate_off_record(&self) -> Result<Guest, Fault> {
+        let Code {
+            runtime,
+            linked,
+            label,
+            ..
+        } = &*self.code;
+        Guest::new(Code::new(runtime, linked, label.clone())).await
+    }
+
+    /// A request has ended well.
+    pub fn note_success(&self) {
+        self.code.record.successes.fetch_add(1, Relaxed);
+        self.code.record.faults_in_a_row.store(0, Relaxed);
+    }
+
+    pub fn successes(&self) -> u64 {
+        self.code.record.successes.load(Relaxed)
+    }
+
+    pub fn keeps_failing(&self) -> bool {
+        let limit = self.code.runtime.settings.rollback_after_faults.get();
+        self.code.record.faults_in_a_row.load(Relaxed) >= limit
+    }
+}
+
+impl std::fmt::Display for Adapter {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.code.label)
+    }
+}

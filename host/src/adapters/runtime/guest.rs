@@ -1,0 +1,243 @@
+//! One instance of an adapter. Each method is a function of `wit/adapter.wit`, run within the
+//! sandbox's limits, with its answer checked.
+
+use std::sync::Arc;
+
+use wasmtime::Store;
+use wasmtime::component::ResourceAny;
+
+use super::adapter::Code;
+use super::fault::quote;
+use super::sandbox::{Sandbox, timed};
+use super::{Fault, FaultKind, checks};
+use crate::adapters::wit;
+
+pub struct Guest {
+    code: Arc<Code>,
+    store: Store<Sandbox>,
+    instance: Box<wit::PleatAdapter>,
+    reply: Option<ResourceAny>,
+    /// False once a call has trapped or been dropped midway: the instance cannot be entered again.
+    intact: bool,
+}
+
+/// Calls an export. A macro, since each export's future borrows the store in a type of its own.
+macro_rules! call {
+    ($guest:ident, $name:expr, $exports:expr, $function:ident($($argument:expr),*)) => {{
+        if !std::mem::replace(&mut $guest.intact, false) {
+            return Err($guest.code.fault($name, FaultKind::NotReady));
+        }
+        $guest.store.set_epoch_deadline(1);
+        let exports = $exports;
+        let call = exports.$function(&mut $guest.store $(, $argument)*);
+        let result = timed(&$guest.code.runtime, call).await;
+        $guest.intact = result.is_ok();
+        result.map_err(|error| $guest.code.diagnose($name, &$guest.store, &error))
+    }};
+    ($guest:ident, $name:expr, reply.$function:ident($($argument:expr),*)) => {{
+        let reply = $guest.reply.ok_or_else(|| $guest.code.fault($name, FaultKind::NotReady))?;
+        let exports = $guest.instance.pleat_adapter_adapter();
+        call!($guest, $name, exports.reply(), $function(reply $(, $argument)*))
+    }};
+    ($guest:ident, $name:expr, $function:ident($($argument:expr),*)) => {
+        call!($guest, $name, $guest.instance.pleat_adapter_adapter(), $function($($argument),*))
+    };
+}
+
+impl Code {
+    fn fault(&self, call: &'static str, kind: FaultKind) -> Fault {
+        let fault = Fault {
+            adapter: self.label.clone(),
+            call,
+            kind,
+        };
+        // `emit-error` follows a failure, which must not count twice.
+        if fault.kind.blames_adapter() && call != "emit-error" {
+            self.record.note_fault(&fault);
+        }
+        fault
+    }
+
+    fn diagnose(
+        &self,
+        call: &'static str,
+        store: &Store<Sandbox>,
+        error: &wasmtime::Error,
+    ) -> Fault {
+        self.fault(call, store.data().diagnose(error, &self.runtime.settings))
+    }
+}
+
+impl Guest {
+    pub(super) async fn new(code: Arc<Code>) -> Result<Self, Fault> {
+        let mut store = Sandbox::store(&code.runtime);
+        match timed(&code.runtime, code.linked.instantiate_async(&mut store)).await {
+            Ok(instance) => Ok(Self {
+                code,
+                store,
+                instance: Box::new(instance),
+                reply: None,
+                intact: true,
+            }),
+            Err(error) => Err(code.diagnose("start-up", &store, &error)),
+        }
+    }
+
+    /// The size of the instance's memory, which never shrinks.
+    pub fn memory_bytes(&self) -> usize {
+        self.store.data().memory_bytes
+    }
+
+    /// Holds the answers of several calls, taken together, to the limit for one.
+    pub fn check_output(&self, call: &'static str, bytes: usize) -> Result<(), Fault> {
+        checks::output(bytes, &self.code.runtime.settings)
+            .map_err(|kind| self.code.fault(call, kind))
+    }
+
+    pub(super) async fn describe(&mut self) -> Result<wit::Description, Fault> {
+        call!(self, "describe", call_describe())
+    }
+
+    /// The inner error is the adapter's reason for leaving the body alone.
+    pub async fn parse_request(
+        &mut self,
+        head: &wit::Head,
+        body: &[u8],
+    ) -> Result<Result<wit::Request, String>, Fault> {
+        const NAME: &str = "parse-request";
+        let parsed = call!(self, NAME, call_parse_request(head, body))?;
+        if let Ok(request) = &parsed {
+            checks::request(request, body.len()).map_err(|kind| self.code.fault(NAME, kind))?;
+        }
+        Ok(parsed.map_err(|reason| quote(&reason)))
+    }
+
+    pub async fn build_entries(
+        &mut self,
+        dialect: &str,
+        entries: &[wit::Entry],
+    ) -> Result<Vec<Vec<wit::Piece>>, Fault> {
+        const NAME: &str = "build-entries";
+        let built = call!(self, NAME, call_build_entries(dialect, entries))?;
+        let built =
+            built.map_err(|reason| self.code.fault(NAME, FaultKind::Refused(quote(&reason))))?;
+        checks::entries(&built, entries, &self.code.runtime.settings)
+            .map_err(|kind| self.code.fault(NAME, kind))?;
+        Ok(built)
+    }
+
+    pub async fn build_request(&mut self, envelope: &wit::Envelope) -> Result<wit::Layout, Fault> {
+        const NAME: &str = "build-request";
+        let layout = call!(self, NAME, call_build_request(envelope))?;
+        let layout =
+            layout.map_err(|reason| self.code.fault(NAME, FaultKind::Refused(quote(&reason))))?;
+        checks::layout(&layout, envelope, &self.code.runtime.settings)
+            .map_err(|kind| self.code.fault(NAME, kind))?;
+        Ok(layout)
+    }
+
+    pub async fn extract_text_triggers(&mut self, text: &str) -> Result<Vec<wit::Trigger>, Fault> {
+        call!(
+            self,
+            "extract-text-triggers",
+            call_extract_text_triggers(text)
+        )
+    }
+
+    pub async fn classify_error(
+        &mut self,
+        status: u16,
+        body: &[u8],
+    ) -> Result<wit::ErrorClass, Fault> {
+        call!(self, "classify-error", call_classify_error(status, body))
+    }
+
+    /// Makes the `reply` that the methods below act on, in place of any earlier one.
+    pub async fn open_reply(
+        &mut self,
+        dialect: &str,
+        streaming: bool,
+        own_tools: &[String],
+    ) -> Result<(), Fault> {
+        let exports = self.instance.pleat_adapter_adapter();
+        self.reply = Some(call!(
+            self,
+            "reply",
+            exports.reply(),
+            call_constructor(dialect, streaming, own_tools)
+        )?);
+        Ok(())
+    }
+
+    pub async fn begin_round(&mut self, content_type: &str) -> Result<String, Fault> {
+        call!(self, "begin-round", reply.call_begin_round(content_type))
+    }
+
+    pub async fn parse_stream(
+        &mut self,
+        bytes: &[u8],
+        end: bool,
+        may_pass: bool,
+    ) -> Result<wit::Parsed, Fault> {
+        const NAME: &str = "parse-stream";
+        let parsed = call!(self, NAME, reply.call_parse_stream(bytes, end, may_pass))?;
+        let parsed = parsed
+            .map_err(|reason| self.code.fault(NAME, FaultKind::Unreadable(quote(&reason))))?;
+        checks::parsed(&parsed, may_pass).map_err(|kind| self.code.fault(NAME, kind))?;
+        Ok(parsed)
+    }
+
+    pub async fn emit_text(&mut self, delta: &wit::Delta) -> Result<Vec<u8>, Fault> {
+        call!(self, "emit-text", reply.call_emit_text(delta))
+    }
+
+    pub async fn emit_reasoning(&mut self, delta: &wit::Delta) -> Result<Vec<u8>, Fault> {
+        call!(self, "emit-reasoning", reply.call_emit_reasoning(delta))
+    }
+
+    pub async fn emit_tool_call(&mut self, delta: &wit::CallDelta) -> Result<Vec<u8>, Fault> {
+        call!(self, "emit-tool-call", reply.call_emit_tool_call(delta))
+    }
+
+    pub async fn emit_opaque(&mut self, frame: &[u8]) -> Result<Vec<u8>, Fault> {
+        call!(self, "emit-opaque", reply.call_emit_opaque(frame))
+    }
+
+    pub async fn emit_marker(&mut self, line: &str) -> Result<Vec<u8>, Fault> {
+        call!(self, "emit-marker", reply.call_emit_marker(line))
+    }
+
+    pub async fn emit_keepalive(&mut self) -> Result<Vec<u8>, Fault> {
+        call!(self, "emit-keepalive", reply.call_emit_keepalive())
+    }
+
+    pub async fn emit_completion(&mut self, completion: wit::Completion) -> Result<Vec<u8>, Fault> {
+        call!(
+            self,
+            "emit-completion",
+            reply.call_emit_completion(completion)
+        )
+    }
+
+    pub async fn emit_error(
+        &mut self,
+        failure: &wit::Failure,
+        in_stream: bool,
+    ) -> Result<Vec<u8>, Fault> {
+        call!(
+            self,
+            "emit-error",
+            reply.call_emit_error(failure, in_stream)
+        )
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        if log::log_enabled!(log::Level::Debug) {
+            for line in String::from_utf8_lossy(&self.store.data().log()).lines() {
+                log::debug!("adapter {} wrote: {}", self.code.label, quote(line));
+            }
+        }
+    }
+}

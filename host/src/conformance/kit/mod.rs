@@ -1,0 +1,169 @@
+//! The conformance kit: holds any component to the contract in `wit/adapter.wit`, on fixtures.
+//!
+//! The kit knows no protocol. It checks that an adapter reads what the fixture expects, and then
+//! that everything the adapter writes reads back, through the adapter itself, as it was meant.
+
+mod edits;
+mod limits;
+mod requests;
+mod responses;
+
+use anyhow::{anyhow, bail, ensure};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::play::Parsed;
+use super::{Fixture, difference};
+use crate::adapters::Adapter;
+
+const DIFFERENCES_SHOWN: usize = 3;
+
+#[derive(Serialize)]
+pub struct Verdict {
+    pub check: &'static str,
+    /// None if the check passed.
+    pub failure: Option<String>,
+}
+
+/// What `adapter` reads in a fixture, in the form of its `expect`.
+pub async fn reading(adapter: &Adapter, fixture: &Fixture) -> anyhow::Result<Value> {
+    Ok(Parsed::new(adapter, &fixture.exchange())
+        .await?
+        .reading()
+        .await?)
+}
+
+/// Runs the checks that need no fixture.
+pub async fn check_alone(adapter: &Adapter) -> Vec<Verdict> {
+    vec![verdict(
+        "text triggers",
+        responses::text_triggers(adapter).await,
+    )]
+}
+
+/// Runs the checks that apply to a fixture.
+pub async fn check(adapter: &Adapter, fixture: &Fixture) -> Vec<Verdict> {
+    let exchange = fixture.exchange();
+    let parsed = match Parsed::new(adapter, &exchange).await {
+        Ok(parsed) => parsed,
+        Err(error) => return vec![verdict("reading", Err(error))],
+    };
+    let mut verdicts = vec![verdict("route", route(adapter, &exchange.head.path))];
+    if let Some(expected) = &fixture.expect {
+        let read = async {
+            same(
+                "the fixture's `expect` differs",
+                expected,
+                parsed.reading().await?,
+            )
+        };
+        verdicts.push(verdict("reading", read.await));
+    }
+    if parsed.is_rebuilt() {
+        verdicts.extend([
+            verdict("lossless round trip", requests::round_trip(&parsed).await),
+            verdict("stable identity", requests::stable_identity(&parsed).await),
+            verdict(
+                "prompt and tools",
+                requests::prompt_and_tools(&parsed).await,
+            ),
+            verdict("tags and notes", edits::tags_and_notes(&parsed).await),
+            verdict("inserted entries", edits::inserted_entries(&parsed).await),
+            verdict("large request", limits::large_request(&parsed).await),
+        ]);
+    }
+    verdicts.push(verdict(
+        "malformed input",
+        limits::malformed_input(&parsed).await,
+    ));
+    let answered = exchange
+        .responses
+        .iter()
+        .filter(|response| parsed.is_answered() && response.succeeded());
+    for response in answered {
+        verdicts.push(verdict(
+            "chunk boundaries",
+            responses::chunk_boundaries(&parsed, response).await,
+        ));
+        let finished = parsed
+            .answer(&[response])
+            .await
+            .ok()
+            .and_then(|(mut heard, _)| heard.pop()?.round);
+        let Some(round) = finished else { continue };
+        verdicts.extend([
+            verdict("one round", responses::one_round(&parsed, response).await),
+            verdict(
+                "several rounds",
+                responses::several_rounds(&parsed, response).await,
+            ),
+            verdict(
+                "passed events",
+                responses::passed_events(&parsed, response).await,
+            ),
+            verdict("failures", responses::failures(&parsed, response).await),
+        ]);
+        if parsed.is_rebuilt() {
+            verdicts.push(verdict(
+                "replayed round",
+                edits::replayed_round(&parsed, &round).await,
+            ));
+        }
+    }
+    verdicts
+}
+
+fn verdict(check: &'static str, result: anyhow::Result<()>) -> Verdict {
+    Verdict {
+        check,
+        failure: result.err().map(|error| format!("{error:#}")),
+    }
+}
+
+fn route(adapter: &Adapter, path: &str) -> anyhow::Result<()> {
+    let suffixes: Vec<_> = adapter
+        .description()
+        .routes
+        .iter()
+        .map(|route| &route.path_suffix)
+        .collect();
+    ensure!(
+        suffixes.iter().any(|suffix| path.ends_with(*suffix)),
+        "{path} ends in none of {suffixes:?}"
+    );
+    Ok(())
+}
+
+/// Fails with `complaint` and the first few differences.
+fn same(complaint: &str, expected: impl Serialize, actual: impl Serialize) -> anyhow::Result<()> {
+    let (expected, actual) = (json!(expected), json!(actual));
+    let found = difference::between(&expected, &actual);
+    if found.is_empty() {
+        return Ok(());
+    }
+    let mut lines: Vec<_> = found
+        .iter()
+        .take(DIFFERENCES_SHOWN)
+        .map(|it| it.in_full())
+        .collect();
+    if found.len() > DIFFERENCES_SHOWN {
+        lines.push(format!("and {} more", found.len() - DIFFERENCES_SHOWN));
+    }
+    bail!("{complaint}\n{}", lines.join("\n"))
+}
+
+fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
+}
+
+fn json_of(what: &str, bytes: &[u8]) -> anyhow::Result<Value> {
+    serde_json::from_slice(bytes).map_err(|error| {
+        let line = bytes
+            .split(|byte| *byte == b'\n')
+            .nth(error.line().saturating_sub(1))
+            .unwrap_or_default();
+        let near = &line[error.column().saturating_sub(60).min(line.len())
+            ..(error.column() + 20).min(line.len())];
+        anyhow!("{what} is not JSON: {error}, near `{}`", text(near))
+    })
+}

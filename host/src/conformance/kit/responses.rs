@@ -1,0 +1,224 @@
+//! Checks on reading a response and writing the client's.
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use serde_json::json;
+
+use super::{json_of, same, text};
+use crate::adapters::{Adapter, FaultKind, wit};
+use crate::conformance::play::{Heard, MARKER, Parsed};
+use crate::proxy::UpstreamResponse;
+
+/// Besides being cut at every byte at once, a response is cut in two at this many places.
+const TWO_WAY_CUTS: usize = 64;
+
+/// Reads, as if an upstream had sent them, bytes that the adapter wrote for the client.
+async fn read_back(
+    parsed: &Parsed<'_>,
+    content_type: &str,
+    sent: Vec<u8>,
+) -> anyhow::Result<Heard> {
+    if content_type.starts_with("application/json") {
+        json_of("the client's response", &sent)?;
+    }
+    let response = UpstreamResponse {
+        status: 200,
+        content_type: content_type.to_owned(),
+        chunks: vec![sent.into()],
+    };
+    let heard = parsed.open_reply().await?.round(&response, true).await;
+    let heard = heard.context("the client's response cannot be read back")?;
+    ensure!(
+        heard.late_events == 0,
+        "the client's response goes on after its end"
+    );
+    Ok(heard)
+}
+
+pub async fn chunk_boundaries(
+    parsed: &Parsed<'_>,
+    response: &UpstreamResponse,
+) -> anyhow::Result<()> {
+    let play = async |chunks: Vec<Bytes>| {
+        let (heard, sent) = parsed.answer(&[&response.with_chunks(chunks)]).await?;
+        ensure!(heard[0].late_events == 0, "events follow `done` or `error`");
+        Ok(json!({"read": heard[0].reading(), "sent": text(&sent)}))
+    };
+    let body = response.body();
+    let whole = play(vec![body.clone()]).await?;
+    for size in [1, 2, 7] {
+        let chunks = body
+            .chunks(size)
+            .map(|chunk| body.slice_ref(chunk))
+            .collect();
+        let how = format!("in chunks of {size}");
+        same(
+            &format!("{how}, the response differs"),
+            &whole,
+            play(chunks).await.context(how)?,
+        )?;
+    }
+    for at in (0..body.len()).step_by(body.len() / TWO_WAY_CUTS + 1) {
+        let how = format!("cut at byte {at}");
+        let halves = vec![body.slice(..at), body.slice(at..)];
+        same(
+            &format!("{how}, the response differs"),
+            &whole,
+            play(halves).await.context(how)?,
+        )?;
+    }
+    Ok(())
+}
+
+pub async fn one_round(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
+    let (heard, sent) = parsed.answer(&[response]).await?;
+    let relayed = read_back(parsed, &heard[0].content_type, sent).await?;
+    same(
+        "the client's response does not read as the upstream's",
+        heard[0].reading(),
+        relayed.reading(),
+    )
+}
+
+/// Plays the response three times, as two hidden rounds and a last one.
+pub async fn several_rounds(
+    parsed: &Parsed<'_>,
+    response: &UpstreamResponse,
+) -> anyhow::Result<()> {
+    let (heard, sent) = parsed.answer(&[response; 3]).await?;
+    same(
+        "a later round reads differently from the first",
+        heard[0].reading(),
+        heard[2].reading(),
+    )?;
+    let (round, merged) = (
+        &heard[0],
+        read_back(parsed, &heard[0].content_type, sent).await?,
+    );
+    ensure!(
+        merged.round.is_some(),
+        "the client's response does not end cleanly"
+    );
+
+    let lines = |words: &str| {
+        words
+            .lines()
+            .filter(|line| !line.is_empty())
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let expected = [round.text.as_str(); 3].join(&format!("\n{MARKER}\n"));
+    same(
+        "the client must get each round's text, and each marker on a line of its own",
+        lines(&expected),
+        lines(&merged.text),
+    )?;
+    let (expected, calls): (Vec<_>, Vec<_>) = (round.calls().collect(), merged.calls().collect());
+    same(
+        "the client must get the last round's calls and no others",
+        expected,
+        calls,
+    )?;
+    let total = round.output_tokens().saturating_mul(3);
+    same(
+        "the client's usage must count the output of all rounds",
+        total,
+        merged.output_tokens(),
+    )
+}
+
+/// Plays the response with its calls shown, and then as two rounds in which they are pleat's own.
+pub async fn passed_events(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
+    let heard = parsed.answer(&[response]).await?.0.remove(0);
+    let called: Vec<_> = heard.calls().map(|call| call.name.clone()).collect();
+    let play = async |own_tools: &[String], rounds: usize, may_pass: bool| {
+        let mut replay = parsed.open_reply_owning(own_tools).await?;
+        replay.may_pass = may_pass;
+        let mut readings = Vec::new();
+        for _ in 0..rounds {
+            let heard = replay.round(response, own_tools.is_empty()).await?;
+            readings.push(json!([heard.reading(), heard.has_content]));
+        }
+        replay.complete().await?;
+        anyhow::Ok(json!({"read": readings, "sent": text(&replay.sent)}))
+    };
+    for (own_tools, rounds) in [(&[][..], 1), (&called, 2)] {
+        same(
+            "with `may-pass`, the response differs",
+            play(own_tools, rounds, false).await?,
+            play(own_tools, rounds, true).await?,
+        )?;
+    }
+    Ok(())
+}
+
+pub async fn failures(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
+    let message = "the \"upstream\" is gone".to_owned();
+    let failure = wit::Failure {
+        status: 502,
+        message: message.clone(),
+        upstream: Vec::new(),
+    };
+    let refusal = parsed
+        .open_reply()
+        .await?
+        .guest
+        .emit_error(&failure, false)
+        .await?;
+    let refusal = json_of("an HTTP error's body", &refusal)?.to_string();
+    ensure!(
+        refusal.contains(r#"the \"upstream\" is gone"#),
+        "an HTTP error's body lacks the message: {refusal}"
+    );
+
+    let body = response.body();
+    let mut replay = parsed.open_reply().await?;
+    let content_type = parsed.answer(&[response]).await?.0.remove(0).content_type;
+    match replay
+        .round(
+            &response.with_chunks(vec![body.slice(..body.len() / 3)]),
+            true,
+        )
+        .await
+    {
+        Ok(heard) => ensure!(
+            heard.round.is_none(),
+            "the first third of the response ends in `done`"
+        ),
+        Err(fault) => ensure!(matches!(fault.kind, FaultKind::Unreadable(_)), fault),
+    }
+    if parsed.request.streaming {
+        replay
+            .sent
+            .extend(replay.guest.emit_error(&failure, true).await?);
+        let heard = read_back(parsed, &content_type, replay.sent).await?;
+        let failure = heard
+            .failure
+            .context("a stream that ends in `emit-error` does not read as an error")?;
+        ensure!(
+            failure.message.contains(&message),
+            "the error event says {:?}, not {message:?}",
+            failure.message
+        );
+    }
+    Ok(())
+}
+
+pub async fn text_triggers(adapter: &Adapter) -> anyhow::Result<()> {
+    let mut guest = adapter.instantiate_off_record().await?;
+    for (words, expected) in [
+        (
+            r#"<acp_decompress>{"blockId":"b1"}</acp_decompress>"#,
+            json!([{"name": "decompress", "arguments": r#"{"blockId":"b1"}"#}]),
+        ),
+        ("<acp_status>{}</acp_status> is how I would ask.", json!([])),
+        ("<acp_compress>{", json!([])),
+    ] {
+        same(
+            &format!("the triggers in {words:?} differ"),
+            expected,
+            guest.extract_text_triggers(words).await?,
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,284 @@
+//! Plays an exchange through an adapter as the proxy would, with no network and no journal.
+//! Shadowing and the conformance kit both stand on this.
+
+mod reply;
+
+use anyhow::{Context, anyhow};
+use serde_json::{Value, json};
+
+use crate::adapters::wit::{self, Content, Part, RequestClass, splice};
+use crate::adapters::{Adapter, Fault};
+use crate::proxy::{Exchange, UpstreamResponse};
+pub use reply::{Heard, Replay};
+
+pub const PROMPT: &str = "A prompt from the kit.";
+pub const MARKER: &str = "[pleat] a \"marker\" → here";
+pub const TOOL: &str = "kit_probe";
+pub const TAG: &str = "[kit-tag]";
+
+/// A request that an adapter has read.
+pub struct Parsed<'a> {
+    pub adapter: &'a Adapter,
+    pub exchange: &'a Exchange,
+    pub request: wit::Request,
+}
+
+/// What the host adds to the envelope.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Additions {
+    Nothing,
+    PromptAndTool,
+    PromptAndForbiddenTool,
+}
+
+pub async fn parse(
+    adapter: &Adapter,
+    head: &wit::Head,
+    body: &[u8],
+) -> anyhow::Result<wit::Request> {
+    let parsed = adapter
+        .instantiate_off_record()
+        .await?
+        .parse_request(head, body)
+        .await?;
+    parsed.map_err(|reason| anyhow!("parse-request declined the body: {reason}"))
+}
+
+pub fn entry(content: Content) -> wit::Entry {
+    wit::Entry {
+        content,
+        notes: Vec::new(),
+        cache_marker: None,
+    }
+}
+
+pub fn unedited(message: &[u8]) -> wit::ClientEntry {
+    wit::ClientEntry {
+        message: message.to_vec(),
+        tag: None,
+        reasoning: wit::Reasoning::Keep,
+        markers: wit::Markers::Keep,
+        clip: None,
+        answers: Vec::new(),
+    }
+}
+
+impl<'a> Parsed<'a> {
+    pub async fn new(adapter: &'a Adapter, exchange: &'a Exchange) -> anyhow::Result<Self> {
+        Ok(Self {
+            adapter,
+            exchange,
+            request: parse(adapter, &exchange.head, &exchange.body).await?,
+        })
+    }
+
+    /// Whether the host would build a request from this one.
+    pub fn is_rebuilt(&self) -> bool {
+        let as_it_came = matches!(
+            self.request.class,
+            RequestClass::Untouched | RequestClass::Continuation
+        );
+        !as_it_came && !self.request.messages.is_empty()
+    }
+
+    /// Whether the host would hand the responses to the adapter.
+    pub fn is_answered(&self) -> bool {
+        !matches!(
+            self.request.class,
+            RequestClass::Untouched | RequestClass::Count | RequestClass::Rewrite
+        )
+    }
+
+    pub fn messages(&self) -> impl Iterator<Item = &'a [u8]> {
+        let body = &self.exchange.body;
+        self.request
+            .messages
+            .iter()
+            .map(|message| &body[message.span.range()])
+    }
+
+    /// The history as entries, with a tag wherever the host puts one.
+    pub fn tagged(&self) -> Vec<wit::Entry> {
+        let entries = self
+            .messages()
+            .zip(&self.request.messages)
+            .map(|(bytes, message)| {
+                let tag = matches!(message.role, wit::Role::User | wit::Role::Tool)
+                    .then(|| TAG.to_owned());
+                entry(Content::Client(wit::ClientEntry {
+                    tag,
+                    ..unedited(bytes)
+                }))
+            });
+        entries.collect()
+    }
+
+    /// The client's body with `history` in place of its own, and where that stands.
+    pub fn body_with(&self, history: &[u8]) -> anyhow::Result<(Vec<u8>, wit::Span)> {
+        let (messages, body) = (&self.request.messages, &self.exchange.body);
+        let (first, last) = messages
+            .first()
+            .zip(messages.last())
+            .context("there is no history")?;
+        let start = first.span.start;
+        let body = [
+            &body[..start as usize],
+            history,
+            &body[last.span.end as usize..],
+        ]
+        .concat();
+        Ok((
+            body,
+            wit::Span {
+                start,
+                end: start + u32::try_from(history.len())?,
+            },
+        ))
+    }
+
+    /// The upstream body for a history of `entries`, and the separator that stands between them.
+    pub async fn build(
+        &self,
+        entries: &[wit::Entry],
+        additions: Additions,
+    ) -> anyhow::Result<(Vec<u8>, Vec<u8>)> {
+        let mut guest = self.adapter.instantiate_off_record().await?;
+        let built = guest.build_entries(&self.request.dialect, entries).await?;
+        let mut history = Vec::new();
+        for (pieces, entry) in built.iter().zip(entries) {
+            history.push(match &entry.content {
+                Content::Client(client) => splice(pieces, &client.message),
+                _ => splice(pieces, &[]),
+            });
+        }
+        history.retain(|bytes| !bytes.is_empty());
+
+        let (body, span) = self.body_with(self.messages().last().unwrap_or_default())?;
+        let tool = wit::Tool {
+            name: TOOL.to_owned(),
+            description: "A \"tool\" from the kit.".to_owned(),
+            schema: r#"{"type":"object","properties":{"id":{"type":"string"}},"required":["id"]}"#
+                .to_owned(),
+        };
+        let adds = additions != Additions::Nothing;
+        let envelope = wit::Envelope {
+            body,
+            history: span,
+            prompt: adds.then(|| PROMPT.to_owned()),
+            tools: adds.then_some(tool).into_iter().collect(),
+            forbid_tools: additions == Additions::PromptAndForbiddenTool,
+        };
+        let wit::Layout {
+            before,
+            separator,
+            after,
+        } = guest.build_request(&envelope).await?;
+        let parts = [
+            splice(&before, &envelope.body),
+            history.join(&separator[..]),
+            splice(&after, &envelope.body),
+        ];
+        Ok((parts.concat(), separator))
+    }
+
+    pub async fn open_reply(&self) -> Result<Replay, Fault> {
+        self.open_reply_owning(&[]).await
+    }
+
+    pub async fn open_reply_owning(&self, own_tools: &[String]) -> Result<Replay, Fault> {
+        let mut guest = self.adapter.instantiate_off_record().await?;
+        guest
+            .open_reply(&self.request.dialect, self.request.streaming, own_tools)
+            .await?;
+        Ok(Replay::new(guest))
+    }
+
+    /// Plays rounds into one response. All but the last have their calls hidden and end in a marker.
+    pub async fn answer(
+        &self,
+        rounds: &[&UpstreamResponse],
+    ) -> Result<(Vec<Heard>, Vec<u8>), Fault> {
+        let mut replay = self.open_reply().await?;
+        let mut heard = Vec::new();
+        for (index, response) in rounds.iter().enumerate() {
+            let is_last = index + 1 == rounds.len();
+            heard.push(replay.round(response, is_last).await?);
+            if !is_last {
+                replay.pause().await?;
+            }
+        }
+        match heard.last() {
+            Some(Heard { round: Some(_), .. }) => replay.complete().await?,
+            Some(Heard {
+                failure: Some(failure),
+                ..
+            }) => replay.sent.extend(
+                replay
+                    .guest
+                    .emit_error(failure, self.request.streaming)
+                    .await?,
+            ),
+            _ => {}
+        }
+        Ok((heard, replay.sent))
+    }
+
+    /// All that the adapter reads in the exchange. A fixture's `expect` is one of these.
+    pub async fn reading(&self) -> Result<Value, Fault> {
+        let request = &self.request;
+        let mut responses = Vec::new();
+        for response in self
+            .exchange
+            .responses
+            .iter()
+            .filter(|_| self.is_answered())
+        {
+            responses.push(self.read_response(response).await?);
+        }
+        Ok(json!({
+            "class": request.class,
+            "model": request.model,
+            "streaming": request.streaming,
+            "tools": request.tool_names,
+            "messages": request.messages.iter().map(identity).collect::<Value>(),
+            "responses": responses,
+        }))
+    }
+
+    async fn read_response(&self, response: &UpstreamResponse) -> Result<Value, Fault> {
+        let body = response.body();
+        if !response.succeeded() {
+            let mut guest = self.adapter.instantiate_off_record().await?;
+            return Ok(json!({"error_class": guest.classify_error(response.status, &body).await?}));
+        }
+        let (heard, sent) = self.answer(&[response]).await?;
+        let mut reading = heard[0].reading();
+        reading["relayed_unchanged"] = (sent == body).into();
+        Ok(reading)
+    }
+}
+
+/// What the host derives a message's identity from.
+pub fn identity(message: &wit::Message) -> Value {
+    json!({"role": message.role, "parts": meaning(&message.parts)})
+}
+
+/// Parts, with the JSON inside them written one way only.
+pub fn meaning(parts: &[Part]) -> Value {
+    let settled = |text: &str| match serde_json::from_str::<Value>(text) {
+        Ok(mut value) => {
+            value.sort_all_objects();
+            value.to_string()
+        }
+        Err(_) => text.to_owned(),
+    };
+    let parts = parts.iter().map(|part| match part {
+        Part::Call(call) => json!(Part::Call(wit::ToolCall {
+            arguments: settled(&call.arguments),
+            ..call.clone()
+        })),
+        Part::Other(other) => json!(Part::Other(settled(other))),
+        part => json!(part),
+    });
+    parts.collect()
+}

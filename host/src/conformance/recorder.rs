@@ -1,0 +1,55 @@
+//! Saves live exchanges as fixtures for the conformance kit.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::Context;
+
+use super::Fixture;
+use crate::adapters::Adapter;
+use crate::proxy::{Exchange, Observer};
+use crate::whole_file::{Readers, write_whole};
+
+pub struct Recorder {
+    folder: PathBuf,
+    saved: AtomicU64,
+}
+
+impl Recorder {
+    pub fn new(folder: impl Into<PathBuf>) -> anyhow::Result<Self> {
+        let folder = folder.into();
+        fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(Self {
+            folder,
+            saved: AtomicU64::new(0),
+        })
+    }
+}
+
+impl Observer for Recorder {
+    fn wants(&self, _: &Adapter) -> bool {
+        true
+    }
+
+    /// Writes `FOLDER/ADAPTER/TIME-COUNT.json` in the background. A failure is logged.
+    fn take(&self, adapter: &Arc<Adapter>, exchange: &Exchange) {
+        let unix_ms = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_millis();
+        let name = format!("{unix_ms}-{:06}.json", self.saved.fetch_add(1, Relaxed));
+        let (folder, exchange) = (self.folder.join(adapter.name()), exchange.clone());
+        tokio::task::spawn_blocking(move || {
+            let saved = Fixture::of(&exchange).and_then(|it| {
+                write_whole(&folder.join(name), it.to_json()?.as_bytes(), Readers::Owner)
+            });
+            if let Err(error) = saved {
+                log::warn!("an exchange was not recorded: {error:#}");
+            }
+        });
+    }
+}

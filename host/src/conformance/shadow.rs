@@ -1,0 +1,121 @@
+//! Compares a candidate with the serving version on copies of live traffic, off the request path.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+use super::difference;
+use super::play::{Additions, Parsed};
+use crate::adapters::{Adapter, Registry};
+use crate::proxy::{Exchange, Observer};
+
+/// Each waiting comparison holds a whole request, so few may wait.
+const QUEUE_LEN: usize = 16;
+const DIFFERENCES_KEPT: usize = 20;
+const DIFFERENCES_PER_EXCHANGE: usize = 5;
+
+pub struct Shadows {
+    adapters: Arc<Registry>,
+    queue: mpsc::Sender<Comparison>,
+}
+
+struct Comparison {
+    serving: Arc<Adapter>,
+    candidate: Arc<Adapter>,
+    exchange: Exchange,
+}
+
+impl Shadows {
+    pub fn start(adapters: Arc<Registry>) -> Self {
+        let (queue, waiting) = mpsc::channel(QUEUE_LEN);
+        tokio::spawn(work(waiting, adapters.clone()));
+        Self { adapters, queue }
+    }
+}
+
+impl Observer for Shadows {
+    fn wants(&self, adapter: &Adapter) -> bool {
+        !self.adapters.shadows_of(adapter).is_empty()
+    }
+
+    fn take(&self, serving: &Arc<Adapter>, exchange: &Exchange) {
+        for candidate in self.adapters.shadows_of(serving) {
+            let comparison = Comparison {
+                serving: serving.clone(),
+                candidate: candidate.clone(),
+                exchange: exchange.clone(),
+            };
+            if self.queue.try_send(comparison).is_err() {
+                self.adapters.tally(&candidate, |tally| tally.skipped += 1);
+            }
+        }
+    }
+}
+
+async fn work(mut queue: mpsc::Receiver<Comparison>, adapters: Arc<Registry>) {
+    while let Some(comparison) = queue.recv().await {
+        let (candidate, serving) = (comparison.candidate.clone(), comparison.serving.clone());
+        // On a thread of its own, since comparing megabytes would hold up a worker's requests.
+        let compared = tokio::task::spawn_blocking(move || {
+            Handle::current().block_on(comparison.differences())
+        });
+        let Ok(differences) = compared.await else {
+            continue;
+        };
+        if let Some(first) = differences.first() {
+            log::warn!("shadow {candidate} differs from {serving}: {first}");
+        }
+        adapters.tally(&candidate, |tally| {
+            tally.compared += 1;
+            tally.differed += u64::from(!differences.is_empty());
+            tally.differences.extend(differences);
+            tally
+                .differences
+                .drain(..tally.differences.len().saturating_sub(DIFFERENCES_KEPT));
+        });
+    }
+}
+
+impl Comparison {
+    async fn differences(self) -> Vec<String> {
+        match (
+            observe(&self.serving, &self.exchange).await,
+            observe(&self.candidate, &self.exchange).await,
+        ) {
+            (Ok(expected), Ok(actual)) => {
+                let found = difference::between(&expected, &actual);
+                found
+                    .iter()
+                    .take(DIFFERENCES_PER_EXCHANGE)
+                    .map(|it| it.in_outline())
+                    .collect()
+            }
+            (Ok(_), Err(error)) => vec![format!("only the candidate failed: {error:#}")],
+            (Err(error), Ok(_)) => vec![format!("only the serving version failed: {error:#}")],
+            (Err(_), Err(_)) => Vec::new(),
+        }
+    }
+}
+
+/// What an adapter reads in an exchange, and what it writes in each direction.
+async fn observe(adapter: &Adapter, exchange: &Exchange) -> anyhow::Result<Value> {
+    let parsed = Parsed::new(adapter, exchange).await?;
+    let mut seen = parsed.reading().await?;
+    if parsed.is_rebuilt() {
+        let (body, _) = parsed
+            .build(&parsed.tagged(), Additions::PromptAndTool)
+            .await?;
+        seen["upstream_request"] = json!(String::from_utf8_lossy(&body));
+    }
+    if parsed.is_answered() {
+        let rounds: Vec<_> = exchange
+            .responses
+            .iter()
+            .filter(|response| response.succeeded())
+            .collect();
+        seen["client_response"] = json!(String::from_utf8_lossy(&parsed.answer(&rounds).await?.1));
+    }
+    Ok(seen)
+}

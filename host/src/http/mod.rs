@@ -1,0 +1,30 @@
+//! HTTP as every other module needs it: bodies, responses, URLs, limits, addresses and TLS.
+
+pub mod addresses;
+pub mod body;
+mod limits;
+mod target;
+pub mod tls;
+pub mod upload;
+
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::{Response, StatusCode};
+
+pub use body::Body;
+pub use limits::{Limits, Load, Overloaded, Permit};
+pub use target::{BaseUrl, Target};
+
+pub fn json_response(status: StatusCode, json: impl Into<bytes::Bytes>) -> Response<Body> {
+    let mut response = Response::new(body::full(json));
+    *response.status_mut() = status;
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+/// An error in the shape that the usual clients can all read, for when no adapter can give its own.
+pub fn error_response(status: StatusCode, message: &str) -> Response<Body> {
+    let error = serde_json::json!({"type": "error", "error": {"type": "pleat_error", "code": status.as_u16(), "message": format!("pleat: {message}")}});
+    json_response(status, error.to_string())
+}

@@ -1,0 +1,201 @@
+//! The proxy's side of `pleat run`. Everything a run asks for lies under `/run-ID/`:
+//!
+//! - `lease` is a response that never ends. The run lasts until its connection closes, however the
+//!   launcher dies.
+//! - `totals` adds up the run's requests.
+//! - Any other path is proxied as if the prefix were not there.
+
+mod totals;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt as _, stream};
+use http_body_util::{BodyExt as _, StreamBody};
+use hyper::body::Frame;
+use hyper::{Request, Response, StatusCode};
+use pleat_engine::bill::Bill;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+pub use totals::Totals;
+
+use crate::http::{Body, error_response, json_response};
+
+pub const PREFIX: &str = "/run-";
+pub const ID_DIGITS: usize = 32;
+pub const PROOF_FILE: &str = "proof";
+/// How long a proxy waits for the launcher that started it.
+const FIRST_LEASE_WAIT: Duration = Duration::from_secs(60);
+/// A request is counted just after its last byte leaves, which an agent's exit can overtake.
+const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
+
+pub fn folder(data_dir: &Path) -> PathBuf {
+    data_dir.join("runs")
+}
+
+/// The first line of a lease.
+#[derive(Serialize, Deserialize)]
+pub struct Grant {
+    /// Read from the run's folder. Only the same user's proxy, on the same data folder, knows it.
+    pub proof: String,
+    /// The ends of the paths that adapters serve.
+    pub routes: Vec<String>,
+}
+
+#[derive(Default)]
+struct Tally {
+    totals: Totals,
+    in_flight: usize,
+}
+
+#[derive(Default)]
+struct Leases {
+    held: HashMap<String, watch::Sender<Tally>>,
+    is_closed: bool,
+}
+
+pub struct Runs {
+    folder: PathBuf,
+    leases: watch::Sender<Leases>,
+}
+
+impl Runs {
+    pub fn new(data_dir: &Path) -> Self {
+        Self {
+            folder: folder(data_dir),
+            leases: watch::Sender::default(),
+        }
+    }
+
+    /// Completes when the last run has ended. No lease is granted after that.
+    pub async fn all_ended(&self) {
+        let mut leases = self.leases.subscribe();
+        if leases.borrow().held.is_empty() {
+            let _ = tokio::time::timeout(FIRST_LEASE_WAIT, leases.changed()).await;
+        }
+        while !self.close_if(|leases| leases.held.is_empty()) {
+            let _ = leases.changed().await;
+        }
+    }
+
+    /// Ends every lease, so that none holds up a proxy that was told to stop.
+    pub fn close(&self) {
+        self.close_if(|_| true);
+    }
+
+    fn close_if(&self, condition: impl FnOnce(&Leases) -> bool) -> bool {
+        self.leases.send_if_modified(|leases| {
+            leases.is_closed |= condition(leases);
+            leases.is_closed
+        })
+    }
+
+    /// Answers a launcher's own request. From any other it takes the prefix, and leaves a [`Ticket`].
+    pub async fn intercept<B>(
+        &self,
+        request: &mut Request<B>,
+        routes: impl FnOnce() -> Vec<String>,
+    ) -> Option<Response<Body>> {
+        let whole = request.uri().path_and_query()?.as_str();
+        let (id, rest) = split_prefix(whole)?;
+        let tally = self.leases.borrow().held.get(id).cloned();
+        match rest {
+            "/lease" => Some(self.grant(id, routes())),
+            "/totals" => Some(totals(tally).await),
+            _ => {
+                *request.uri_mut() = rest.parse().ok()?;
+                request
+                    .extensions_mut()
+                    .insert(Arc::new(Ticket::new(tally?)));
+                None
+            }
+        }
+    }
+
+    fn grant(&self, id: &str, routes: Vec<String>) -> Response<Body> {
+        let Ok(proof) = std::fs::read_to_string(self.folder.join(id).join(PROOF_FILE)) else {
+            return no_such_run();
+        };
+        let is_granted = self.leases.send_if_modified(|leases| {
+            let is_free = !leases.is_closed && !leases.held.contains_key(id);
+            if is_free {
+                leases.held.insert(id.into(), watch::Sender::default());
+            }
+            is_free
+        });
+        if !is_granted {
+            return error_response(StatusCode::CONFLICT, "this run cannot be leased now");
+        }
+        let holder = Holder {
+            leases: self.leases.clone(),
+            id: id.into(),
+        };
+        let line = format!("{}\n", serde_json::json!(Grant { proof, routes }));
+        let until_closed = async move {
+            let mut leases = holder.leases.subscribe();
+            let _ = leases.wait_for(|leases| leases.is_closed).await;
+            String::new()
+        };
+        let frames = stream::iter([line])
+            .chain(stream::once(until_closed))
+            .map(|text| Ok(Frame::data(text.into())));
+        Response::new(StreamBody::new(frames).boxed_unsync())
+    }
+}
+
+/// The run's id and the rest of the path, if `path` belongs to a run.
+pub fn split_prefix(path: &str) -> Option<(&str, &str)> {
+    let (id, rest) = path.strip_prefix(PREFIX)?.split_at_checked(ID_DIGITS)?;
+    (id.bytes().all(|digit| digit.is_ascii_hexdigit()) && rest.starts_with('/'))
+        .then_some((id, rest))
+}
+
+async fn totals(tally: Option<watch::Sender<Tally>>) -> Response<Body> {
+    let Some(mut tally) = tally.as_ref().map(watch::Sender::subscribe) else {
+        return no_such_run();
+    };
+    let settled = tally.wait_for(|tally| tally.in_flight == 0);
+    let _ = tokio::time::timeout(STRAGGLER_WAIT, settled).await;
+    let totals = serde_json::json!(tally.borrow().totals);
+    json_response(StatusCode::OK, totals.to_string())
+}
+
+fn no_such_run() -> Response<Body> {
+    error_response(StatusCode::NOT_FOUND, "no such run")
+}
+
+/// Ends a lease when its response is dropped.
+struct Holder {
+    leases: watch::Sender<Leases>,
+    id: String,
+}
+
+impl Drop for Holder {
+    fn drop(&mut self) {
+        self.leases
+            .send_modify(|leases| drop(leases.held.remove(&self.id)));
+    }
+}
+
+/// One request of a run, in flight.
+pub struct Ticket(watch::Sender<Tally>);
+
+impl Ticket {
+    fn new(tally: watch::Sender<Tally>) -> Self {
+        tally.send_modify(|tally| tally.in_flight += 1);
+        Self(tally)
+    }
+
+    pub fn count(&self, bill: Option<&Bill>) {
+        self.0.send_modify(|tally| tally.totals.add(bill));
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.0.send_modify(|tally| tally.in_flight -= 1);
+    }
+}

@@ -1,0 +1,67 @@
+//! What one run's requests added up to, and the line that says so.
+
+use std::fmt;
+
+use pleat_engine::bill::Bill;
+use pleat_engine::tokens::rounded;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    /// Turns that pleat managed to their end.
+    turns: u64,
+    /// Requests that were passed by, failed or were abandoned.
+    others: u64,
+    /// The input of all rounds, the hidden ones included.
+    sent_tokens: u64,
+    unfolded_tokens: u64,
+    cost: f64,
+    unfolded_cost: f64,
+    /// Of the turns whose model has a known price.
+    dollars_saved: Option<f64>,
+}
+
+impl Totals {
+    pub fn add(&mut self, bill: Option<&Bill>) {
+        let Some(bill) = bill else {
+            self.others += 1;
+            return;
+        };
+        let input = [
+            bill.usage.input,
+            bill.usage.cache_read,
+            bill.usage.cache_write,
+        ];
+        self.turns += 1;
+        self.sent_tokens += input.map(u64::from).iter().sum::<u64>();
+        self.unfolded_tokens += u64::from(bill.baseline_tokens);
+        self.cost += bill.cost;
+        self.unfolded_cost += bill.baseline_cost;
+        if let Some(dollars) = bill.dollars_saved {
+            *self.dollars_saved.get_or_insert(0.0) += dollars;
+        }
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.turns, self.others) {
+            (0, 0) => return f.write_str("no request went through pleat"),
+            (0, others) => return write!(f, "nothing was folded; requests passed on: {others}"),
+            (1, _) => f.write_str("1 turn")?,
+            (turns, _) => write!(f, "{turns} turns")?,
+        }
+        let (sent, unfolded) = (rounded(self.sent_tokens), rounded(self.unfolded_tokens));
+        write!(f, ", {sent} tokens sent for {unfolded} unfolded")?;
+        if self.unfolded_cost > 0.0 {
+            let change = (self.cost / self.unfolded_cost - 1.0) * 100.0;
+            write!(f, "; estimated cost {change:+.0}%")?;
+            if let Some(saved) = self.dollars_saved {
+                let effect = if saved < 0.0 { "more" } else { "saved" };
+                write!(f, " (${:.2} {effect})", saved.abs())?;
+            }
+        }
+        Ok(())
+    }
+}
