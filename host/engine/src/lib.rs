@@ -31,7 +31,7 @@ pub mod view;
 pub use history::{HeldStep, History, Message, Parts, Role};
 pub use names::{BlockId, Digest, Ref, Target};
 pub use part::{Image, Part, ToolCall, ToolResult, opening_of};
-pub use policy::{Policy, Prices};
+pub use policy::{Policy, Prices, ShowMarkers};
 pub use request::{Class, InsertedCalls, Request};
 pub use text_filter::TextFilter;
 pub use turn::{Anchor, Batch, MAX_ROUNDS, Outcome, PartsNeeded, Plan, RoundOutput, Setback, Turn};

@@ -34,11 +34,24 @@ impl Prices {
     }
 }
 
+/// Which replies tell the user what pleat did.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ShowMarkers {
+    /// Those that call a tool. One that ends the turn is the model's answer, and holds nothing else.
+    Auto,
+    Always,
+    Never,
+}
+
 /// The settings for one model at one upstream. Sizes that are `None` follow from the window.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     /// None if unknown: pleat then folds by itself only after the upstream reports an overflow.
     pub window: Option<u32>,
+    /// The reported size of the context at which the client compacts it, or stops.
+    pub client_limit: Option<u32>,
+    pub markers: ShowMarkers,
     pub prices: Prices,
     /// The price of a million uncached input tokens, if it is known.
     pub dollars_per_million: Option<f64>,
@@ -60,6 +73,8 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             window: None,
+            client_limit: None,
+            markers: ShowMarkers::Auto,
             prices: Prices::default(),
             dollars_per_million: None,
             min_fold_tokens: None,
@@ -84,7 +99,9 @@ pub(crate) const ASSUMED_WINDOW: u32 = 200_000;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
     pub window: Option<u32>,
-    /// The window less what is kept free for the output.
+    /// `usable` rests on a known limit, not on the assumed window.
+    pub is_certain: bool,
+    /// What the tightest limit leaves for input.
     pub usable: u32,
     pub urgent: u32,
     pub safety: u32,
@@ -121,6 +138,7 @@ impl Budget {
             Some(window) => usable(window, request),
             None => usable(size, request).max(size / 4 * 3),
         };
+        let usable = usable.min(policy.client_limit.unwrap_or(u32::MAX));
         let share = |percent: u32| (u64::from(usable) * u64::from(percent) / 100) as u32;
         let recent = policy
             .recent_tokens
@@ -133,6 +151,7 @@ impl Budget {
         let room = usable.saturating_sub(opening_gauge.scale(request.envelope_tokens));
         Self {
             window,
+            is_certain: window.is_some() || policy.client_limit == Some(usable),
             usable,
             urgent: share(policy.urgent_percent),
             safety: share(policy.safety_percent),

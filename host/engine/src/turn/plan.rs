@@ -258,5 +258,5 @@ impl Turn {
 }
 
 fn is_too_full(survey: &Survey) -> bool {
-    survey.budget.window.is_some() && survey.total > survey.budget.safety
+    survey.budget.is_certain && survey.total > survey.budget.safety
 }
