@@ -30,6 +30,7 @@
 //! ```
 
 mod client;
+mod document;
 mod generate;
 mod json;
 mod prefix;
@@ -42,7 +43,8 @@ mod tests;
 
 use std::time::Duration;
 
-pub use client::{Client, Failure, Incoming, PNG, Turn, parse_response};
+pub use client::{Client, Failure, Habit, Incoming, PNG, Turn, parse_response};
+pub use document::{PAGE_TOKENS, pdf};
 pub use generate::{Generator, Size};
 pub use prompt::{
     IMAGE_TOKENS, Message, Nudge, Part, Prompt, Role, ToolChoice, ToolResult, extends, ranges,
@@ -50,10 +52,10 @@ pub use prompt::{
 };
 pub use protocol::{Call, Framing, Protocol, SKIP_SIGNATURE, Stop, Usage};
 pub use provider::{
-    CallIds, Dialect, Echo, Exchange, Options, Provider, Quirk, Rejection, ResponseBody, Rule,
-    Service, Signatures, Wording,
+    CallIds, Dialect, Echo, Exchange, Objection, Options, Provider, Quirk, Rejection, ResponseBody,
+    Rule, Sent, Service, Signatures, Wording,
 };
-pub use reply::{At, Gate, Reply, script};
+pub use reply::{At, Gate, LONE_SURROGATE, Reply, script};
 
 /// Longer than anything takes on a loaded machine: it only turns a hang into a message.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::json::weight;
 use crate::prefix::Prefix;
-use crate::{Call, Protocol};
+use crate::{Call, PAGE_TOKENS, Protocol};
 
 /// What every image costs, whatever its size.
 pub const IMAGE_TOKENS: u64 = 1_000;
@@ -46,6 +46,8 @@ pub struct ToolResult {
     pub name: String,
     pub text: String,
     pub images: usize,
+    /// The pages of all its documents.
+    pub pages: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +57,8 @@ pub enum Part {
     Call(Call),
     Result(ToolResult),
     Image,
+    /// A PDF, with its number of pages.
+    Document(usize),
     /// A block of a type that the simulator does not know.
     Other(Value),
 }
@@ -64,9 +68,28 @@ impl Part {
         match self {
             Self::Text(text) | Self::Reasoning(text) => tokens(text),
             Self::Call(call) => tokens(&call.name) + tokens(&call.arguments),
-            Self::Result(result) => tokens(&result.text) + result.images as u64 * IMAGE_TOKENS,
-            Self::Image => IMAGE_TOKENS,
+            Self::Result(result) => tokens(&result.text) + self.media_tokens(),
+            Self::Image | Self::Document(_) => self.media_tokens(),
             Self::Other(block) => json_tokens(block),
+        }
+    }
+
+    fn media_tokens(&self) -> u64 {
+        self.images() as u64 * IMAGE_TOKENS + self.pages() as u64 * PAGE_TOKENS
+    }
+
+    pub fn images(&self) -> usize {
+        match self {
+            Self::Image => 1,
+            Self::Result(result) => result.images,
+            _ => 0,
+        }
+    }
+
+    pub fn pages(&self) -> usize {
+        match self {
+            Self::Document(pages) | Self::Result(ToolResult { pages, .. }) => *pages,
+            _ => 0,
         }
     }
 
@@ -76,7 +99,7 @@ impl Part {
             Self::Text(text) | Self::Reasoning(text) => Some(text),
             Self::Call(call) => Some(&call.arguments),
             Self::Result(result) => Some(&result.text),
-            Self::Image | Self::Other(_) => None,
+            Self::Image | Self::Document(_) | Self::Other(_) => None,
         }
     }
 }
@@ -109,6 +132,8 @@ pub struct Prompt {
     pub tools: Vec<String>,
     pub tool_choice: ToolChoice,
     pub max_output: Option<u64>,
+    /// The effort in force: the last that the history sets, or else the request's own.
+    pub effort: Option<String>,
     pub stream: bool,
     /// The request only asks for a token count.
     pub counting: bool,
@@ -141,6 +166,15 @@ impl Prompt {
 
     pub fn parts(&self) -> impl DoubleEndedIterator<Item = &Part> {
         self.messages.iter().flat_map(|message| &message.parts)
+    }
+
+    pub fn images(&self) -> usize {
+        self.parts().map(Part::images).sum()
+    }
+
+    /// The pages of all documents.
+    pub fn pages(&self) -> usize {
+        self.parts().map(Part::pages).sum()
     }
 
     /// All text of the messages (reasoning, arguments and results too), a part to a line.

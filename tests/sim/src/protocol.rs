@@ -62,6 +62,19 @@ impl Usage {
     }
 }
 
+impl std::ops::Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            uncached: self.uncached + other.uncached,
+            cache_read: self.cache_read + other.cache_read,
+            cache_write: self.cache_write + other.cache_write,
+            output: self.output + other.output,
+        }
+    }
+}
+
 /// A tool call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Call {

@@ -9,6 +9,10 @@ use tokio::sync::watch;
 
 use crate::{Call, Part, Prompt, Stop, Usage, patiently};
 
+/// Wherever this stands in a reply, the wire has `\ud99c`: half of a pair, which no Rust string can hold.
+pub const LONE_SURROGATE: &str = "\u{F099C}";
+pub(crate) const LONE_ESCAPE: &str = r"\ud99c";
+
 /// A point in a response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum At {
@@ -82,6 +86,7 @@ pub struct Reply {
     pub(crate) parts: Vec<Part>,
     pub(crate) stop: Option<Stop>,
     pub(crate) usage: Option<Usage>,
+    pub(crate) server_calls: u64,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) fault: Option<Fault>,
     pub(crate) holds: Vec<(At, Gate)>,
@@ -120,6 +125,7 @@ impl Reply {
 
     /// Calls a tool. `arguments` is a JSON value, or a string that is sent as it is, valid or not.
     /// Where the protocol needs an object, other text is sent as `{"input": text}`.
+    /// The escape `\ud99c` is kept on every protocol.
     pub fn call(self, name: &str, arguments: impl ToString) -> Self {
         self.tool_call(Call::new(name, arguments))
     }
@@ -148,6 +154,16 @@ impl Reply {
     /// A block, item or part sent as it is. On Chat its fields join the message.
     pub fn opaque(self, block: Value) -> Self {
         self.part(Part::Other(block))
+    }
+
+    /// Anthropic: a search that the provider runs. The model reads the prompt once more after it,
+    /// so the usage is a sum, with its terms in `iterations`.
+    pub fn web_search(mut self, query: &str) -> Self {
+        self.server_calls += 1;
+        let id = format!("srvtoolu_{:016x}", fastrand::u64(..));
+        let hit = json!({"type": "web_search_result", "title": query, "url": "https://example.com/", "encrypted_content": "AAAA"});
+        self.opaque(json!({"type": "server_tool_use", "id": id, "name": "web_search", "input": {"query": query}}))
+            .opaque(json!({"type": "web_search_tool_result", "tool_use_id": id, "content": [hit]}))
     }
 
     pub fn stop(mut self, stop: Stop) -> Self {

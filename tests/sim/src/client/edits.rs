@@ -11,13 +11,13 @@ fn is_thinking(value: &Value) -> bool {
         || value["thought"] == true
 }
 
-fn is_text(value: &Value) -> bool {
+pub(super) fn is_text(value: &Value) -> bool {
     (value["text"].is_string() && !is_thinking(value) && !value.has("thoughtSignature"))
         || (value.kind() == "message" && value.role() == "assistant")
 }
 
 /// The string that `value` is, or the first one that it holds as text.
-fn first_text(value: &mut Value) -> Option<&mut String> {
+pub(super) fn first_text(value: &mut Value) -> Option<&mut String> {
     match value {
         Value::String(text) => Some(text),
         Value::Array(list) => list.iter_mut().find_map(first_text),
@@ -167,16 +167,20 @@ impl Client {
             .unwrap_or(self.history.len())
     }
 
-    /// Calls `edit` on each list of blocks, parts or calls, and on the history, where OpenAI keeps such things.
-    fn edit_lists(&mut self, mut edit: impl FnMut(&mut Vec<Value>)) -> &mut Self {
-        for entry in &mut self.history {
-            for name in ["content", "parts", "tool_calls"] {
-                if let Some(Value::Array(list)) = entry.get_mut(name) {
-                    edit(list);
-                }
-            }
-        }
-        edit(&mut self.history);
+    fn edit_lists(&mut self, edit: impl FnMut(&mut Vec<Value>)) -> &mut Self {
+        edit_lists(&mut self.history, edit);
         self
     }
+}
+
+/// Calls `edit` on each list of blocks, parts or calls, and on the history, where OpenAI keeps such things.
+pub(super) fn edit_lists(history: &mut Vec<Value>, mut edit: impl FnMut(&mut Vec<Value>)) {
+    for entry in history.iter_mut() {
+        for name in ["content", "parts", "tool_calls"] {
+            if let Some(Value::Array(list)) = entry.get_mut(name) {
+                edit(list);
+            }
+        }
+    }
+    edit(history);
 }

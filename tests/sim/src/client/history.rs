@@ -8,7 +8,7 @@ use crate::{Call, Client, Protocol, SKIP_SIGNATURE};
 /// The image that the client sends: one pixel, in base64.
 pub const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
-/// Opens the extra user message in which Chat carries a result's image.
+/// Opens the extra user message in which Chat carries a result's image or document.
 const IMAGE_CARRIER: &str = "Attached image(s) from tool result:";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +47,7 @@ pub(super) fn kind(entry: &Value) -> Kind {
             Kind::Result
         }
         "user" | "system" | "developer" => Kind::User,
+        _ if entry.kind() == "configuration_update" => Kind::User,
         _ => Kind::Assistant,
     }
 }
@@ -58,6 +59,39 @@ impl Client {
 
     pub fn user_with_image(&mut self, text: &str) -> &mut Self {
         self.push_user(vec![self.text_block(text), self.image_block()])
+    }
+
+    /// `pdf` is in base64; see [`pdf`](crate::pdf).
+    pub fn user_with_document(&mut self, text: &str, pdf: &str) -> &mut Self {
+        self.push_user(vec![self.text_block(text), self.document_block(pdf)])
+    }
+
+    /// Adds a system entry on Anthropic, a developer message on OpenAI's protocols, and user text on Gemini.
+    pub fn instruct(&mut self, text: &str) -> &mut Self {
+        let role = match self.protocol {
+            Protocol::Anthropic => "system",
+            Protocol::Chat | Protocol::Responses => "developer",
+            Protocol::Gemini => "user",
+        };
+        self.user(text)
+            .history
+            .last_mut()
+            .expect("it was just added")["role"] = role.into();
+        self
+    }
+
+    /// Changes the effort from here on, in the history. Chat and Gemini have no way to, and get nothing.
+    pub fn set_effort(&mut self, effort: &str) -> &mut Self {
+        self.history.extend(match self.protocol {
+            Protocol::Anthropic => {
+                Some(json!({"role": "system", "content": [], "output_config": {"effort": effort}}))
+            }
+            Protocol::Responses => {
+                Some(json!({"type": "configuration_update", "reasoning": {"effort": effort}}))
+            }
+            Protocol::Chat | Protocol::Gemini => None,
+        });
+        self
     }
 
     /// Adds an assistant message that no provider wrote, such as a partial reply. Either part may be empty.
@@ -120,20 +154,32 @@ impl Client {
                 .into_iter()
                 .map(|output| output.as_ref().into())
                 .collect(),
-            false,
+            None,
         )
     }
 
     /// Answers every pending call with what `run` makes of it.
     #[track_caller]
     pub fn results_by(&mut self, run: impl FnMut(&Call) -> String) -> &mut Self {
-        self.push_results(self.pending_calls().iter().map(run).collect(), false)
+        self.push_results(self.pending_calls().iter().map(run).collect(), None)
     }
 
     /// Answers every pending call with `text` and an image.
     #[track_caller]
     pub fn results_with_image(&mut self, text: &str) -> &mut Self {
-        self.push_results(vec![text.into(); self.pending_calls().len()], true)
+        self.push_results(
+            vec![text.into(); self.pending_calls().len()],
+            Some(self.image_block()),
+        )
+    }
+
+    /// Answers every pending call with `text` and a PDF in base64.
+    #[track_caller]
+    pub fn results_with_document(&mut self, text: &str, pdf: &str) -> &mut Self {
+        self.push_results(
+            vec![text.into(); self.pending_calls().len()],
+            Some(self.document_block(pdf)),
+        )
     }
 
     /// How many steps the history has. A step is a user message, or an assistant message with its results.
@@ -152,7 +198,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn push_results(&mut self, outputs: Vec<String>, image: bool) -> &mut Self {
+    fn push_results(&mut self, outputs: Vec<String>, media: Option<Value>) -> &mut Self {
         let calls = self.pending_calls();
         assert!(
             !calls.is_empty() && calls.len() == outputs.len(),
@@ -162,21 +208,21 @@ impl Client {
         let results: Vec<_> = calls
             .iter()
             .zip(&outputs)
-            .map(|(call, output)| self.result(call, output, image))
+            .map(|(call, output)| self.result(call, output, media.as_ref()))
             .collect();
         match self.protocol {
             Protocol::Anthropic | Protocol::Gemini => return self.push_user(results),
             Protocol::Chat | Protocol::Responses => self.history.extend(results),
         }
-        if image && self.protocol == Protocol::Chat {
-            self.user_with_image(IMAGE_CARRIER);
+        if let Some(media) = media.filter(|_| self.protocol == Protocol::Chat) {
+            self.push_user(vec![self.text_block(IMAGE_CARRIER), media]);
         }
         self
     }
 
-    fn result(&self, call: &Call, text: &str, image: bool) -> Value {
-        let content = if image {
-            json!([self.text_block(text), self.image_block()])
+    fn result(&self, call: &Call, text: &str, media: Option<&Value>) -> Value {
+        let content = if let Some(media) = media {
+            json!([self.text_block(text), media])
         } else {
             json!(text)
         };
@@ -199,8 +245,8 @@ impl Client {
                 if call.id.is_empty() {
                     response.remove("id");
                 }
-                if image {
-                    response.push("parts", self.image_block());
+                if let Some(media) = media {
+                    response.push("parts", media.clone());
                 }
                 json!({"functionResponse": response})
             }
@@ -224,6 +270,22 @@ impl Client {
             Protocol::Anthropic | Protocol::Chat => json!({"type": "text", "text": text}),
             Protocol::Responses => json!({"type": "input_text", "text": text}),
             Protocol::Gemini => json!({"text": text}),
+        }
+    }
+
+    fn document_block(&self, pdf: &str) -> Value {
+        let url = || format!("data:application/pdf;base64,{pdf}");
+        match self.protocol {
+            Protocol::Anthropic => {
+                json!({"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": pdf}})
+            }
+            Protocol::Chat => {
+                json!({"type": "file", "file": {"filename": "report.pdf", "file_data": url()}})
+            }
+            Protocol::Responses => {
+                json!({"type": "input_file", "filename": "report.pdf", "file_data": url()})
+            }
+            Protocol::Gemini => json!({"inlineData": {"mimeType": "application/pdf", "data": pdf}}),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod decode;
 mod edits;
+mod habits;
 mod history;
 mod request;
 mod transport;
@@ -10,10 +11,11 @@ mod turn;
 use serde_json::Value;
 
 pub use self::decode::parse_response;
+pub use self::habits::Habit;
 pub use self::history::PNG;
 pub use self::transport::Incoming;
 pub use self::turn::{Failure, Turn};
-use crate::Protocol;
+use crate::{Protocol, Sent};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Thinking {
@@ -40,6 +42,11 @@ pub struct Client {
     cache_markers: bool,
     codex: bool,
     array_stream: bool,
+    vertex: bool,
+    habits: Vec<Habit>,
+    /// How many turns it has asked for.
+    requests: usize,
+    sent: Option<Sent>,
     fields: Vec<(String, Value)>,
     http: transport::Http,
 }
@@ -66,6 +73,10 @@ impl Client {
             cache_markers: false,
             codex: false,
             array_stream: false,
+            vertex: false,
+            habits: Vec::new(),
+            requests: 0,
+            sent: None,
             fields: Vec::new(),
             http: transport::http(false),
         }
@@ -111,6 +122,22 @@ impl Client {
     pub fn array_stream(self) -> Self {
         Self {
             array_stream: true,
+            ..self
+        }
+    }
+
+    /// Gemini: uses Vertex's paths, and so gets Vertex's rules.
+    pub fn vertex(self) -> Self {
+        Self {
+            vertex: true,
+            ..self
+        }
+    }
+
+    /// Notes each body that it sends, for [`Objection::Changes`](crate::Objection::Changes).
+    pub fn reporting_to(self, sent: &Sent) -> Self {
+        Self {
+            sent: Some(sent.clone()),
             ..self
         }
     }

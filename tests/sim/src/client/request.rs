@@ -76,6 +76,9 @@ impl Client {
                 body.remove("stream");
                 ("/v1/messages/count_tokens".into(), body, "input_tokens")
             }
+            Protocol::Gemini if self.vertex => {
+                (self.gemini_path("countTokens"), body, "totalTokens")
+            }
             Protocol::Gemini => {
                 body["model"] = format!("models/{}", self.model).into();
                 (
@@ -89,7 +92,12 @@ impl Client {
     }
 
     fn gemini_path(&self, action: &str) -> String {
-        format!("/v1beta/models/{}:{action}", self.model)
+        let home = if self.vertex {
+            "/v1beta1/projects/made-up/locations/global/publishers/google"
+        } else {
+            "/v1beta"
+        };
+        format!("{home}/models/{}:{action}", self.model)
     }
 
     fn system_text(&self) -> Option<&str> {
@@ -116,7 +124,7 @@ impl Client {
     }
 
     fn anthropic_body(&self) -> Value {
-        let mut messages = self.history.clone();
+        let mut messages = self.outgoing_history();
         let mut system = self
             .system_text()
             .map(|text| json!([{"type": "text", "text": text}]));
@@ -157,7 +165,7 @@ impl Client {
             .system_text()
             .map(|text| json!({"role": "system", "content": text}));
         json!({
-            "model": self.model, "messages": system.iter().chain(&self.history).collect::<Vec<_>>(),
+            "model": self.model, "messages": system.into_iter().chain(self.outgoing_history()).collect::<Vec<_>>(),
             "stream": self.stream, "stream_options": self.stream.then(|| json!({"include_usage": true})),
             "max_completion_tokens": MAX_OUTPUT,
             "tools": self.declarations("parameters", |tool| json!({"type": "function", "function": tool})),
@@ -183,9 +191,9 @@ impl Client {
         }
         json!({
             "model": self.model, "stream": self.stream, "instructions": instructions,
-            "input": head.iter().chain(&self.history).collect::<Vec<_>>(), "tools": tools,
+            "input": head.into_iter().chain(self.outgoing_history()).collect::<Vec<_>>(), "tools": tools,
             "reasoning": self.thinks().then(|| json!({"effort": "medium", "summary": "auto"})),
-            "store": false, "include": ["reasoning.encrypted_content"],
+            "store": self.refers_to_items(), "include": (!self.refers_to_items()).then_some(["reasoning.encrypted_content"]),
         })
     }
 
@@ -195,7 +203,7 @@ impl Client {
             config["thinkingConfig"] = json!({"includeThoughts": true});
         }
         json!({
-            "contents": self.history,
+            "contents": self.outgoing_history(),
             "systemInstruction": self.system_text().map(|text| json!({"parts": [{"text": text}], "role": "user"})),
             "tools": self.declarations("parametersJsonSchema", |tool| tool).map(|tools| json!([{"functionDeclarations": tools}])),
             "generationConfig": config,

@@ -34,10 +34,9 @@ impl Client {
 
     /// Sends the history, and returns once the response's headers are in.
     pub async fn start(&mut self) -> Result<Incoming<'_>, Failure> {
-        let (head, body) = self
-            .post(&self.path(), self.body().to_string())
-            .await?
-            .into_parts();
+        let body = self.body().to_string();
+        self.requests += 1;
+        let (head, body) = self.post(&self.path(), body).await?.into_parts();
         let parser = Parser::new(self.protocol, self.framing(), head.headers);
         Ok(Incoming {
             history: &mut self.history,
@@ -69,9 +68,13 @@ impl Client {
         path: &str,
         body: impl Into<Bytes>,
     ) -> Result<Response<hyper::body::Incoming>, Failure> {
+        let body = body.into();
+        if let Some(sent) = &self.sent {
+            sent.add(&body);
+        }
         let url = format!("{}{path}", self.base_url.trim_end_matches('/'));
         let mut request = Request::post(url)
-            .body(Full::new(body.into()))
+            .body(Full::new(body))
             .expect("the base URL is not a URL");
         for (name, value) in self.request_headers() {
             let name: HeaderName = name.parse().expect("not a header name");

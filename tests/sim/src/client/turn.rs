@@ -45,7 +45,7 @@ impl Turn {
     }
 }
 
-fn is_marker(line: &str) -> bool {
+pub(super) fn is_marker(line: &str) -> bool {
     line.starts_with("[pleat]")
 }
 

@@ -6,7 +6,8 @@ use super::options::{CallIds, Dialect, Options, Quirk};
 use super::rejection::error_body;
 use super::signature::random_hex;
 use super::{anthropic, chat, gemini, responses};
-use crate::{Framing, Part, Prompt, Protocol, Reply, Stop, ToolChoice, Usage};
+use crate::reply::LONE_ESCAPE;
+use crate::{Framing, LONE_SURROGATE, Part, Prompt, Protocol, Reply, Stop, ToolChoice, Usage};
 
 /// What an event means to a fault that is placed by meaning.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +42,9 @@ pub(crate) struct Answer<'a> {
     pub options: &'a Options,
     pub parts: Vec<Part>,
     pub stop: Stop,
+    /// Of the last iteration.
     pub usage: Usage,
+    server_calls: u64,
     pub framing: Framing,
     delta_chars: usize,
 }
@@ -68,6 +71,9 @@ impl<'a> Answer<'a> {
                 if call.id.is_empty() {
                     call.id = call_id(prompt, options, &call.name, calls);
                 }
+                if carries_objects(prompt) {
+                    call.arguments = call.arguments.replace(LONE_ESCAPE, LONE_SURROGATE);
+                }
                 calls += 1;
             }
         }
@@ -91,9 +97,27 @@ impl<'a> Answer<'a> {
             } else {
                 prompt.framing()
             },
+            server_calls: reply.server_calls,
             delta_chars: reply.delta_chars.unwrap_or(16),
             parts,
         }
+    }
+
+    /// One reading of the prompt before each server call, and one after the last.
+    pub fn iterations(&self) -> Vec<Usage> {
+        let earlier = Usage {
+            output: 0,
+            ..self.usage
+        };
+        let mut iterations = vec![earlier; self.server_calls as usize];
+        iterations.push(self.usage);
+        iterations
+    }
+
+    pub fn billed(&self) -> Usage {
+        self.iterations()
+            .into_iter()
+            .fold(Usage::default(), std::ops::Add::add)
     }
 
     pub fn events(&self) -> Vec<Event> {
@@ -104,13 +128,20 @@ impl<'a> Answer<'a> {
             Protocol::Responses => (responses::response::whole, responses::response::stream),
             Protocol::Gemini => (gemini::response::whole, gemini::response::stream),
         };
-        match self.framing {
+        let mut events = match self.framing {
             Framing::Json => vec![Event {
                 mark: Mark::Plain,
                 bytes: whole(self).to_string(),
             }],
             _ => stream(self),
+        };
+        for event in events
+            .iter_mut()
+            .filter(|event| event.bytes.contains(LONE_SURROGATE))
+        {
+            event.bytes = event.bytes.replace(LONE_SURROGATE, LONE_ESCAPE);
         }
+        events
     }
 
     /// The error event that follows `sent` others.
@@ -144,11 +175,18 @@ impl<'a> Answer<'a> {
     }
 }
 
+/// Whether arguments travel as an object, and not as text.
+fn carries_objects(prompt: &Prompt) -> bool {
+    prompt.protocol == Protocol::Gemini
+        || (prompt.protocol == Protocol::Anthropic && !prompt.stream)
+}
+
 /// A provider that demands reasoning back also always produces it.
 fn must_reason(prompt: &Prompt, request: &Value, options: &Options) -> bool {
     match prompt.protocol {
         Protocol::Anthropic => {
-            request["thinking"]["type"] == "enabled" && prompt.last_results().is_empty()
+            anthropic::thinking::precedes_every_call(request, options)
+                || (request["thinking"]["type"] == "enabled" && prompt.last_results().is_empty())
         }
         Protocol::Chat => [Dialect::DeepSeek, Dialect::Kimi, Dialect::OpenRouter]
             .into_iter()
@@ -164,6 +202,10 @@ fn call_id(prompt: &Prompt, options: &Options, name: &str, index: usize) -> Stri
                 .take(9)
                 .collect()
         }
+        (Protocol::Chat, _) if options.speaks(Dialect::KimiIds) => {
+            format!("functions.{name}:{}", prompt.calls().len() + index)
+        }
+        (Protocol::Gemini, _) if options.speaks(Dialect::RefusesCallIds) => String::new(),
         (Protocol::Chat, _) if options.speaks(Dialect::Kimi) => format!("{name}:{index}"),
         (_, CallIds::Counting) => {
             let numbers = prompt

@@ -51,10 +51,7 @@ impl Watch {
         log.send_modify(|log| {
             log.requests += 1;
             log.rejections.extend(exchange.rejection.clone());
-            log.usage.uncached += exchange.usage.uncached;
-            log.usage.cache_read += exchange.usage.cache_read;
-            log.usage.cache_write += exchange.usage.cache_write;
-            log.usage.output += exchange.usage.output;
+            log.usage = log.usage + exchange.usage;
             if keep {
                 index = Some(log.exchanges.len());
                 log.exchanges.push(exchange);

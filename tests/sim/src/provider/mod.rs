@@ -7,6 +7,7 @@ mod chat;
 mod delivery;
 mod gemini;
 mod log;
+mod objection;
 mod options;
 mod reading;
 mod rejection;
@@ -24,6 +25,7 @@ use tokio::task::{JoinHandle, JoinSet};
 
 pub use self::delivery::ResponseBody;
 pub use self::log::{Echo, Exchange};
+pub use self::objection::{Objection, Sent};
 pub use self::options::{CallIds, Dialect, Options, Quirk, Signatures, Wording};
 pub use self::rejection::{Rejection, Rule};
 pub use self::service::Service;
@@ -136,6 +138,11 @@ impl Provider {
 
     pub fn rejections(&self) -> Vec<Rejection> {
         self.state.log.borrow().rejections.clone()
+    }
+
+    /// How many requests were refused, under any rule or objection.
+    pub fn refused(&self) -> usize {
+        self.state.log.borrow().rejections.len()
     }
 
     /// How many requests came on known paths, recorded or not.

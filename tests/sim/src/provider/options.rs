@@ -1,5 +1,6 @@
 //! Which provider the simulator plays: its window, extra rules and stream quirks.
 
+use crate::Objection;
 use crate::prefix::TokenRate;
 
 /// How closely returned reasoning is checked.
@@ -28,9 +29,15 @@ pub enum CallIds {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     /// Chat: with tools declared, every assistant message needs `reasoning_content`. Forced choice fails.
+    /// Anthropic: unless thinking is disabled, every message with calls needs a thinking block.
     DeepSeek,
     /// Chat: every message with calls needs `reasoning_content`. Ids are unique only in their round.
+    /// Anthropic: as DeepSeek.
     Kimi,
+    /// Chat: ids are `functions.NAME:N`. Kimi K2 reads the tool's name from them, so others are refused.
+    KimiIds,
+    /// Chat, Responses: the arguments of every call in the history must parse, as on vLLM and llama.cpp.
+    ParsesArguments,
     /// Chat: call ids are nine letters or digits.
     Mistral,
     /// Chat: one system message, at index 0.
@@ -39,8 +46,11 @@ pub enum Dialect {
     OpenRouter,
     /// Chat, Gemini: user and assistant messages alternate.
     StrictAlternation,
-    /// Gemini: only `skip_thought_signature_validator` stands in for a signature.
+    /// Gemini: only `skip_thought_signature_validator` stands in for a signature, and no text
+    /// follows function responses in their turn. A path with `/publishers/` turns this on too.
     Vertex,
+    /// Gemini: calls get no ids, and one on a call or a response is refused, as on some Vertex endpoints.
+    RefusesCallIds,
     /// A history with calls needs declared tools.
     Bedrock,
     OnlyAutoToolChoice,
@@ -103,6 +113,8 @@ pub enum Wording {
     Glm,
     Kimi,
     Qwen,
+    /// Any words, in which `{size}` and `{window}` stand for the numbers.
+    Custom(&'static str),
 }
 
 /// Settings of a [`Provider`](crate::Provider). The default is strict, with no window.
@@ -111,6 +123,8 @@ pub struct Options {
     pub(crate) window: Option<u64>,
     pub(crate) wording: Option<Wording>,
     pub(crate) max_body_bytes: Option<usize>,
+    pub(crate) max_media: Option<usize>,
+    pub(crate) objections: Vec<(Objection, u16, String)>,
     pub(crate) signatures: Signatures,
     pub(crate) account: String,
     pub(crate) call_ids: CallIds,
@@ -140,6 +154,19 @@ impl Options {
     /// Larger bodies get a 413.
     pub fn max_body_bytes(mut self, bytes: usize) -> Self {
         self.max_body_bytes = Some(bytes);
+        self
+    }
+
+    /// More images and pages than this, together, are "Too much media".
+    pub fn max_media(mut self, count: usize) -> Self {
+        self.max_media = Some(count);
+        self
+    }
+
+    /// Refuses with this status and these words, which stand in the protocol's error.
+    /// Words that start with `{` or `<` are the whole body.
+    pub fn refuse(mut self, objection: Objection, status: u16, words: &str) -> Self {
+        self.objections.push((objection, status, words.into()));
         self
     }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::options::Options;
 use super::rejection::{Verdict, check_shared, require};
 use super::{anthropic, chat, gemini, responses};
+use crate::document::pages;
 use crate::json::{Fields, blocks, parse_strict};
 use crate::prefix::{Place, Prefix};
 use crate::prompt::json_tokens;
@@ -21,12 +22,13 @@ pub(crate) struct Reading {
     pub verdict: Verdict,
 }
 
-/// Reads a POST to `path`; `None` if no protocol has that path.
+/// Reads a POST to `path`; `None` if no protocol has that path. `expand` fills in what the body only refers to.
 pub(crate) fn read(
     path: &str,
     headers: HeaderMap,
     body: Bytes,
     options: &Options,
+    expand: impl FnOnce(&mut Value) -> Verdict,
 ) -> Option<Reading> {
     let (protocol, counting) = route(path)?;
     let mut prompt = Prompt {
@@ -36,6 +38,7 @@ pub(crate) fn read(
         tools: Vec::new(),
         tool_choice: ToolChoice::Auto,
         max_output: None,
+        effort: None,
         stream: false,
         counting,
         messages: Vec::new(),
@@ -45,19 +48,14 @@ pub(crate) fn read(
         prefix: Prefix::new(options.token_rate),
     };
     let (json, verdict) = match parse_strict(&prompt.body) {
-        Ok(json) => {
+        Ok(mut json) => {
+            let expanded = expand(&mut json);
             let verdict = fill_and_check(&mut prompt, &json, options);
-            (json, verdict)
+            (json, expanded.and(verdict))
         }
         Err(error) => {
             let message = format!("The request body is not valid JSON: {error}");
-            (
-                Value::Null,
-                Err(Rejection {
-                    rule: Rule::Json,
-                    message,
-                }),
-            )
+            (Value::Null, Err(Rejection::new(Rule::Json, message)))
         }
     };
     Some(Reading {
@@ -112,8 +110,8 @@ impl Prompt {
     /// # Panics
     /// If no protocol has that path.
     pub fn check(path: &str, body: impl Into<Bytes>, options: &Options) -> Result<Self, Rejection> {
-        let reading =
-            read(path, HeaderMap::new(), body.into(), options).expect("no protocol has this path");
+        let reading = read(path, HeaderMap::new(), body.into(), options, |_| Ok(()))
+            .expect("no protocol has this path");
         reading.verdict.map(|()| reading.prompt)
     }
 
@@ -122,6 +120,12 @@ impl Prompt {
             _ if !self.stream => Framing::Json,
             Protocol::Gemini if !self.path.contains("alt=sse") => Framing::Array,
             _ => Framing::Sse,
+        }
+    }
+
+    pub(crate) fn set_effort(&mut self, effort: &Value) {
+        if let Some(effort) = effort.as_str() {
+            self.effort = Some(effort.into());
         }
     }
 
@@ -169,11 +173,16 @@ impl Prompt {
     }
 }
 
-/// A text, image or unknown block of Anthropic or OpenAI content.
+/// A text, image, document or unknown block of Anthropic or OpenAI content.
 pub(crate) fn content_part(block: &Value) -> Part {
     match block.kind() {
         "text" | "input_text" | "output_text" => Part::Text(block.text("text").into()),
         "image" | "image_url" | "input_image" => Part::Image,
+        "document" if block["source"].kind() == "base64" => {
+            Part::Document(pages(block["source"].text("data")))
+        }
+        "file" => Part::Document(pages(block["file"].text("file_data"))),
+        "input_file" => Part::Document(pages(block.text("file_data"))),
         _ => Part::Other(block.clone()),
     }
 }
@@ -192,7 +201,8 @@ pub(crate) fn result_part(id: &str, content: &Value) -> Part {
             .filter_map(Part::text)
             .collect::<Vec<_>>()
             .join("\n"),
-        images: parts.iter().filter(|part| **part == Part::Image).count(),
+        images: parts.iter().map(Part::images).sum(),
+        pages: parts.iter().map(Part::pages).sum(),
     })
 }
 

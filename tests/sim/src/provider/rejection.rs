@@ -31,11 +31,22 @@ pub enum Rule {
     ToolChoice,
     Overflow,
     TooLarge,
+    /// Too many images and pages.
+    Media,
+    /// A call's arguments are not JSON.
+    Arguments,
+    /// An item that the provider does not have.
+    NotFound,
+    /// An `Idempotency-Key` came before with another body.
+    Idempotency,
+    /// One of [`Options::refuse`].
+    Objection,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rejection {
     pub rule: Rule,
+    pub status: u16,
     pub message: String,
 }
 
@@ -46,7 +57,7 @@ macro_rules! require {
     ($condition:expr, $rule:ident, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::Rejection { rule: $crate::Rule::$rule, message: format!($($message)+) });
+            return Err($crate::Rejection::new($crate::Rule::$rule, format!($($message)+)));
         }
     };
 }
@@ -92,6 +103,24 @@ pub(crate) fn check_shared(prompt: &Prompt, options: &Options) -> Verdict {
         Tools,
         "The toolConfig field must be defined when using toolUse and toolResult content blocks."
     );
+    if options.speaks(Dialect::ParsesArguments) {
+        for call in prompt.calls().into_iter().filter(|call| !call.custom) {
+            require!(
+                call.json().is_object(),
+                Arguments,
+                "Failed to parse tool call arguments as JSON: {}",
+                call.arguments
+            );
+        }
+    }
+    if let Some(max) = options.max_media {
+        let (pages, images) = (prompt.pages(), prompt.images());
+        require!(
+            pages + images <= max,
+            Media,
+            "Too much media: {pages} document pages + {images} images > {max}"
+        );
+    }
     if let Some(window) = options.window.filter(|_| !prompt.counting) {
         let output = prompt
             .max_output
@@ -127,29 +156,38 @@ fn overflow(wording: Wording, size: u64, window: u64) -> String {
         Wording::Glm => "Prompt exceeds max length".into(),
         Wording::Kimi => format!("Your request exceeded model token limit: {window} (requested: {size})"),
         Wording::Qwen => format!("Range of input length should be [1, {window}]"),
+        Wording::Custom(words) => words.replace("{size}", &size.to_string()).replace("{window}", &window.to_string()),
     }
 }
 
 impl Rejection {
-    pub(crate) fn status(&self) -> u16 {
-        if self.rule == Rule::TooLarge {
-            413
-        } else {
-            400
+    pub(crate) fn new(rule: Rule, message: String) -> Self {
+        let status = match rule {
+            Rule::TooLarge => 413,
+            Rule::NotFound => 404,
+            _ => 400,
+        };
+        Self {
+            rule,
+            status,
+            message,
         }
     }
 
-    pub(crate) fn body(&self, protocol: Protocol, options: &Options) -> Value {
-        let mut body = error_body(protocol, self.status(), &self.message);
+    pub(crate) fn body(&self, protocol: Protocol, options: &Options) -> String {
+        if self.rule == Rule::Objection && self.message.starts_with(['{', '<']) {
+            return self.message.clone();
+        }
+        let mut body = error_body(protocol, self.status, &self.message);
         let openai = matches!(protocol, Protocol::Chat | Protocol::Responses);
         let code = match (self.rule, options.wording) {
             (Rule::Overflow, Some(Wording::Glm)) => "1261",
             (Rule::Overflow, None | Some(Wording::OpenAi)) if openai => "context_length_exceeded",
             (Rule::Signature, _) if protocol == Protocol::Responses => "invalid_encrypted_content",
-            _ => return body,
+            _ => return body.to_string(),
         };
         body["error"]["code"] = code.into();
-        body
+        body.to_string()
     }
 }
 
@@ -161,6 +199,7 @@ pub(crate) fn error_body(protocol: Protocol, status: u16, message: &str) -> Valu
             "UNAUTHENTICATED",
         ),
         403 => ("permission_error", "permission_error", "PERMISSION_DENIED"),
+        404 => ("not_found_error", "invalid_request_error", "NOT_FOUND"),
         413 => (
             "request_too_large",
             "invalid_request_error",

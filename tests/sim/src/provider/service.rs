@@ -82,17 +82,11 @@ impl State {
     }
 
     fn read(&self, path: &str, headers: &HeaderMap, body: &Bytes) -> Option<Reading> {
-        let read = |body| read(path, headers.clone(), body, &self.options);
-        let rebuild = || self.stored.lock().unwrap().rebuild(body);
-        let rebuilt = self.options.keeps_histories.then(rebuild).flatten();
-        let mut reading = match &rebuilt {
-            Some(Ok(request)) => read(request.to_string().into())?,
-            _ => read(body.clone())?,
-        };
-        reading.prompt.body = body.clone();
-        if let Some(Err(rejection)) = rebuilt {
-            reading.verdict = Err(rejection);
-        }
+        let stored = || self.stored.lock().unwrap();
+        let expand = |request: &mut Value| stored().expand(request, &self.options);
+        let mut reading = read(path, headers.clone(), body.clone(), &self.options, expand)?;
+        let admitted = stored().check(&reading.prompt, &self.options);
+        reading.verdict = reading.verdict.and(admitted);
         Some(reading)
     }
 
@@ -117,7 +111,7 @@ impl State {
         } = reading;
         if let Err(rejection) = verdict {
             return Reply::http(
-                rejection.status(),
+                rejection.status,
                 rejection.body(prompt.protocol, &self.options),
             );
         }
@@ -163,7 +157,7 @@ impl State {
         let exchange = Exchange {
             prompt: prompt.clone(),
             status,
-            usage: answer.usage,
+            usage: answer.billed(),
             rejection: reading.verdict.err(),
             hung_up: false,
         };
@@ -183,8 +177,10 @@ impl State {
             }
             None => {
                 let events = answer.events();
-                if self.options.keeps_histories && reply.fault.is_none() {
-                    self.stored.lock().unwrap().keep(&answer, &events);
+                let mut stored = self.stored.lock().unwrap();
+                stored.keep_calls(&answer);
+                if reply.fault.is_none() {
+                    stored.keep_output(&answer, &events);
                 }
                 scripted(&answer, events, &reply, watch)?
             }

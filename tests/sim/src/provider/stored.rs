@@ -1,34 +1,81 @@
-//! The histories that a provider keeps, for `previous_response_id` and Anthropic's threads.
+//! What a provider keeps between requests: histories, items, its model's calls and idempotency keys.
 
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
 use super::answer::{Answer, Event};
+use super::objection::{self, MadeCalls};
+use super::rejection::{Verdict, require};
 use crate::json::Fields;
-use crate::{Protocol, Rejection, Rule, parse_response};
+use crate::{Objection, Options, Part, Prompt, Protocol, Signatures, parse_response};
 
-/// Each request with its response's output added, by the response's id.
 #[derive(Default)]
-pub(crate) struct Stored(HashMap<String, Value>);
+pub(crate) struct Stored {
+    /// Each request with its response's output added, by the response's id.
+    histories: HashMap<String, Value>,
+    /// The output of Responses with `store` on, by item id.
+    items: HashMap<String, Value>,
+    calls: MadeCalls,
+    bodies_by_key: HashMap<String, blake3::Hash>,
+}
 
 impl Stored {
-    /// The request with its whole history, if it continues one.
-    pub fn rebuild(&mut self, body: &[u8]) -> Option<Result<Value, Rejection>> {
-        let mut request: Value = serde_json::from_slice(body).ok()?;
-        let (key, earlier) = if let Some(id) = request["previous_response_id"].as_str() {
-            ("input", self.0.get(id).cloned())
+    /// Fills in what the request only refers to.
+    pub fn expand(&mut self, request: &mut Value, options: &Options) -> Verdict {
+        self.resolve_items(request, options)?;
+        if options.keeps_histories {
+            self.prepend_history(request)?;
+        }
+        Ok(())
+    }
+
+    fn resolve_items(&self, request: &mut Value, options: &Options) -> Verdict {
+        let hint = if request["store"] == false {
+            " Items are not persisted when `store` is set to false."
         } else {
+            ""
+        };
+        let items = request.get_mut("input").and_then(Value::as_array_mut);
+        for item in items.into_iter().flatten() {
+            let is_reference = match item.kind() {
+                "item_reference" => true,
+                "" => item.has("id") && !item.has("role"),
+                "reasoning" => {
+                    item.has("id")
+                        && !item.has("encrypted_content")
+                        && options.signatures != Signatures::Off
+                }
+                _ => false,
+            };
+            if is_reference {
+                let id = item.text("id");
+                require!(
+                    self.items.contains_key(id),
+                    NotFound,
+                    "Item with id '{id}' not found.{hint}"
+                );
+                *item = self.items[id].clone();
+            }
+        }
+        Ok(())
+    }
+
+    fn prepend_history(&mut self, request: &mut Value) -> Verdict {
+        let (key, earlier) = if let Some(id) = request["previous_response_id"].as_str() {
+            ("input", self.histories.get(id).cloned())
+        } else if let Some(id) = request["thread"]["previous_message_id"].as_str() {
             // A thread's message can be continued once.
-            let id = request["thread"]["previous_message_id"].as_str()?;
-            ("messages", self.0.remove(id))
+            ("messages", self.histories.remove(id))
+        } else {
+            return Ok(());
         };
-        let Some(earlier) = earlier else {
-            return Some(Err(Rejection {
-                rule: Rule::Id,
-                message: "The previous response was not found.".into(),
-            }));
-        };
+        require!(
+            earlier.is_some(),
+            Id,
+            "The previous response was not found."
+        );
+        let earlier = earlier.unwrap_or_default();
         request[key] = [entries(&earlier[key]), entries(&request[key])]
             .concat()
             .into();
@@ -39,19 +86,49 @@ impl Stored {
         }
         request.remove("previous_response_id");
         request.remove("thread");
-        Some(Ok(request))
+        Ok(())
     }
 
-    pub fn keep(&mut self, answer: &Answer, events: &[Event]) {
+    /// The rules that depend on earlier requests.
+    pub fn check(&mut self, prompt: &Prompt, options: &Options) -> Verdict {
+        if let Some(key) = prompt.header("idempotency-key") {
+            let body = blake3::hash(&prompt.body);
+            require!(
+                *self.bodies_by_key.entry(key.into()).or_insert(body) == body,
+                Idempotency,
+                "Keys for idempotent requests can only be used with the same parameters they were first used with."
+            );
+        }
+        objection::check(prompt, options, &self.calls)
+    }
+
+    pub fn keep_calls(&mut self, answer: &Answer) {
+        let mut objections = answer.options.objections.iter();
+        if objections.any(|(objection, ..)| matches!(objection, Objection::ForeignCalls)) {
+            for part in &answer.parts {
+                if let Part::Call(call) = part {
+                    self.calls.add(call);
+                }
+            }
+        }
+    }
+
+    pub fn keep_output(&mut self, answer: &Answer, events: &[Event]) {
+        let keeps_histories = answer.options.keeps_histories;
         let (key, prefix) = match answer.prompt.protocol {
-            Protocol::Anthropic => ("messages", "msg_"),
+            Protocol::Anthropic if keeps_histories => ("messages", "msg_"),
             Protocol::Responses if answer.request["store"] != false => ("input", "resp_"),
             _ => return,
         };
         let body: String = events.iter().map(|event| event.bytes.as_str()).collect();
-        let turn = parse_response(answer.prompt.protocol, answer.framing, body.as_bytes());
-        let id = body.split('"').find(|word| word.starts_with(prefix));
-        if let (Ok(turn), Some(id)) = (turn, id) {
+        let Ok(turn) = parse_response(answer.prompt.protocol, answer.framing, body.as_bytes())
+        else {
+            return;
+        };
+        let named = turn.native.iter().filter(|item| item.has("id"));
+        self.items
+            .extend(named.map(|item| (item.text("id").into(), item.clone())));
+        if keeps_histories && let Some(id) = body.split('"').find(|word| word.starts_with(prefix)) {
             let mut request = answer.request.clone();
             let mut history = [entries(&request[key]), turn.native].concat();
             // A cache marker belongs to the request that carries it.
@@ -62,7 +139,7 @@ impl Stored {
                 block.remove("cache_control");
             }
             request[key] = history.into();
-            self.0.insert(id.into(), request);
+            self.histories.insert(id.into(), request);
         }
     }
 }

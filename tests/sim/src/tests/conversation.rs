@@ -186,6 +186,13 @@ async fn call_ids_follow_the_options_and_each_dialect_accepts_its_own_replies() 
         ),
         (Protocol::Chat, dialect(Dialect::Mistral), 9),
         (Protocol::Chat, dialect(Dialect::Kimi), "bash:0".len()),
+        (
+            Protocol::Chat,
+            dialect(Dialect::KimiIds),
+            "functions.bash:1".len(),
+        ),
+        (Protocol::Gemini, dialect(Dialect::RefusesCallIds), 0),
+        (Protocol::Anthropic, dialect(Dialect::Kimi), 30),
         (Protocol::Chat, dialect(Dialect::DeepSeek), 29),
         (Protocol::Chat, dialect(Dialect::OpenRouter), 29),
     ] {
@@ -318,6 +325,7 @@ async fn an_overflow_has_the_chosen_vendors_words_and_code() {
         (Wording::LlamaCpp, "exceeds the available context size"),
         (Wording::Glm, r#""code":"1261""#),
         (Wording::Kimi, "exceeded model token limit"),
+        (Wording::Custom("no room for {size}"), "no room for "),
         (Wording::Qwen, "Range of input length should be"),
     ] {
         let provider = Provider::with(Options::new().window(1).wording(wording), worker);

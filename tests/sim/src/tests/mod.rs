@@ -3,7 +3,9 @@
 mod cache;
 mod conversation;
 mod edits;
+mod habits;
 mod lifecycle;
+mod limits;
 mod rules;
 mod signatures;
 

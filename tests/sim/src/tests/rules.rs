@@ -92,6 +92,19 @@ fn anthropic() {
             (Rule::Order, |body| {
                 body.push("messages", json!({"role": "assistant", "content": "So"}))
             }),
+            (Rule::Order, |body| {
+                list(&mut body["messages"]).insert(2, note())
+            }),
+            (Rule::Order, |body| {
+                list(&mut body["messages"]).extend([
+                    note(),
+                    effort(),
+                    json!({"role": "user", "content": "So"}),
+                ])
+            }),
+            (Rule::Empty, |body| {
+                body.push("messages", json!({"role": "system", "content": []}))
+            }),
             (Rule::Tools, |body| repeat(&mut body["tools"], 0)),
             (Rule::Shape, |body| body.remove("max_tokens")),
             (Rule::Shape, |body| {
@@ -121,7 +134,23 @@ fn anthropic() {
     };
     accepts(four_markers);
     accepts(|body| body["messages"][2].push("content", json!({"type": "text", "text": "tag"})));
-    accepts(|body| body.push("messages", json!({"role": "system", "content": "Note."})));
+    accepts(|body| body.push("messages", note()));
+    accepts(|body| {
+        list(&mut body["messages"])
+            .splice(1..1, [note(), note()])
+            .for_each(drop)
+    });
+    accepts(|body| {
+        list(&mut body["messages"]).extend([effort(), json!({"role": "user", "content": "So"})])
+    });
+}
+
+fn note() -> Value {
+    json!({"role": "system", "content": "Note."})
+}
+
+fn effort() -> Value {
+    json!({"role": "system", "content": [], "output_config": {"effort": "low"}})
 }
 
 fn four_markers(body: &mut Value) {
@@ -157,6 +186,10 @@ fn chat() {
             (Rule::Shape, |body| {
                 body["messages"][3]["content"] = json!([{"type": "image_url"}])
             }),
+            (Rule::Tools, |body| {
+                let tool = |number| json!({"type": "function", "function": {"name": format!("tool_{number}")}});
+                body["tools"] = (0..129).map(tool).collect();
+            }),
             (Rule::Tools, |body| repeat(&mut body["tools"], 0)),
         ],
     );
@@ -187,6 +220,13 @@ fn responses() {
                 body["input"][1] = json!({"type": "reasoning", "id": "rs_1", "summary": []})
             }),
             (Rule::Tools, |body| repeat(&mut body["tools"], 0)),
+            (Rule::Order, |body| {
+                body.push(
+                    "input",
+                    json!({"type": "configuration_update", "reasoning": {"effort": "low"}}),
+                );
+                repeat(&mut body["input"], 6);
+            }),
             (Rule::Tools, |body| body["tools"][0]["strict"] = true.into()),
         ],
     );
@@ -243,7 +283,45 @@ fn unsign(body: &mut Value) {
 
 #[test]
 fn dialects_refuse_what_the_default_accepts() {
-    let cases: [(Protocol, Dialect, Case); 9] = [
+    let cases: [(Protocol, Dialect, Case); _] = [
+        (
+            Protocol::Anthropic,
+            Dialect::DeepSeek,
+            (Rule::Reasoning, |_| ()),
+        ),
+        (
+            Protocol::Anthropic,
+            Dialect::Kimi,
+            (Rule::Reasoning, |_| ()),
+        ),
+        (Protocol::Chat, Dialect::KimiIds, (Rule::Id, |_| ())),
+        (
+            Protocol::Chat,
+            Dialect::ParsesArguments,
+            (Rule::Arguments, |body| {
+                body["messages"][2]["tool_calls"][0]["function"]["arguments"] =
+                    r#"{"path":"\ud99c"}"#.into()
+            }),
+        ),
+        (
+            Protocol::Responses,
+            Dialect::ParsesArguments,
+            (Rule::Arguments, |body| {
+                body["input"][2]["arguments"] = "{".into()
+            }),
+        ),
+        (
+            Protocol::Gemini,
+            Dialect::RefusesCallIds,
+            (Rule::Id, |_| ()),
+        ),
+        (
+            Protocol::Gemini,
+            Dialect::Vertex,
+            (Rule::Order, |body| {
+                body["contents"][2].push("parts", json!({"text": "Note."}))
+            }),
+        ),
         (Protocol::Chat, Dialect::DeepSeek, (Rule::Reasoning, |_| ())),
         (Protocol::Chat, Dialect::Kimi, (Rule::Reasoning, |_| ())),
         (

@@ -3,4 +3,4 @@
 pub mod request;
 pub mod response;
 pub mod rules;
-mod thinking;
+pub mod thinking;

@@ -9,6 +9,7 @@ use crate::{Call, Part, Prompt, Protocol};
 pub fn fill(prompt: &mut Prompt, request: &Value) {
     prompt.max_output = request["max_tokens"].as_u64();
     prompt.tool_choice = tool_choice(&request["tool_choice"]);
+    prompt.set_effort(&request["output_config"]["effort"]);
     for tool in request.list("tools") {
         prompt.add_tool(tool.text("name"), tool);
     }
@@ -16,6 +17,10 @@ pub fn fill(prompt: &mut Prompt, request: &Value) {
         prompt.add(("system", index), "system", block, vec![part(block)]);
     }
     for (index, message) in request.list("messages").iter().enumerate() {
+        if let Some(config) = message.get("output_config") {
+            prompt.set_effort(&config["effort"]);
+            prompt.add(("messages", index), message.role(), config, Vec::new());
+        }
         for block in blocks(&message["content"]).iter() {
             prompt.add(
                 ("messages", index),

@@ -6,7 +6,7 @@ use super::thinking::Binding;
 use crate::json::Fields;
 use crate::provider::answer::{Answer, Event, Mark};
 use crate::provider::signature::random_hex;
-use crate::{Part, Protocol, Stop};
+use crate::{Part, Protocol, Stop, Usage};
 
 pub fn whole(answer: &Answer) -> Value {
     let mut binding = None;
@@ -20,7 +20,9 @@ pub fn whole(answer: &Answer) -> Value {
         }
         Part::Call(call) => call.to_native(Protocol::Anthropic),
         Part::Other(block) => block.clone(),
-        Part::Result(_) | Part::Image => unreachable!("a reply cannot hold these"),
+        Part::Result(_) | Part::Image | Part::Document(_) => {
+            unreachable!("a reply cannot hold these")
+        }
     };
     let stop = match &answer.stop {
         Stop::End => "end_turn",
@@ -28,15 +30,25 @@ pub fn whole(answer: &Answer) -> Value {
         Stop::MaxTokens => "max_tokens",
         Stop::Other(reason) => reason,
     };
-    let usage = answer.usage;
+    let (mut usage, iterations) = (counts(answer.billed()), answer.iterations());
+    if iterations.len() > 1 {
+        usage["server_tool_use"] = json!({"web_search_requests": iterations.len() - 1});
+        for mut iteration in iterations.into_iter().map(counts) {
+            iteration["type"] = "message".into();
+            usage.push("iterations", iteration);
+        }
+    }
     json!({
         "id": format!("msg_{}", random_hex()), "type": "message", "role": "assistant", "model": answer.prompt.model,
         "content": answer.parts.iter().map(block).collect::<Vec<_>>(),
-        "stop_reason": stop, "stop_sequence": null,
-        "usage": {
-            "input_tokens": usage.uncached, "cache_creation_input_tokens": usage.cache_write,
-            "cache_read_input_tokens": usage.cache_read, "output_tokens": usage.output,
-        },
+        "stop_reason": stop, "stop_sequence": null, "usage": usage,
+    })
+}
+
+fn counts(usage: Usage) -> Value {
+    json!({
+        "input_tokens": usage.uncached, "cache_creation_input_tokens": usage.cache_write,
+        "cache_read_input_tokens": usage.cache_read, "output_tokens": usage.output,
     })
 }
 
@@ -45,7 +57,10 @@ pub fn stream(answer: &Answer) -> Vec<Event> {
     let mut start = message.clone();
     start["content"] = json!([]);
     start["stop_reason"] = Value::Null;
-    start["usage"]["output_tokens"] = answer.usage.output.min(1).into();
+    start["usage"] = counts(Usage {
+        output: answer.usage.output.min(1),
+        ..answer.usage
+    });
     let mut events = Vec::new();
     let mut emit = |mark, data: Value| events.push(Event::named(mark, &data));
     emit(

@@ -29,10 +29,20 @@ impl Run<'_> {
     }
 }
 
+/// A system entry that only changes a setting. It may stand anywhere.
+fn is_directive(message: &Value) -> bool {
+    message.role() == "system"
+        && message["content"].as_array().is_some_and(Vec::is_empty)
+        && message.has("output_config")
+}
+
 pub fn runs(request: &Value) -> Vec<Run<'_>> {
     use std::borrow::Cow::{Borrowed, Owned};
     let mut runs: Vec<Run> = Vec::new();
     for (index, message) in request.list("messages").iter().enumerate() {
+        if is_directive(message) {
+            continue;
+        }
         let blocks = match blocks(&message["content"]) {
             Borrowed(list) => list.iter().map(Borrowed).collect::<Vec<_>>(),
             Owned(list) => list.into_iter().map(Owned).collect(),
@@ -85,6 +95,7 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
         Order,
         "This model does not support assistant message prefill. The conversation must end with a user message."
     );
+    system_entries(&runs)?;
     pairing(&runs, continues)?;
     markers(request, &runs)?;
     thinking::check(prompt, request, &runs, options)
@@ -154,7 +165,7 @@ fn content(index: usize, message: &Value) -> Verdict {
         "messages.{index}.role: Unexpected role \"{role}\""
     );
     require!(
-        !content.is_empty(),
+        !content.is_empty() || is_directive(message),
         Empty,
         "messages.{index}: all messages must have non-empty content"
     );
@@ -180,6 +191,11 @@ fn content(index: usize, message: &Value) -> Verdict {
             Shape,
             "messages.{index}.content.tool_use.input: Input should be a valid dictionary"
         );
+        require!(
+            role != "system" || !matches!(kind, "image" | "document"),
+            Shape,
+            "messages.{index}: `{kind}` blocks are not permitted in `system` messages"
+        );
         text("messages", block)?;
         if kind == "tool_result" {
             block
@@ -187,6 +203,35 @@ fn content(index: usize, message: &Value) -> Verdict {
                 .iter()
                 .try_for_each(|inner| text("messages", inner))?;
         }
+    }
+    Ok(())
+}
+
+fn system_entries(runs: &[Run]) -> Verdict {
+    for (position, run) in runs
+        .iter()
+        .enumerate()
+        .filter(|(_, run)| run.role == "system")
+    {
+        let index = run.index;
+        let may_precede = |before: &Run| {
+            before.role == "user"
+                || before
+                    .blocks
+                    .last()
+                    .is_some_and(|block| block.kind().ends_with("_tool_result"))
+        };
+        require!(
+            runs[..position].last().is_some_and(may_precede),
+            Order,
+            "messages.{index}: role 'system' must follow a 'user' message or an 'assistant' message ending in a server tool result"
+        );
+        require!(
+            runs.get(position + 1)
+                .is_none_or(|next| next.role == "assistant"),
+            Order,
+            "messages.{index}: role 'system' must precede an 'assistant' message or end the array; the directive-only form (content: [] with output_config) is accepted at any position"
+        );
     }
     Ok(())
 }

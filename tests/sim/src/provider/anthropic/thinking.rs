@@ -11,7 +11,7 @@ use crate::json::{Fields, blocks};
 use crate::prefix::{Digest, chain};
 use crate::provider::rejection::{Verdict, require};
 use crate::provider::signature::{random_hex, sign, verify};
-use crate::{Options, Prompt, Signatures, ToolChoice};
+use crate::{Dialect, Options, Prompt, Signatures, ToolChoice};
 
 const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 /// Hex digits in each claim.
@@ -19,6 +19,15 @@ const CLAIM: usize = 24;
 
 pub fn is_thinking(block: &Value) -> bool {
     matches!(block.kind(), "thinking" | "redacted_thinking")
+}
+
+/// Kimi and DeepSeek speak this protocol too, and think unless they are told not to.
+pub fn precedes_every_call(request: &Value, options: &Options) -> bool {
+    is_compatible_server(options) && request["thinking"].kind() != "disabled"
+}
+
+fn is_compatible_server(options: &Options) -> bool {
+    options.speaks(Dialect::Kimi) || options.speaks(Dialect::DeepSeek)
 }
 
 /// What stands before a thinking block.
@@ -125,10 +134,24 @@ pub fn check(prompt: &Prompt, request: &Value, runs: &[Run], options: &Options) 
     if config.kind() == "enabled" {
         manual(prompt, config, runs)?;
     }
+    if precedes_every_call(request, options) {
+        for run in runs
+            .iter()
+            .filter(|run| !run.ids("tool_use", "id").is_empty())
+        {
+            require!(
+                run.blocks.iter().any(|block| is_thinking(block)),
+                Reasoning,
+                "messages.{}: The `content[].thinking` in the thinking mode must be passed back to the API.",
+                run.index
+            );
+        }
+    }
     if options.signatures == Signatures::Off {
         return Ok(());
     }
     let bound = options.signatures == Signatures::Bound
+        && !is_compatible_server(options)
         && config["block_binding"]["prefix_mismatch_behavior"] != "drop_block";
     let mut binding = Binding::start(request);
     for run in runs {

@@ -7,11 +7,14 @@ use crate::provider::reading::{content_parts, result_part, tool_choice};
 use crate::provider::rejection::{Verdict, is_identifier, require, unique_tools};
 use crate::{Call, Dialect, Options, Part, Prompt, Protocol, ToolChoice};
 
+const MAX_TOOLS: usize = 128;
+
 pub fn fill(prompt: &mut Prompt, request: &Value) {
     prompt.max_output = request["max_completion_tokens"]
         .as_u64()
         .or(request["max_tokens"].as_u64());
     prompt.tool_choice = tool_choice(&request["tool_choice"]);
+    prompt.set_effort(&request["reasoning_effort"]);
     for tool in request.list("tools") {
         prompt.add_tool(tool[tool.kind()].text("name"), tool);
     }
@@ -64,6 +67,12 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
             || matches!(prompt.tool_choice, ToolChoice::Auto | ToolChoice::None),
         ToolChoice,
         "Thinking mode does not support this tool_choice"
+    );
+    require!(
+        prompt.tools.len() <= MAX_TOOLS,
+        Tools,
+        "Invalid 'tools': array too long. Expected an array with maximum length {MAX_TOOLS}, but got an array with length {} instead.",
+        prompt.tools.len()
     );
     for (index, name) in prompt.tools.iter().enumerate() {
         require!(
@@ -192,8 +201,15 @@ fn pairing(messages: &[Value], options: &Options) -> Verdict {
         unanswered(&open)?;
         for call in message.list("tool_calls") {
             let id = call.text("id");
+            let is_named = options.speaks(Dialect::KimiIds);
+            let number = id.strip_prefix(&format!("functions.{}:", call["function"].text("name")));
             require!(
-                (1..=40).contains(&id.len()),
+                !is_named || number.is_some_and(|number| number.parse::<u64>().is_ok()),
+                Id,
+                "Tool call id {id} is not of the form functions.NAME:INDEX."
+            );
+            require!(
+                is_named || (1..=40).contains(&id.len()),
                 Id,
                 "Invalid 'messages[{index}].tool_calls.id': expected a string of length 1 to 40, but got {}.",
                 id.len()

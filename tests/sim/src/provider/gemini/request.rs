@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::document::pages;
 use crate::json::{Fields, leaves};
 use crate::provider::rejection::{Verdict, require, unique_tools};
 use crate::provider::signature::verify;
@@ -83,25 +84,33 @@ pub fn fill(prompt: &mut Prompt, request: &Value) {
 
 fn part(wire: &Value) -> Part {
     if let Some(response) = wire.get("functionResponse") {
+        let media = || response.list("parts").iter().map(part);
         return Part::Result(ToolResult {
             id: response.text("id").into(),
             name: response.text("name").into(),
             text: leaves(&response["response"]).join("\n"),
-            images: response.list("parts").len(),
+            images: media().map(|part| part.images()).sum(),
+            pages: media().map(|part| part.pages()).sum(),
         });
     }
     match wire["text"].as_str() {
         Some(text) if wire["thought"] == true => Part::Reasoning(text.into()),
         Some(text) => Part::Text(text.into()),
         None if wire.has("functionCall") => Part::Call(Call::from_native(Protocol::Gemini, wire)),
+        None if wire["inlineData"]["mimeType"] == "application/pdf" => {
+            Part::Document(pages(wire["inlineData"].text("data")))
+        }
         None if wire.has("inlineData") || wire.has("fileData") => Part::Image,
         None => Part::Other(wire.clone()),
     }
 }
 
 pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
+    let is_vertex = options.speaks(Dialect::Vertex) || prompt.path.contains("/publishers/");
     require!(
-        !prompt.counting || !(request.has("tools") || request.has("systemInstruction")),
+        !prompt.counting
+            || is_vertex
+            || !(request.has("tools") || request.has("systemInstruction")),
         Shape,
         "Invalid JSON payload received. Unknown name \"tools\" or \"systemInstruction\": Cannot find field."
     );
@@ -142,6 +151,19 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
             Empty,
             "* GenerateContentRequest.contents[{index}].parts: contents.parts must not be empty."
         );
+        if is_vertex {
+            vertex_turn(content)?;
+        }
+        for field in ["functionCall", "functionResponse"] {
+            require!(
+                !options.speaks(Dialect::RefusesCallIds)
+                    || functions(content, field)
+                        .iter()
+                        .all(|function| !function.has("id")),
+                Id,
+                "Invalid JSON payload received. Unknown name \"id\" at 'contents[{index}].parts.{field}': Cannot find field."
+            );
+        }
         for response in functions(content, "functionResponse") {
             require!(
                 response["response"].is_object(),
@@ -154,7 +176,26 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
         return Ok(());
     }
     order(contents, options)?;
-    signatures(contents, options)
+    signatures(contents, is_vertex, options)
+}
+
+fn vertex_turn(content: &Value) -> Verdict {
+    require!(
+        content.has("role"),
+        Shape,
+        "Please use a valid role: user, model."
+    );
+    let mut from_first_response = content
+        .list("parts")
+        .iter()
+        .skip_while(|part| !part.has("functionResponse"));
+    // These are Vertex's words, though the turn is the user's.
+    require!(
+        from_first_response.all(|part| !part.has("text")),
+        Order,
+        "Requests ending with a model turn are not supported."
+    );
+    Ok(())
 }
 
 fn schema(node: &Value) -> Verdict {
@@ -247,7 +288,7 @@ fn order(contents: &[Value], options: &Options) -> Verdict {
     Ok(())
 }
 
-fn signatures(contents: &[Value], options: &Options) -> Verdict {
+fn signatures(contents: &[Value], is_vertex: bool, options: &Options) -> Verdict {
     if options.signatures == Signatures::Off {
         return Ok(());
     }
@@ -271,8 +312,8 @@ fn signatures(contents: &[Value], options: &Options) -> Verdict {
             Reasoning,
             "Function call `{name}` in the `{index}.` content block is missing a thought_signature."
         );
-        let dummy = signature == SKIP_SIGNATURE
-            || (signature == OTHER_SKIP_SIGNATURE && !options.speaks(Dialect::Vertex));
+        let dummy =
+            signature == SKIP_SIGNATURE || (signature == OTHER_SKIP_SIGNATURE && !is_vertex);
         require!(
             dummy || verify(options, signature, name).is_some(),
             Signature,

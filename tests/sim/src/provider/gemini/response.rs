@@ -30,7 +30,9 @@ fn parts(answer: &Answer) -> Vec<(Mark, Value)> {
                 parts.push((Mark::Plain, wire));
             }
             Part::Other(wire) => parts.push((Mark::Plain, wire.clone())),
-            Part::Result(_) | Part::Image => unreachable!("a reply cannot hold these"),
+            Part::Result(_) | Part::Image | Part::Document(_) => {
+                unreachable!("a reply cannot hold these")
+            }
         }
     }
     parts

@@ -14,6 +14,7 @@ use crate::{Call, Options, Part, Prompt, Protocol, Signatures};
 pub fn fill(prompt: &mut Prompt, request: &Value) {
     prompt.max_output = request["max_output_tokens"].as_u64();
     prompt.tool_choice = tool_choice(&request["tool_choice"]);
+    prompt.set_effort(&request["reasoning"]["effort"]);
     for (_, tool) in declared(request) {
         prompt.add_tool(name(tool), tool);
     }
@@ -40,6 +41,10 @@ pub fn fill(prompt: &mut Prompt, request: &Value) {
                     .into_iter()
                     .for_each(|(_, tool)| prompt.add_tool(name(tool), tool));
                 continue;
+            }
+            "configuration_update" => {
+                prompt.set_effort(&item["reasoning"]["effort"]);
+                ("user", Vec::new())
             }
             "message" => (item.role(), content_parts(&item["content"])),
             "reasoning" => (
@@ -69,7 +74,12 @@ pub fn fill(prompt: &mut Prompt, request: &Value) {
 }
 
 fn kind(item: &Value) -> &str {
-    item["type"].as_str().unwrap_or("message")
+    let implied = if item.has("id") && !item.has("role") {
+        "item_reference"
+    } else {
+        "message"
+    };
+    item["type"].as_str().unwrap_or(implied)
 }
 
 fn name(tool: &Value) -> &str {
@@ -137,6 +147,12 @@ pub fn check(_: &Prompt, request: &Value, options: &Options) -> Verdict {
     let mut ids = HashSet::new();
     for (index, item) in items.iter().enumerate() {
         shape(index, item)?;
+        let is_update = |item: &Value| item.kind() == "configuration_update";
+        require!(
+            !is_update(item) || !items[..index].last().is_some_and(is_update),
+            Order,
+            "Invalid 'input[{index}]': consecutive 'configuration_update' items are not allowed."
+        );
         if let Some(id) = item["id"].as_str() {
             item_id(index, item, id)?;
             require!(

@@ -25,10 +25,15 @@ fn items(answer: &Answer) -> Vec<Value> {
             Part::Reasoning(text) => {
                 let name = random_hex();
                 link = Some(format!("{name}{LINK}"));
-                json!({
-                    "id": format!("rs_{name}"), "type": "reasoning", "summary": [{"type": "summary_text", "text": text}],
-                    "encrypted_content": sign(answer.options, &name, ""),
-                })
+                let mut item = json!({"id": format!("rs_{name}"), "type": "reasoning", "summary": [{"type": "summary_text", "text": text}]});
+                let asked = answer
+                    .request
+                    .list("include")
+                    .contains(&"reasoning.encrypted_content".into());
+                if asked || answer.request["store"] == false {
+                    item["encrypted_content"] = sign(answer.options, &name, "").into();
+                }
+                item
             }
             Part::Text(text) => json!({
                 "id": format!("msg_{name}"), "type": "message", "status": "completed", "role": "assistant",
@@ -41,7 +46,9 @@ fn items(answer: &Answer) -> Vec<Value> {
                 item
             }
             Part::Other(item) => item.clone(),
-            Part::Result(_) | Part::Image => unreachable!("a reply cannot hold these"),
+            Part::Result(_) | Part::Image | Part::Document(_) => {
+                unreachable!("a reply cannot hold these")
+            }
         }
     };
     answer.parts.iter().map(item).collect()
