@@ -8,6 +8,7 @@ mod conversations_api;
 mod conversations_cli;
 mod credentials;
 mod demo;
+mod floors;
 mod harness;
 mod journal;
 #[cfg(unix)]

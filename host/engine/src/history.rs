@@ -102,6 +102,12 @@ impl History {
         self.settled.extend(newly_settled.unwrap_or_default());
     }
 
+    /// About how much memory this holds.
+    pub fn approximate_bytes(&self) -> usize {
+        const PER_STEP: usize = 900;
+        self.steps.len() * PER_STEP
+    }
+
     /// Keeps the first `steps` steps.
     pub fn truncate(&mut self, steps: usize) {
         self.steps.truncate(steps);

@@ -34,4 +34,7 @@ pub use part::{Image, Part, ToolCall, ToolResult, opening_of};
 pub use policy::{Policy, Prices, ShowMarkers};
 pub use request::{Class, InsertedCalls, Request};
 pub use text_filter::TextFilter;
-pub use turn::{Anchor, Batch, MAX_ROUNDS, Outcome, PartsNeeded, Plan, RoundOutput, Setback, Turn};
+pub use turn::{
+    Action, Anchor, Batch, Cause, End, Finished, Input, PartsNeeded, Piece, Plan, RoundOutput,
+    Setback, Turn,
+};

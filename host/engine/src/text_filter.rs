@@ -16,8 +16,6 @@ pub struct TextFilter {
     /// The line break after an echoed ref goes with it.
     follows_ref: bool,
     fence: Fence,
-    /// All text so far, while none may be sent.
-    withheld: Option<String>,
 }
 
 enum Verdict {
@@ -34,37 +32,22 @@ impl TextFilter {
         }
     }
 
-    /// A filter that lets no text through until it is released or finished.
-    pub fn withholding() -> Self {
-        Self {
-            withheld: Some(String::new()),
-            ..Self::default()
-        }
-    }
-
     /// Whether text without a `<` would be sent at once, as it is.
     pub fn is_clear(&self) -> bool {
-        self.held.is_empty() && !self.follows_ref && self.withheld.is_none()
+        self.held.is_empty() && !self.follows_ref
+    }
+
+    /// Whether a few more characters will tell if the held text is a tag.
+    pub fn is_undecided(&self) -> bool {
+        !self.held.is_empty() && !self.holds_command()
+    }
+
+    fn holds_command(&self) -> bool {
+        self.takes_commands && self.held.starts_with(COMMAND_OPENING)
     }
 
     /// Returns what can be sent now.
     pub fn push(&mut self, text: String) -> String {
-        let text = self.scan(text);
-        match &mut self.withheld {
-            Some(withheld) => {
-                withheld.push_str(&text);
-                String::new()
-            }
-            None => text,
-        }
-    }
-
-    /// As [`TextFilter::pause`], once it is certain that no other round follows.
-    pub fn release(&mut self) -> String {
-        self.withheld.take().unwrap_or_default() + &self.pause()
-    }
-
-    fn scan(&mut self, text: String) -> String {
         if self.held.is_empty() && !self.follows_ref && !text.contains('<') {
             self.track(&text);
             return text;
@@ -98,9 +81,7 @@ impl TextFilter {
 
     /// Gives up what is held when the text pauses for something else. A command waits for the end.
     pub fn pause(&mut self) -> String {
-        if self.withheld.is_some()
-            || (self.takes_commands && self.held.starts_with(COMMAND_OPENING))
-        {
+        if self.holds_command() {
             String::new()
         } else {
             self.finish()
@@ -115,7 +96,7 @@ impl TextFilter {
         {
             held += "</acp_compress>";
         }
-        self.withheld.take().unwrap_or_default() + &held
+        held
     }
 
     fn track(&mut self, text: &str) {

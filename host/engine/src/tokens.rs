@@ -71,12 +71,18 @@ pub(crate) fn in_image(image: &Image) -> u32 {
 }
 
 /// `31k`, for people and models to read.
-pub fn rounded(tokens: impl Into<u64>) -> String {
-    let tokens = tokens.into();
+pub fn rounded(tokens: u32) -> String {
     match tokens {
         ..1000 => tokens.to_string(),
-        1000..10_000 => format!("{:.1}k", tokens as f64 / 1e3),
-        10_000..1_000_000 => format!("{}k", (tokens + 500) / 1000),
+        1000..10_000 => format!("{:.1}k", f64::from(tokens) / 1000.0),
+        _ => format!("{}k", (tokens + 500) / 1000),
+    }
+}
+
+/// `31k` or `4.2M`, for the sum of many requests.
+pub fn rounded_sum(tokens: u64) -> String {
+    match tokens {
+        ..1_000_000 => rounded(tokens as u32),
         _ => format!("{:.1}M", tokens as f64 / 1e6),
     }
 }

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::conversations::plain::{cache_hits, inert, one_line, saved, utc};
 use crate::conversations::{self, Entry, Reader, View, export};
 use crate::store::{Selection, Store};
-use pleat_engine::tokens::rounded;
+use pleat_engine::tokens::rounded_sum;
 
 /// How much of each text `show` prints without `--full`.
 const PREVIEW_CHARACTERS: usize = 160;
@@ -166,8 +166,8 @@ fn list(
             conversation.id.clone(),
             utc(conversation.updated),
             totals.folds.to_string(),
-            rounded(totals.sent_tokens),
-            rounded(totals.baseline_tokens),
+            rounded_sum(totals.sent_tokens),
+            rounded_sum(totals.baseline_tokens),
             cache_hits(totals),
             saved(totals),
             preview(&conversation.title, 50),

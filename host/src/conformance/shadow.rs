@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::difference;
-use super::play::{Additions, Parsed};
+use super::play::{Additions, Parsed, Played};
 use crate::adapters::{Adapter, Registry};
 use crate::proxy::{Exchange, Observer};
 
@@ -103,19 +103,17 @@ impl Comparison {
 async fn observe(adapter: &Adapter, exchange: &Exchange) -> anyhow::Result<Value> {
     let parsed = Parsed::new(adapter, exchange).await?;
     let mut seen = parsed.reading().await?;
-    if parsed.is_rebuilt() {
+    let responses = exchange.responses.iter();
+    let rounds: Vec<_> = responses.filter(|response| response.succeeded()).collect();
+    if parsed.is_answered() && !rounds.is_empty() {
+        let Played { requests, sent, .. } = parsed.play(&rounds, None).await?;
+        seen["upstream_request"] = json!(String::from_utf8_lossy(&requests.join(&b'\n')));
+        seen["client_response"] = json!(String::from_utf8_lossy(&sent));
+    } else if parsed.is_rebuilt() {
         let (body, _) = parsed
             .build(&parsed.tagged(), Additions::PromptAndTool)
             .await?;
         seen["upstream_request"] = json!(String::from_utf8_lossy(&body));
-    }
-    if parsed.is_answered() {
-        let rounds: Vec<_> = exchange
-            .responses
-            .iter()
-            .filter(|response| response.succeeded())
-            .collect();
-        seen["client_response"] = json!(String::from_utf8_lossy(&parsed.answer(&rounds).await?.1));
     }
     Ok(seen)
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use jiff::Timestamp;
-use pleat_engine::tokens::rounded;
+use pleat_engine::tokens::rounded_sum;
 
 use super::entry::{BlockFacts, Piece, PieceKind, StepEntry};
 use crate::store::Totals;
@@ -58,8 +58,8 @@ impl Totals {
             "Requests: {}. Folds: {}. Tokens sent: {}, against {} without pleat. Cache hits: {}. Saved (an estimate): {}.",
             self.requests,
             self.folds,
-            rounded(self.sent_tokens),
-            rounded(self.baseline_tokens),
+            rounded_sum(self.sent_tokens),
+            rounded_sum(self.baseline_tokens),
             cache_hits(self),
             saved(self),
         )
@@ -88,8 +88,8 @@ impl BlockFacts {
             (Some(first), Some(last)) => format!(
                 "{} summary of {first}..{last}, {} tokens folded to {}",
                 self.id,
-                rounded(self.original_tokens),
-                rounded(self.summary_tokens)
+                rounded_sum(self.original_tokens),
+                rounded_sum(self.summary_tokens)
             ),
             _ => format!("{} summary, no longer in use", self.id),
         }

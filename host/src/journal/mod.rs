@@ -90,11 +90,6 @@ impl Journal {
         off_thread(move || work(&store)).await
     }
 
-    /// For work that is known not to touch it; all else goes through [`Journal::read`].
-    pub fn store(&self) -> &Store {
-        &self.store
-    }
-
     pub async fn flush(&self) {
         self.writer.flush().await;
     }

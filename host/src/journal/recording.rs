@@ -1,11 +1,9 @@
 //! One turn's nodes, from its request to the end of its reply.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use pleat_engine::bill::Bill;
-use pleat_engine::journal::{Context, Event};
-use pleat_engine::{Batch, Digest, Ref, Turn};
+use pleat_engine::{Batch, Digest, Finished, Ref, Turn};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::writer::Receipt;
@@ -44,29 +42,29 @@ pub struct Recording {
     is_accepted: bool,
     request_receipt: Option<Receipt>,
     unfinished: Arc<Mutex<Unfinished>>,
-    /// The blocks made so far.
-    pub folds: u32,
+    /// Those of the last node.
+    keys: Vec<Digest>,
 }
 
 impl Recording {
-    /// Call it before the turn plans its first round.
     pub fn new(
         journal: Arc<Journal>,
-        place: Option<&Place>,
+        place: Option<Place>,
         origin: Origin,
-        turn: &mut Turn,
+        (scope, seed): (Digest, Digest),
+        reply: Ref,
+        request: Option<Batch>,
     ) -> Self {
         let began_at = place.map(|place| place.node);
         let unfinished = Unfinished {
             after: Digest::default(),
-            reply: turn.reply_name(),
+            reply,
             time: now(),
             reasoning: String::new(),
             text: String::new(),
         };
         let unfinished = Arc::new(Mutex::new(unfinished));
         lock(&journal.unfinished).push(unfinished.clone());
-        let (scope, seed) = (turn.request().scope, turn.request().seed);
         let generation = lock(&journal.states).generation;
         let mut recording = Self {
             generation,
@@ -76,12 +74,12 @@ impl Recording {
             seed,
             began_at,
             last: began_at,
-            request: turn.take_batch(),
+            request,
             bulk_permit: None,
             is_accepted: false,
             request_receipt: None,
             unfinished,
-            folds: 0,
+            keys: Vec::new(),
         };
         if recording.request.as_ref().is_some_and(is_bulky) {
             match BULKY_REQUESTS.try_acquire() {
@@ -107,6 +105,10 @@ impl Recording {
         self.is_accepted = true;
     }
 
+    pub fn adds_request(&self) -> bool {
+        self.request.is_some() || self.request_receipt.is_some()
+    }
+
     pub fn has_queued_request(&self) -> bool {
         self.request.is_none()
     }
@@ -126,68 +128,65 @@ impl Recording {
         ]);
         let is_bulky = is_bulky(&batch);
         self.bulk_permit = None;
-        self.request_receipt = Some(self.queue(id, batch, true, None));
+        self.request_receipt = Some(self.queue(id, batch, true));
         if is_bulky {
             self.journal.writer.wake();
         }
     }
 
-    pub fn add_text(&self, text: &str) {
-        lock(&self.unfinished).text.push_str(text);
+    /// Adds to what people see of the round that is being relayed.
+    pub fn show(&self, text: &str, reasoning: &str) {
+        let mut unfinished = lock(&self.unfinished);
+        unfinished.text += text;
+        unfinished.reasoning += reasoning;
     }
 
-    pub fn add_reasoning(&self, text: &str) {
-        lock(&self.unfinished).reasoning.push_str(text);
-    }
-
-    /// The text of the round so far.
-    pub fn text(&self) -> String {
-        lock(&self.unfinished).text.clone()
-    }
-
-    /// Stores what has happened so far in a reply that goes on.
-    pub async fn store(&mut self, turn: &mut Turn) -> Result<(), StoreError> {
-        let Some(batch) = turn.take_batch() else {
-            return Ok(());
-        };
-        self.append(batch, None, turn.context()).await
-    }
-
-    /// Stores the end of the reply, and keeps the state for the next request.
-    pub async fn finish(&mut self, mut turn: Box<Turn>, bill: Bill) -> Result<(), StoreError> {
-        if let Some(batch) = turn.take_batch() {
-            let keys = batch.keys.clone();
-            self.append(batch, Some(bill), turn.context()).await?;
-            self.keep_state(keys, turn);
+    /// Returns once `batch` is in the store.
+    pub async fn store(&mut self, mut batch: Batch) -> Result<(), StoreError> {
+        self.queue_request();
+        self.confirm_request().await?;
+        let folded = std::mem::take(&mut batch.folded);
+        self.queue(self.next_id(), batch, false).outcome().await?;
+        if !folded.is_empty() {
+            let store = self.journal.store.clone();
+            // A search indexes what is missing, so a failure here costs only time.
+            tokio::task::spawn_blocking(move || {
+                store
+                    .index(&folded)
+                    .inspect_err(|error| log::warn!("{error}"))
+            });
         }
         Ok(())
     }
 
-    /// Whether what is not irreplaceable may be stored behind the response. Another replica may get
-    /// the next request, and it cannot wait for this one's queue.
+    /// Whether the end of a reply may be stored behind the response. Another replica may get the next
+    /// request, and it cannot wait for this one's queue.
     pub fn can_finish_late(&self) -> bool {
         !self.journal.store.is_shared()
     }
 
-    /// As [`Recording::finish`], for a turn that has ended plainly.
-    pub fn finish_late(&mut self, mut turn: Box<Turn>, bill: Bill) {
-        if let Some(batch) = turn.take_batch() {
-            let keys = batch.keys.clone();
-            self.queue_request();
-            self.queue(self.next_id(), batch, false, Some(bill));
-            self.keep_state(keys, turn);
+    /// Queues what is left of a complete reply, and keeps its state for the next request.
+    pub fn finish(&mut self, turn: Box<Turn>) -> (Bill, Option<Receipt>) {
+        let Finished { bill, batch, state } = turn.finish();
+        self.queue_request();
+        let receipt = batch.map(|batch| self.queue(self.next_id(), batch, false));
+        let (keys, mut states) = (std::mem::take(&mut self.keys), lock(&self.journal.states));
+        let is_current = !keys.is_empty() && states.generation == self.generation;
+        if let Some(node) = self.last.filter(|_| is_current) {
+            states.insert(node, self.began_at, keys, Arc::new(state));
         }
+        (bill, receipt)
     }
 
-    pub fn journal(&self) -> &Journal {
-        &self.journal
-    }
-
-    fn keep_state(&self, keys: Vec<Digest>, turn: Box<Turn>) {
-        let mut states = lock(&self.journal.states);
-        if let Some(node) = self.last.filter(|_| states.generation == self.generation) {
-            states.insert(node, self.began_at, keys, Arc::new(turn.into_state()));
+    /// As [`Recording::finish`], and returns once it is stored.
+    pub async fn finish_now(&mut self, turn: Box<Turn>) -> Result<Bill, StoreError> {
+        self.queue_request();
+        self.confirm_request().await?;
+        let (bill, receipt) = self.finish(turn);
+        if let Some(receipt) = receipt {
+            receipt.outcome().await?;
         }
+        Ok(bill)
     }
 
     fn next_id(&self) -> Digest {
@@ -202,43 +201,15 @@ impl Recording {
         }
     }
 
-    async fn append(
-        &mut self,
-        batch: Batch,
-        bill: Option<Bill>,
-        context: &Context,
-    ) -> Result<(), StoreError> {
-        self.queue_request();
-        let folded = newly_folded(&batch, context);
-        let waits = batch.is_irreplaceable || !self.can_finish_late();
-        if waits {
-            self.confirm_request().await?;
-        }
-        let receipt = self.queue(self.next_id(), batch, false, bill);
-        if waits {
-            receipt.outcome().await?;
-        }
-        if !folded.is_empty() {
-            let store = self.journal.store.clone();
-            // A search indexes what is missing, so a failure here costs only time.
-            tokio::task::spawn_blocking(move || {
-                store
-                    .index(&folded)
-                    .inspect_err(|error| log::warn!("{error}"))
-            });
-        }
-        Ok(())
-    }
-
-    fn queue(&mut self, id: Digest, batch: Batch, is_request: bool, bill: Option<Bill>) -> Receipt {
-        self.folds += batch.folds();
+    fn queue(&mut self, id: Digest, batch: Batch, is_request: bool) -> Receipt {
+        let bill = batch.bill;
+        self.keys.clone_from(&batch.keys);
         let node = NewNode {
             id,
             parent: self.last.replace(id),
             origin: self.origin.clone(),
             batch,
             is_request,
-            bill,
         };
         let mut unfinished = lock(&self.unfinished);
         let stored = self.journal.writer.write(Some(node));
@@ -267,21 +238,4 @@ impl Drop for Recording {
 
 fn is_bulky(batch: &Batch) -> bool {
     batch.parts.len() > MOST_WAITING_PARTS
-}
-
-fn newly_folded(batch: &Batch, context: &Context) -> Vec<Digest> {
-    let mut parts = HashSet::new();
-    for event in &batch.events {
-        if let Event::Compaction(block) = event {
-            parts.insert(block.as_part().digest());
-            parts.extend(
-                block
-                    .steps
-                    .iter()
-                    .flat_map(Clone::clone)
-                    .flat_map(|at| context.slots[at as usize].step.parts()),
-            );
-        }
-    }
-    parts.into_iter().collect()
 }

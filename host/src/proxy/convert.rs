@@ -3,39 +3,54 @@
 use pleat_engine::tokens::Usage;
 use pleat_engine::tools::Declaration;
 use pleat_engine::view::{Content, Entry, Markers, PlacedResult, Reasoning};
-use pleat_engine::{Class, Image, InsertedCalls, Message, Part, Ref, Role, ToolCall, ToolResult};
+use pleat_engine::{
+    Class, Digest, Image, Input, InsertedCalls, Message, Part, Piece, Ref, Request, Role,
+    RoundOutput, ToolCall, ToolResult,
+};
 
-use crate::adapters::wit;
+use crate::adapters::{Adapter, wit};
 
-/// The class of a request that continues a response which pleat made.
-pub fn continuing_class(class: wit::RequestClass) -> Class {
-    match class {
-        wit::RequestClass::Continuation => Class::Turn,
-        // All that changes in it is the id, and the results that are owed.
-        other => self::class(other).unwrap_or(Class::Rewrite),
-    }
-}
+/// Why a request that holds only new messages is not folded.
+pub const KEPT_UPSTREAM: &str = "the upstream keeps the history";
 
-/// The class of a request that pleat manages, or else why it does not.
-pub fn class(class: wit::RequestClass) -> Result<Class, &'static str> {
-    match class {
-        wit::RequestClass::Turn => Ok(Class::Turn),
-        wit::RequestClass::Constrained => Ok(Class::Constrained),
-        wit::RequestClass::Side => Ok(Class::Side),
-        wit::RequestClass::Count => Ok(Class::Count),
-        wit::RequestClass::Rewrite => Ok(Class::Rewrite),
-        wit::RequestClass::Continuation => Err(super::stored::KEPT_UPSTREAM),
-        wit::RequestClass::Untouched => Err("not a turn"),
-    }
-}
-
-pub fn inserted_calls(rule: wit::InsertedCalls) -> InsertedCalls {
-    match rule {
-        wit::InsertedCalls::Anywhere => InsertedCalls::Anywhere,
-        wit::InsertedCalls::AfterUser => InsertedCalls::AfterUser,
-        wit::InsertedCalls::BeforeFinalTurn => InsertedCalls::BeforeFinalTurn,
-        wit::InsertedCalls::Never => InsertedCalls::Never,
-    }
+/// What the engine knows of a request, or else why pleat does not manage it.
+pub fn request(
+    request: wit::Request,
+    adapter: &Adapter,
+    envelope_tokens: u32,
+    (scope, seed): (Digest, Digest),
+) -> Result<Request, &'static str> {
+    let continues = request.continues.is_some();
+    Ok(Request {
+        class: match request.class {
+            wit::RequestClass::Turn => Class::Turn,
+            wit::RequestClass::Constrained => Class::Constrained,
+            wit::RequestClass::Side => Class::Side,
+            wit::RequestClass::Count => Class::Count,
+            wit::RequestClass::Rewrite => Class::Rewrite,
+            wit::RequestClass::Continuation if continues => Class::Turn,
+            wit::RequestClass::Continuation => return Err(KEPT_UPSTREAM),
+            // All that changes in it is the id, and the results that are owed.
+            wit::RequestClass::Untouched if continues => Class::Rewrite,
+            wit::RequestClass::Untouched => return Err("not a turn"),
+        },
+        model: request.model,
+        protocol: adapter.protocol().into(),
+        adapter: adapter.digest().into(),
+        tool_names: request.tool_names,
+        max_output_tokens: request.max_output_tokens,
+        envelope_tokens,
+        inserted_calls: match request.inserted_calls {
+            wit::InsertedCalls::Anywhere => InsertedCalls::Anywhere,
+            wit::InsertedCalls::AfterUser => InsertedCalls::AfterUser,
+            wit::InsertedCalls::BeforeFinalTurn => InsertedCalls::BeforeFinalTurn,
+            wit::InsertedCalls::Never => InsertedCalls::Never,
+        },
+        binds_reasoning: request.binds_reasoning,
+        cache_marker_room: request.cache_marker_room.into(),
+        scope,
+        seed,
+    })
 }
 
 /// `left_out` bytes were cut from the body before this message.
@@ -56,7 +71,7 @@ pub fn message(message: wit::Message, left_out: u32) -> Message {
     }
 }
 
-pub fn part(part: wit::Part) -> Part {
+fn part(part: wit::Part) -> Part {
     let image = |wit::Image { media_type, data }| Image { media_type, data };
     match part {
         wit::Part::Text(text) => Part::Text(text),
@@ -89,13 +104,35 @@ pub fn part(part: wit::Part) -> Part {
     }
 }
 
-pub fn usage(usage: wit::Usage) -> Usage {
-    Usage {
-        input: usage.input_tokens,
-        cache_read: usage.cache_read_tokens,
-        cache_write: usage.cache_write_tokens,
-        output: usage.output_tokens,
-    }
+pub fn input(event: wit::Event) -> Result<Input, wit::Failure> {
+    Ok(match event {
+        wit::Event::Text(wit::Delta { text, frame }) => Input::Piece(Piece::Text { text, frame }),
+        wit::Event::Reasoning(wit::Delta { text, frame }) => {
+            Input::Piece(Piece::Reasoning { text, frame })
+        }
+        wit::Event::ToolCall(wit::CallDelta { name, frame }) => {
+            Input::Piece(Piece::Call { name, frame })
+        }
+        wit::Event::Opaque(frame) => Input::Piece(Piece::Opaque(frame)),
+        wit::Event::Keepalive => Input::Piece(Piece::Keepalive),
+        wit::Event::Usage(usage) => Input::Usage(Usage {
+            input: usage.input_tokens,
+            cache_read: usage.cache_read_tokens,
+            cache_write: usage.cache_write_tokens,
+            output: usage.output_tokens,
+        }),
+        wit::Event::Done(round) => Input::RoundEnded(RoundOutput {
+            // It may be written into a later request, where nothing escapes it.
+            id: round
+                .id
+                .replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), ""),
+            message: round.message,
+            parts: round.parts.into_iter().map(part).collect(),
+            is_cut_short: round.stop == wit::Stop::CutShort,
+            time: crate::journal::now(),
+        }),
+        wit::Event::Error(failure) => return Err(failure),
+    })
 }
 
 pub fn tool(tool: Declaration) -> wit::Tool {

@@ -1,22 +1,31 @@
 //! Why a request ended without a reply.
 
 use std::fmt::Display;
+use std::time::Duration;
 
+use bytes::Bytes;
+use hyper::header::RETRY_AFTER;
 use hyper::{Response, StatusCode};
 use pleat_engine::tools::ArchiveError;
 
 use crate::adapters::{Fault, FaultKind, wit};
+use crate::http::body::ReadError;
 use crate::http::{Body, Overloaded, error_response};
 use crate::store::StoreError;
 use crate::upstream::Unreachable;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
 pub struct Failure {
     pub status: StatusCode,
     /// pleat's own account, fit for the log: it holds no credential and no conversation text.
     pub cause: String,
     /// The error as the upstream gave it, if it was the upstream's.
-    pub upstream: Option<wit::Failure>,
+    pub upstream: Option<Box<wit::Failure>>,
+    /// The adapter's fault, if it was one.
+    pub fault: Option<Box<Fault>>,
+    /// The upstream's own response, if it was an HTTP error.
+    pub response: Option<Box<Response<Bytes>>>,
 }
 
 impl Failure {
@@ -25,6 +34,8 @@ impl Failure {
             status,
             cause: cause.to_string(),
             upstream: None,
+            fault: None,
+            response: None,
         }
     }
 
@@ -36,7 +47,9 @@ impl Failure {
         Self {
             status,
             cause: format!("the upstream reported an error ({status})"),
-            upstream: Some(failure),
+            upstream: Some(Box::new(failure)),
+            fault: None,
+            response: None,
         }
     }
 
@@ -46,7 +59,12 @@ impl Failure {
             message: format!("pleat: {}", self.cause),
             upstream: Vec::new(),
         };
-        self.upstream.clone().unwrap_or_else(own)
+        self.upstream.as_deref().cloned().unwrap_or_else(own)
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        let seconds = self.response.as_ref()?.headers().get(RETRY_AFTER)?;
+        seconds.to_str().ok()?.parse().ok().map(Duration::from_secs)
     }
 
     pub fn plain_response(&self) -> Response<Body> {
@@ -61,7 +79,11 @@ impl From<Fault> for Failure {
         } else {
             StatusCode::BAD_GATEWAY
         };
-        Self::new(status, fault)
+        let failure = Self::new(status, &fault);
+        Self {
+            fault: Some(Box::new(fault)),
+            ..failure
+        }
     }
 }
 
@@ -86,5 +108,22 @@ impl From<Unreachable> for Failure {
 impl From<Overloaded> for Failure {
     fn from(error: Overloaded) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+    }
+}
+
+impl From<ReadError> for Failure {
+    fn from(error: ReadError) -> Self {
+        let (status, hint) = match &error {
+            ReadError::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, " (limits.body_mb)"),
+            ReadError::Overloaded(_) => (StatusCode::SERVICE_UNAVAILABLE, ""),
+            ReadError::Broken(cause) if cause.kind() == std::io::ErrorKind::TimedOut => {
+                (StatusCode::REQUEST_TIMEOUT, "")
+            }
+            ReadError::Broken(_) => (StatusCode::BAD_REQUEST, ""),
+        };
+        Self::new(
+            status,
+            format_args!("cannot read the request's body: {error}{hint}"),
+        )
     }
 }

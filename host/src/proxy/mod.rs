@@ -1,39 +1,22 @@
-//! The proxy: decides what a request gets, and runs the loop for those that pleat manages.
-//!
-//! ```text
-//! client -> arrival -> admission (reading, journal) -> engine's plan -> building -> upstream
-//! client <- client  <- rounds (runs context tools, asks again) <- streaming <------'
-//!                      '-> ending, as afterwork
-//! ```
+//! The proxy: decides what a request gets. [`managed`] follows one that an adapter claims.
 
-mod admission;
 mod afterwork;
-mod arrival;
-mod building;
-mod bursts;
-mod client;
-mod convert;
-mod ending;
+pub mod convert;
+pub mod driver;
 mod failure;
-mod intake;
-mod outlet;
-mod reading;
-mod recent;
-mod refusal;
-mod report;
-mod rounds;
+mod managed;
+pub mod request;
+mod request_log;
+mod response;
 mod secrets;
-mod spliced;
-mod stored;
-mod streaming;
 mod tap;
-mod wrapping;
 
 use std::sync::Arc;
 
 use hyper::body::Incoming;
 use hyper::header::{HeaderName, UPGRADE};
 use hyper::{HeaderMap, Method, Request, Response, StatusCode};
+use pleat_engine::Digest;
 
 use crate::access::TOKEN_HEADER;
 use crate::adapters::{Adapter, Registry};
@@ -43,9 +26,12 @@ use crate::journal::Journal;
 use crate::runs::Runs;
 use crate::upstream::{Upstreams, remove_hop_headers};
 use afterwork::Afterwork;
-use failure::Failure;
-use recent::RecentRequests;
-use report::Report;
+pub use failure::Failure;
+use managed::Managed;
+use request::RequestCache;
+use request_log::RequestLog;
+pub use response::Burst;
+use response::{Downstream, outlet};
 pub use tap::{Exchange, Observer, UpstreamResponse};
 
 const ADAPTER_HEADER: HeaderName = HeaderName::from_static("x-pleat-adapter");
@@ -62,12 +48,14 @@ pub struct Proxy {
     observers: Vec<Box<dyn Observer>>,
     upstreams: Upstreams,
     load: Arc<Load>,
-    recent: RecentRequests,
+    requests: RequestCache,
 }
 
 /// A request on its way to the upstream, but for its body.
 struct Forward {
     tenant: Arc<str>,
+    /// The tenant and the upstream's origin. Nothing is shared between scopes.
+    scope: Digest,
     method: Method,
     target: Target,
     /// Without those of the connection, and pleat's own.
@@ -96,7 +84,7 @@ impl Proxy {
             metrics: Default::default(),
             afterwork: Afterwork::default(),
             observers,
-            recent: RecentRequests::start(),
+            requests: RequestCache::start(),
         }))
     }
 
@@ -110,20 +98,23 @@ impl Proxy {
             return response;
         }
         let (mut head, incoming) = request.into_parts();
-        let mut report = Report::new(&head.method, self.metrics.of(&tenant));
-        report.run = head.extensions.remove();
+        let mut log = RequestLog::new(&head.method, self.metrics.of(&tenant));
+        log.run = head.extensions.remove();
         let (adapter, forward) = match self.route(tenant, head) {
             Ok((adapter, Ok(forward))) => (adapter, forward),
             Ok((Some(adapter), Err(failure))) => {
-                return refuse(adapter, report.failed(&failure)).await;
+                log.failed(&failure);
+                let keepalive = self.config.keepalive;
+                let refuse = |outlet| Downstream::new(adapter, outlet, keepalive).fail(failure);
+                return outlet::respond(refuse).await;
             }
             Ok((None, Err(failure))) | Err(failure) => {
-                return report.failed(&failure).plain_response();
+                return log.failed(&failure).plain_response();
             }
         };
-        report.origin.clone_from(&forward.target.origin);
+        log.origin.clone_from(&forward.target.origin);
         let permit = forward.permit.clone();
-        let response = self.forward(forward, adapter, incoming, report).await;
+        let response = self.forward(forward, adapter, incoming, log).await;
         response.map(|body| body::holding(body, permit))
     }
 
@@ -132,18 +123,25 @@ impl Proxy {
         forward: Forward,
         adapter: Option<Arc<Adapter>>,
         incoming: Body,
-        mut report: Report,
+        mut log: RequestLog,
     ) -> Response<Body> {
         let Some(adapter) = adapter else {
             let relayed = self
-                .relay(forward, incoming, &mut report, "no adapter was used")
+                .relay(&forward, incoming, &mut log, "no adapter was used")
                 .await;
-            return relayed.unwrap_or_else(|failure| report.failed(&failure).plain_response());
+            return relayed.unwrap_or_else(|failure| log.failed(&failure).plain_response());
         };
         let name = adapter.header_value();
-        let mut response =
-            outlet::respond(|outlet| intake::run(self, adapter, forward, incoming, outlet, report))
-                .await;
+        let serve = |outlet| {
+            let managed = Managed {
+                downstream: Downstream::new(adapter, outlet, self.config.keepalive),
+                proxy: self,
+                forward,
+                log,
+            };
+            managed.serve(incoming)
+        };
+        let mut response = outlet::respond(serve).await;
         response.headers_mut().insert(ADAPTER_HEADER, name);
         response
     }
@@ -190,6 +188,7 @@ impl Proxy {
                 .map_err(|error| bad_request(&error))?
         };
         let forward = self.admit(&target).map(|permit| Forward {
+            scope: Digest::of(&[tenant.as_bytes(), target.origin.as_bytes()]),
             tenant,
             method: head.method,
             target,
@@ -214,30 +213,24 @@ impl Proxy {
     /// Passes a request on and its response back, both untouched.
     async fn relay(
         &self,
-        forward: Forward,
+        forward: &Forward,
         body: Body,
-        report: &mut Report,
+        log: &mut RequestLog,
         why: &'static str,
     ) -> Result<Response<Body>, Failure> {
-        report.passed_by = Some(why);
+        log.passed_by = Some(why);
         let response = self
             .upstreams
-            .send(forward.method, &forward.target, forward.headers, body)
+            .send(
+                forward.method.clone(),
+                &forward.target,
+                forward.headers.clone(),
+                body,
+            )
             .await?;
-        report.status = Some(response.status());
+        log.status = Some(response.status());
         Ok(relayed(response))
     }
-}
-
-/// Tells the client of `failure` in its own protocol.
-async fn refuse(adapter: Arc<Adapter>, failure: &Failure) -> Response<Body> {
-    let failure = Failure::new(failure.status, &failure.cause);
-    outlet::respond(|outlet| async move {
-        client::Connection::new(adapter, outlet)
-            .fail(&failure)
-            .await;
-    })
-    .await
 }
 
 fn relayed(mut response: Response<Incoming>) -> Response<Body> {

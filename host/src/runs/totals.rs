@@ -3,7 +3,7 @@
 use std::fmt;
 
 use pleat_engine::bill::Bill;
-use pleat_engine::tokens::rounded;
+use pleat_engine::tokens::rounded_sum;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,7 +52,10 @@ impl fmt::Display for Totals {
             (1, _) => f.write_str("1 turn")?,
             (turns, _) => write!(f, "{turns} turns")?,
         }
-        let (sent, unfolded) = (rounded(self.sent_tokens), rounded(self.unfolded_tokens));
+        let (sent, unfolded) = (
+            rounded_sum(self.sent_tokens),
+            rounded_sum(self.unfolded_tokens),
+        );
         write!(f, ", {sent} tokens sent for {unfolded} unfolded")?;
         if self.unfolded_cost > 0.0 {
             let change = (self.cost / self.unfolded_cost - 1.0) * 100.0;

@@ -31,8 +31,6 @@ pub struct NewNode {
     pub batch: Batch,
     /// The node holds what a request added to the history, and nothing of its reply.
     pub is_request: bool,
-    /// On the last node of a reply.
-    pub bill: Option<Bill>,
 }
 
 #[derive(Debug)]
@@ -145,7 +143,7 @@ fn append(connection: &mut dyn Connection, node: &NewNode) -> Result<()> {
             node.batch.time.into(),
             events.as_str().into(),
             checksum(node.id, node.parent, &events).into(),
-            node.bill.as_ref().map(Value::json).into(),
+            node.batch.bill.as_ref().map(Value::json).into(),
         ],
     )?;
     for key in &node.batch.keys {
@@ -190,7 +188,7 @@ fn conversation_for(connection: &mut dyn Connection, node: &NewNode) -> Result<S
 }
 
 fn advance(connection: &mut dyn Connection, conversation: &str, node: &NewNode) -> Result<()> {
-    let bill = node.bill.unwrap_or_default();
+    let bill = node.batch.bill.unwrap_or_default();
     connection.query(
         "UPDATE conversations SET head = ?2, retry_from = ?3, updated = ?4, model = ?5, adapter = ?6,
              requests = requests + ?7, folds = folds + ?8, sent_tokens = sent_tokens + ?9,
@@ -205,7 +203,7 @@ fn advance(connection: &mut dyn Connection, conversation: &str, node: &NewNode) 
             node.batch.time.into(),
             node.origin.model.as_str().into(),
             node.origin.adapter.as_str().into(),
-            u32::from(node.bill.is_some()).into(),
+            u32::from(node.batch.bill.is_some()).into(),
             node.batch.folds().into(),
             bill.usage.context().into(),
             bill.usage.cache_read.into(),

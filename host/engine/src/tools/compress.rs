@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Dispatcher, ToolOutput, arguments};
+use super::{ToolJob, ToolOutput, arguments};
 use crate::folding::{Author, Summary};
 use crate::journal::{Block, Item};
 use crate::part::opening_of;
@@ -16,8 +16,8 @@ use crate::{BlockId, Target};
 const SHAPE: &str = r#"Send {"content":[{"startId":"…","endId":"…","summary":"…"}]}."#;
 const REFUSED: &str = "a fold was refused";
 
-pub(super) fn run(dispatcher: &mut Dispatcher, arguments: &str) -> ToolOutput {
-    let Some(author) = dispatcher.author else {
+pub(super) fn run(job: &mut ToolJob, arguments: &str) -> ToolOutput {
+    let Some(author) = job.author else {
         return ToolOutput::refusal(
             "Nothing can be folded during this request. Answer it as it stands.".into(),
             REFUSED,
@@ -30,10 +30,7 @@ pub(super) fn run(dispatcher: &mut Dispatcher, arguments: &str) -> ToolOutput {
         Ok(ranges) => ranges,
         Err(problem) => {
             return ToolOutput::refusal(
-                format!(
-                    "{problem} {SHAPE} {}",
-                    dispatcher.survey().what_would_work()
-                ),
+                format!("{problem} {SHAPE} {}", job.survey().what_would_work()),
                 REFUSED,
             );
         }
@@ -41,18 +38,18 @@ pub(super) fn run(dispatcher: &mut Dispatcher, arguments: &str) -> ToolOutput {
 
     let (mut lines, mut deeds) = (Vec::new(), Vec::new());
     for range in &ranges {
-        match fold(&dispatcher.survey(), range, author) {
+        match fold(&job.survey(), range, author) {
             Ok(Folded { block, deed, kept }) => {
                 lines.push(format!("Done: {deed}.{kept}"));
                 deeds.push(deed);
-                dispatcher.context.fold(&block, 0);
-                dispatcher.made.push(block);
+                job.context.fold(&block, 0);
+                job.ran.blocks.push(block);
             }
             Err(reason) => lines.push(format!("Not folded: {reason}.")),
         }
     }
     if deeds.len() < ranges.len() {
-        lines.push(dispatcher.survey().what_would_work());
+        lines.push(job.survey().what_would_work());
     }
     if deeds.is_empty() {
         ToolOutput::refusal(lines.join("\n"), REFUSED)

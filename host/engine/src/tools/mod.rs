@@ -1,4 +1,4 @@
-//! The five context tools, and the one dispatcher that runs them.
+//! The five context tools, and the job that runs them.
 
 mod arguments;
 mod compress;
@@ -187,35 +187,58 @@ impl ToolOutput {
     }
 }
 
-/// Runs one round's calls. Each sees what those before it did.
-pub(crate) struct Dispatcher<'a> {
-    /// A copy of the live context, which the blocks in `made` are already part of.
-    pub context: Context,
-    pub history: &'a History,
-    pub policy: &'a Policy,
-    pub budget: Budget,
+/// One round's calls to pleat's tools. Each sees what those before it did.
+pub struct ToolJob {
+    /// With their places among all the round's calls.
+    pub(crate) calls: Vec<(u32, Tool, ToolCall)>,
+    /// A copy of the live context, which the new blocks become part of.
+    pub(crate) context: Context,
+    pub(crate) history: Arc<History>,
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) budget: Budget,
     /// The estimate of all that is in the request besides the context's items.
-    pub envelope: u32,
-    pub archive: &'a dyn Archive,
+    pub(crate) envelope: u32,
     /// Parts that are not in the archive yet.
-    pub unstored: &'a [(Digest, Part)],
+    pub(crate) unstored: Vec<(Digest, Part)>,
     /// None in a request that may change nothing.
-    pub author: Option<Author>,
-    pub made: Vec<Arc<Block>>,
-    pub deeds: Vec<String>,
+    pub(crate) author: Option<Author>,
+    pub(crate) ran: ToolsRan,
 }
 
-impl Dispatcher<'_> {
-    pub fn run(&mut self, tool: Tool, call: &ToolCall) -> Result<Answer, ArchiveError> {
-        let summaries: Vec<Part> = self.made.iter().map(|block| block.as_part()).collect();
+#[derive(Default)]
+pub struct ToolsRan {
+    pub(crate) answers: Vec<(u32, Answer)>,
+    pub(crate) blocks: Vec<Arc<Block>>,
+    /// What to tell the user.
+    pub(crate) deeds: Vec<String>,
+}
+
+impl ToolJob {
+    pub fn run(mut self, archive: &dyn Archive) -> Result<ToolsRan, ArchiveError> {
+        for (place, tool, call) in std::mem::take(&mut self.calls) {
+            let answer = self.answer(tool, &call, archive)?;
+            self.ran.answers.push((place, answer));
+        }
+        Ok(self.ran)
+    }
+
+    fn answer(
+        &mut self,
+        tool: Tool,
+        call: &ToolCall,
+        archive: &dyn Archive,
+    ) -> Result<Answer, ArchiveError> {
+        let summaries: Vec<Part> = self
+            .ran
+            .blocks
+            .iter()
+            .map(|block| block.as_part())
+            .collect();
         let earlier = self.unstored.iter().map(|(digest, part)| (*digest, part));
         let unstored = earlier
             .chain(summaries.iter().map(|part| (part.digest(), part)))
             .collect();
-        let archive = unstored::WithUnstored {
-            archive: self.archive,
-            unstored,
-        };
+        let archive = unstored::WithUnstored { archive, unstored };
         let output = match tool {
             Tool::Compress => compress::run(self, &call.arguments),
             Tool::Decompress => decompress::run(&self.survey(), &archive, &call.arguments)?,
@@ -223,8 +246,8 @@ impl Dispatcher<'_> {
             Tool::Status => status::run(&self.survey()),
             Tool::Recap => self.recap(&call.arguments),
         };
-        if !self.deeds.contains(&output.deed) {
-            self.deeds.push(output.deed);
+        if !self.ran.deeds.contains(&output.deed) {
+            self.ran.deeds.push(output.deed);
         }
         let (call_id, name) = (call.id.clone(), call.name.clone());
         let result = ToolResult {
@@ -244,8 +267,8 @@ impl Dispatcher<'_> {
     fn survey(&self) -> Survey<'_> {
         Survey::new(
             &self.context,
-            self.history,
-            self.policy,
+            &self.history,
+            &self.policy,
             self.budget,
             self.envelope,
         )

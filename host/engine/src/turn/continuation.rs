@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use super::{Anchor, Outcome, Plan, RoundOutput, Stance, Turn};
+use super::{Anchor, Plan, Stance, Turn};
 use crate::journal::{Context, Event, Link, Mode};
-use crate::tools::{Archive, ArchiveError, Dispatcher, Toolbox};
+use crate::tools::{Toolbox, ToolsRan};
 use crate::view::{self, Entry};
 use crate::{Class, History, Policy, Request, ToolCall, ToolResult, anchor, prompt};
 
@@ -21,7 +21,7 @@ impl Turn {
         request: Request,
         policy: Arc<Policy>,
         time: u64,
-    ) -> Self {
+    ) -> Box<Self> {
         let state = Arc::unwrap_or_clone(anchor.state);
         let (link, setup) = (state.sink().link(id), state.sink().setup.clone());
         let mut turn = Self::idle(state, history, request, policy, time);
@@ -32,11 +32,11 @@ impl Turn {
         turn.stance = Stance::Reading(mode);
         turn.prompt = (turn.request.class != Class::Rewrite).then(|| turn.prompt_text(mode));
         turn.link = Some(link);
-        turn
+        Box::new(turn)
     }
 
     /// Whether the upstream keeps the history.
-    pub fn is_continuation(&self) -> bool {
+    pub(super) fn is_continuation(&self) -> bool {
         self.link.is_some()
     }
 
@@ -61,60 +61,25 @@ impl Turn {
             },
             forbid_tools: is_last && self.mode() == Some(Mode::Tools),
             continues: Some(link.id.clone()),
-            tokens: 0,
+            is_read: self.reads_response(),
         }
     }
 
-    pub(super) fn end_continued_round(
-        &mut self,
-        output: RoundOutput,
-        archive: &dyn Archive,
-    ) -> Result<Outcome, ArchiveError> {
-        let calls = self.calls(&output);
-        let calls_client = calls.iter().any(|(tool, _)| tool.is_none());
-        let mut dispatcher = Dispatcher {
-            context: self.context().clone(),
-            history: &History::default(),
-            policy: &self.policy,
-            budget: self.budget(),
-            envelope: self.envelope_tokens(),
-            archive,
-            unstored: &[],
-            author: None,
-            made: Vec::new(),
-            deeds: Vec::new(),
-        };
-        let mut owed = Vec::new();
-        for (tool, call) in &calls {
-            match tool {
-                Some(_) if output.is_cut_short => owed.push(not_run(call)),
-                Some(tool) => owed.push(dispatcher.run(*tool, call)?.result),
-                None => {}
-            }
-        }
-        let has_own_calls = !owed.is_empty();
-        let continues =
-            has_own_calls && !calls_client && !output.is_cut_short && self.has_rounds_left();
-        let hides_something = has_own_calls || !self.response_keys.is_empty();
-        self.has_spoken |= !output.shown.trim().is_empty() || calls_client;
-        self.response_keys
-            .push(anchor::response_key(self.request.scope, &output.id));
+    pub(super) fn record_link(&mut self, ran: ToolsRan) {
+        let mut answers = ran.answers.into_iter().map(|(_, answer)| answer.result);
+        let own = self.calls().into_iter().filter(|(tool, _)| tool.is_some());
         let link = Link {
-            id: output.id,
-            owed,
-            textual: !output.commands.is_empty(),
+            id: self.round.output.id.clone(),
+            owed: (own.map(|(_, call)| answers.next().unwrap_or_else(|| not_run(&call)))).collect(),
+            textual: !self.round.commands.is_empty(),
         };
-        if !continues {
-            self.is_irreplaceable = hides_something;
+        self.response_keys
+            .push(anchor::response_key(self.request.scope, &link.id));
+        if !self.is_followed() {
             self.record(Event::Link(link.clone()));
             self.batch.keys = self.response_keys.clone();
         }
         self.link = Some(link);
-        Ok(Outcome {
-            marker: None,
-            text: (hides_something && !continues && !self.has_spoken).then_some(prompt::NO_ANSWER),
-            continues,
-        })
     }
 
     /// Only the end of the reply is journalled.

@@ -1,33 +1,35 @@
 //! One client request, from its place in the journal to the end of its reply.
 //!
-//! The host calls [`Turn::begin`] and stores [`Turn::take_batch`]. Then, for each round: it sends
-//! [`Turn::plan`], passes what comes back to [`Turn::end_round`] (or a refusal to
-//! [`Turn::recover`]), and stores the next batch before it lets the client see the outcome.
+//! A [`Turn`] makes every decision and does nothing. Its driver calls [`Turn::poll`], carries out the
+//! [`Action`], tells [`Turn::handle`] what came of it, and polls again until the action is an end.
 
+mod action;
 mod continuation;
 mod plan;
 mod round;
+mod setback;
+mod stream;
 
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
-pub use plan::{Plan, Setback};
-pub use round::{Outcome, RoundOutput};
+pub use action::{Action, Cause, End, Input, Piece, RoundOutput, Setback};
+pub use plan::Plan;
 
 use crate::align::align;
 use crate::anchor::Chain;
-use crate::bill::Baseline;
+use crate::bill::{Baseline, Bill};
 use crate::folding::Author;
 use crate::journal::{Context, Event, Link, Mode, Reducer, Setup, Slot};
 use crate::marker::{Stamp, Wording};
 use crate::policy::{ASSUMED_WINDOW, Budget};
 use crate::survey::Survey;
 use crate::tools::{Tool, Toolbox};
-use crate::{
-    Class, Digest, HeldStep, History, Part, Parts, Policy, Ref, Request, TextFilter, prompt, tokens,
-};
+use crate::{Class, Digest, HeldStep, History, Part, Parts, Policy, Ref, Request, prompt, tokens};
+use stream::OpenRound;
 
 /// The most upstream requests that one client request may cause, retries included.
-pub const MAX_ROUNDS: u32 = 10;
+const MAX_ROUNDS: u32 = 10;
 
 /// The journal's state at the latest reply that a request holds.
 pub struct Anchor {
@@ -48,9 +50,10 @@ pub struct Batch {
     pub parts: Vec<(Digest, Part)>,
     /// Later requests find the state after these events by any of these keys.
     pub keys: Vec<Digest>,
-    /// A later request could not work these events out again from its own history, so they must be
-    /// stored before the client learns of them.
-    pub is_irreplaceable: bool,
+    /// The parts that these events put out of view, for the search index.
+    pub folded: Vec<Digest>,
+    /// Set on the batch that ends a reply.
+    pub bill: Option<Bill>,
 }
 
 impl Batch {
@@ -58,6 +61,14 @@ impl Batch {
         let is_fold = |event: &&Event| matches!(event, Event::Compaction(_));
         self.events.iter().filter(is_fold).count() as u32
     }
+}
+
+/// A turn whose reply is complete.
+pub struct Finished {
+    pub bill: Bill,
+    /// What is left to store. The next request would bring it again, so the client need not wait.
+    pub batch: Option<Batch>,
+    pub state: Reducer<Context>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,6 +93,14 @@ pub struct Turn {
     prompt: Option<String>,
     own_tokens: u32,
     time: u64,
+    actions: VecDeque<Action>,
+    round: OpenRound,
+    is_reading: bool,
+    /// The last round has nothing hidden in it, and is journalled only in [`Turn::finish`].
+    ends_plainly: bool,
+    /// Of each round that ended cleanly.
+    usage: Vec<tokens::Usage>,
+    retries: usize,
     batch: Batch,
     /// Something that only the journal will know has happened in this turn.
     is_irreplaceable: bool,
@@ -96,8 +115,7 @@ pub struct Turn {
     has_spoken: bool,
     /// What pleat did by itself and has not yet told the user.
     untold: Vec<String>,
-    /// The estimate of the round in flight.
-    sent_estimate: u32,
+    sent: plan::Sent,
     /// In a continuation, what the next round continues.
     link: Option<Link>,
     /// The client may continue this reply by the id of any of its rounds.
@@ -107,7 +125,8 @@ pub struct Turn {
 
 impl Turn {
     /// `parts` holds the content of at least those steps that the journal may lack. `time` is in
-    /// milliseconds since 1970.
+    /// milliseconds since 1970. The batch is what the request adds to the journal, if anything; it
+    /// goes before any that the turn asks to store.
     pub fn begin(
         anchor: Option<Anchor>,
         history: Arc<History>,
@@ -115,7 +134,7 @@ impl Turn {
         request: Request,
         policy: Arc<Policy>,
         time: u64,
-    ) -> Result<Self, PartsNeeded> {
+    ) -> Result<(Box<Self>, Option<Batch>), PartsNeeded> {
         let stance = stance(
             &request,
             &policy,
@@ -167,7 +186,8 @@ impl Turn {
                 );
             }
         }
-        Ok(turn)
+        let batch = turn.take_batch();
+        Ok((Box::new(turn), batch))
     }
 
     fn idle(
@@ -182,6 +202,12 @@ impl Turn {
             stance: Stance::Aloof,
             prompt: None,
             own_tokens: 0,
+            actions: VecDeque::new(),
+            round: OpenRound::default(),
+            is_reading: false,
+            ends_plainly: false,
+            usage: Vec::new(),
+            retries: 0,
             batch: Batch::default(),
             is_irreplaceable: false,
             broke_cache: state.sink().just_broken,
@@ -192,7 +218,7 @@ impl Turn {
             said: Box::default(),
             has_spoken: false,
             untold: Vec::new(),
-            sent_estimate: 0,
+            sent: plan::Sent::default(),
             opening_gauge: state.sink().gauge,
             link: None,
             response_keys: Vec::new(),
@@ -204,30 +230,49 @@ impl Turn {
         }
     }
 
+    pub fn poll(&mut self) -> Action {
+        match self.actions.pop_front() {
+            Some(action) => action,
+            None if self.is_reading => Action::Read {
+                may_pass: self.may_pass(),
+            },
+            None => Action::Send(self.plan()),
+        }
+    }
+
+    pub fn handle(&mut self, input: Input) {
+        match input {
+            Input::Accepted if self.reads_response() => self.open_round(),
+            Input::Accepted => self.end(End::Relay),
+            Input::Passed { text, has_content } => self.note_passed(text, has_content),
+            Input::Piece(piece) => self.take_piece(piece),
+            Input::Usage(usage) => self.round.usage = usage,
+            Input::RoundEnded(output) => self.close_round(output),
+            Input::Commands(commands) => self.take_commands(commands),
+            Input::ToolsRan(ran) => self.end_round(ran),
+            Input::Failed(setback) => self.meet(&setback),
+        }
+    }
+
+    /// Call it after [`End::Complete`], at leisure.
+    pub fn finish(mut self: Box<Self>) -> Finished {
+        if self.ends_plainly {
+            self.record_round(Default::default());
+        }
+        let bill = self.bill();
+        let batch = self.take_batch().filter(|batch| !batch.events.is_empty());
+        Finished {
+            bill,
+            batch: batch.map(|batch| Batch {
+                bill: Some(bill),
+                ..batch
+            }),
+            state: self.state,
+        }
+    }
+
     pub fn context(&self) -> &Context {
         self.state.sink()
-    }
-
-    pub fn into_state(self) -> Reducer<Context> {
-        self.state
-    }
-
-    /// Whether this request is a step of a conversation that pleat manages.
-    pub fn writes(&self) -> bool {
-        matches!(self.stance, Stance::Writing(_))
-    }
-
-    /// Whether the model can call pleat's tools, so that the response must be read.
-    pub fn reads_response(&self) -> bool {
-        self.mode().is_some() && !matches!(self.request.class, Class::Count | Class::Rewrite)
-    }
-
-    pub fn request(&self) -> &Request {
-        &self.request
-    }
-
-    pub fn policy(&self) -> &Policy {
-        &self.policy
     }
 
     /// The name that the reply will have.
@@ -235,42 +280,63 @@ impl Turn {
         self.reply
     }
 
-    /// Whether a call by this name is pleat's to run, and so must not reach the client.
-    pub fn owns(&self, tool_name: &str) -> bool {
-        self.own_tool(tool_name).is_some()
-    }
-
-    /// All the names that [`Turn::owns`].
+    /// The tools whose calls are pleat's to run, and must not reach the client.
     pub fn own_tools(&self) -> Vec<String> {
-        let names = self
-            .toolbox
-            .declarations()
-            .into_iter()
-            .map(|tool| tool.name);
-        names.filter(|name| self.owns(name)).collect()
+        let tools = self.toolbox.declarations().into_iter();
+        let names = tools.map(|tool| tool.name);
+        names.filter(|name| self.own_tool(name).is_some()).collect()
     }
 
-    /// The filter for one round's text.
-    pub fn text_filter(&self) -> TextFilter {
-        if self.has_fixed_form() {
-            TextFilter::withholding()
-        } else {
-            TextFilter::new(self.mode() == Some(Mode::Text))
-        }
+    fn end(&mut self, end: End) {
+        self.actions.push_back(Action::End(end));
     }
 
-    /// The client may parse the reply's text, so it must be that of one round alone.
-    fn has_fixed_form(&self) -> bool {
-        self.request.class == Class::Constrained && self.mode() == Some(Mode::Tools)
+    /// Whether this request is a step of a conversation that pleat manages.
+    fn writes(&self) -> bool {
+        matches!(self.stance, Stance::Writing(_))
+    }
+
+    /// Whether the model can call pleat's tools, so that the response must be read.
+    fn reads_response(&self) -> bool {
+        self.mode().is_some() && !matches!(self.request.class, Class::Count | Class::Rewrite)
+    }
+
+    fn store(&mut self) {
+        let batch = self.take_batch();
+        self.actions.extend(batch.map(Action::Store));
     }
 
     /// What has happened since the last batch. None if this request writes nothing.
-    pub fn take_batch(&mut self) -> Option<Batch> {
-        (self.writes() || self.has_link_to_store()).then(|| Batch {
+    fn take_batch(&mut self) -> Option<Batch> {
+        if !self.writes() && !self.has_link_to_store() {
+            return None;
+        }
+        let batch = std::mem::take(&mut self.batch);
+        let mut folded = HashSet::new();
+        for event in &batch.events {
+            if let Event::Compaction(block) = event {
+                let steps = block.steps.iter().flat_map(Clone::clone);
+                folded.extend(steps.flat_map(|at| self.context().slots[at as usize].step.parts()));
+                folded.insert(block.as_part().digest());
+            }
+        }
+        Some(Batch {
             time: self.time,
-            is_irreplaceable: self.is_irreplaceable,
-            ..std::mem::take(&mut self.batch)
+            folded: folded.into_iter().collect(),
+            ..batch
         })
+    }
+
+    fn bill(&self) -> Bill {
+        let baseline = match self.usage.first() {
+            // Without pleat, the request would have been just the same.
+            Some(first) if self.is_continuation() => Baseline {
+                tokens: first.context(),
+                ..Baseline::default()
+            },
+            _ => self.baseline(),
+        };
+        Bill::new(&self.usage, baseline, &self.policy)
     }
 
     /// What the request would have been without pleat.

@@ -1,8 +1,7 @@
 //! What to send in the next round.
 
-use super::{MAX_ROUNDS, Stance, Turn};
+use super::{MAX_ROUNDS, Turn};
 use crate::journal::{Event, Kind, Mode, Note, NoteKind};
-use crate::policy::window_after_overflow;
 use crate::survey::Survey;
 use crate::tools::{Declaration, Tool};
 use crate::view::{Entry, Viewer};
@@ -16,16 +15,17 @@ pub struct Plan {
     pub forbid_tools: bool,
     /// The id of the stored response to continue, in place of the client's.
     pub continues: Option<String>,
-    /// The expected size of the request, in the upstream's tokens.
-    pub tokens: u32,
+    /// The response will be read, not relayed.
+    pub is_read: bool,
 }
 
-/// A refusal that a changed request may get past.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Setback {
-    /// The request is too large, for a window of this size if the upstream named one.
-    Overflow(Option<u32>),
-    StaleReasoning,
+/// The request in flight.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sent {
+    /// Its size before the gauge corrects it, and after.
+    pub estimated: u32,
+    pub tokens: u32,
+    pub forbids_tools: bool,
 }
 
 /// How much of the room for foldable content the safety net leaves in use, so that it is not needed
@@ -34,15 +34,17 @@ const RELIEVED_PERCENT: u64 = 50;
 
 impl Turn {
     /// Whether another upstream request may be sent.
-    pub fn has_rounds_left(&self) -> bool {
+    pub(super) fn has_rounds_left(&self) -> bool {
         self.rounds_sent < MAX_ROUNDS
     }
 
     /// Plans the next upstream request. A retry is planned again, and counts.
-    pub fn plan(&mut self) -> Plan {
+    pub(super) fn plan(&mut self) -> Plan {
         self.rounds_sent += 1;
         if let Some(link) = &self.link {
-            return self.plan_continued(link);
+            let plan = self.plan_continued(link);
+            self.sent.forbids_tools = plan.forbid_tools;
+            return plan;
         }
         let forbid_tools = !self.has_rounds_left() && self.is_mid_reply();
         let mut survey = self.survey();
@@ -70,50 +72,14 @@ impl Turn {
             tools: self.declarations(),
             forbid_tools: forbid_tools && self.mode() == Some(Mode::Tools),
             continues: None,
-            tokens: survey.total,
+            is_read: self.reads_response(),
         };
-        self.sent_estimate = survey.estimated;
+        self.sent = Sent {
+            estimated: survey.estimated,
+            tokens: survey.total,
+            forbids_tools: plan.forbid_tools,
+        };
         plan
-    }
-
-    /// Changes the request so that it may pass. Returns false if nothing can be changed.
-    pub fn recover(&mut self, setback: Setback) -> bool {
-        if !self.has_rounds_left() || self.is_continuation() || self.request.class == Class::Count {
-            return false;
-        }
-        match setback {
-            Setback::StaleReasoning => {
-                let holds_reasoning = self
-                    .history
-                    .steps
-                    .iter()
-                    .flat_map(|step| &step.messages)
-                    .any(|message| message.has_reasoning);
-                let is_tried = self.context().just_broken && self.context().binds_reasoning;
-                let can_help = !is_tried && (holds_reasoning || self.is_mid_reply());
-                if can_help {
-                    self.record(Event::Break { refused: true });
-                }
-                can_help
-            }
-            Setback::Overflow(_) if self.stance == Stance::Aloof => false,
-            Setback::Overflow(limit) => {
-                let refused = self.survey().total;
-                let accepted = self.context().gauge.last_count();
-                let window = window_after_overflow(limit, refused, accepted, &self.request);
-                if self.budget().window.is_none_or(|known| window < known) {
-                    self.record(Event::Window {
-                        model: self.request.model.clone(),
-                        tokens: window,
-                    });
-                }
-                let is_relieved = self.relieve(refused.min(self.budget().safety), 0);
-                if is_relieved && self.stance == Stance::Dormant {
-                    self.take_stance(Stance::Writing(Mode::Text));
-                }
-                is_relieved
-            }
-        }
     }
 
     pub(super) fn declarations(&self) -> Vec<Declaration> {
@@ -209,7 +175,7 @@ impl Turn {
 
     /// Brings the request well below `limit` tokens, as gently as it can, by changes that each free
     /// at least `least`. Returns whether it changed anything.
-    fn relieve(&mut self, limit: u32, least: u32) -> bool {
+    pub(super) fn relieve(&mut self, limit: u32, least: u32) -> bool {
         let budget = self.budget();
         let room = limit
             .saturating_sub(self.survey().fixed_tokens())

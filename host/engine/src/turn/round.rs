@@ -1,152 +1,163 @@
 //! What becomes of a round's output.
 
-use super::Turn;
+use super::stream::OpenRound;
+use super::{Action, End, Piece, Turn};
 use crate::anchor::{self, Reply};
 use crate::history::evidence;
-use crate::journal::{Answer, Ending, Event, Replay};
+use crate::journal::{Ending, Event, Replay};
 use crate::tokens::{self, Reading, Usage};
-use crate::tools::{Archive, ArchiveError, Dispatcher, Tool};
+use crate::tools::{Tool, ToolJob, ToolsRan};
 use crate::{Class, Part, ToolCall, marker, prompt};
 
-/// A round that ended cleanly.
-#[derive(Debug, Default)]
-pub struct RoundOutput {
-    pub id: String,
-    /// The round in the adapter's form.
-    pub message: String,
-    pub parts: Vec<Part>,
-    /// The model ran out of output, so its calls may be incomplete.
-    pub is_cut_short: bool,
-    pub usage: Usage,
-    /// The text that the client was sent.
-    pub shown: String,
-    /// The commands that ended the text, in the text protocol.
-    pub commands: Vec<(Tool, String)>,
-}
-
-impl RoundOutput {
-    fn has_reasoning(&self) -> bool {
-        self.parts
-            .iter()
-            .any(|part| matches!(part, Part::Reasoning(_)))
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Outcome {
-    /// A line that tells the user what pleat did.
-    pub marker: Option<String>,
-    /// Text to send after the marker, because the model has said nothing.
-    pub text: Option<&'static str>,
-    /// The model must be asked again.
-    pub continues: bool,
-}
-
 impl Turn {
-    /// Whether [`Turn::end_round`] will run tools, and so may use the archive.
-    pub fn calls_own_tools(&self, output: &RoundOutput) -> bool {
-        let is_own = |part: &Part| matches!(part, Part::Call(call) if self.owns(&call.name));
-        !output.commands.is_empty() || output.parts.iter().any(is_own)
+    /// The round's calls, each with its tool if that is pleat's.
+    pub(super) fn calls(&self) -> Vec<(Option<Tool>, ToolCall)> {
+        let native = self
+            .round
+            .output
+            .parts
+            .iter()
+            .filter_map(|part| match part {
+                Part::Call(call) => Some((self.own_tool(&call.name), call.clone())),
+                _ => None,
+            });
+        let textual = self.round.commands.iter().map(|(tool, arguments)| {
+            let call = ToolCall {
+                id: String::new(),
+                name: self.toolbox.name(*tool),
+                arguments: arguments.clone(),
+            };
+            (Some(*tool), call)
+        });
+        native.chain(textual).collect()
     }
 
-    /// Whether `output` ends the reply, and leaves nothing to show or to store before it does. Then
-    /// [`Turn::end_round`] can wait until the client has it all.
-    pub fn ends_plainly(&self, output: &RoundOutput) -> bool {
-        !(self.is_irreplaceable
-            || self.is_continuation()
-            || self.is_mid_reply()
-            || self.calls_own_tools(output))
+    /// How many of the round's calls are pleat's, and how many the client's.
+    pub(super) fn count_calls(&self) -> (usize, usize) {
+        let parts = self.round.output.parts.iter();
+        parts.fold(
+            (self.round.commands.len(), 0),
+            |(own, client), part| match part {
+                Part::Call(call) if self.own_tool(&call.name).is_some() => (own + 1, client),
+                Part::Call(_) => (own, client + 1),
+                _ => (own, client),
+            },
+        )
     }
 
-    /// Whether the text that the filter withheld is to be dropped, because another round follows.
-    pub fn discards_text(&self, output: &RoundOutput) -> bool {
-        let only_own = || {
-            let calls = self.calls(output);
-            !calls.is_empty() && calls.iter().all(|(tool, _)| tool.is_some())
+    /// Whether the model is asked again after this round.
+    pub(super) fn is_followed(&self) -> bool {
+        matches!(self.count_calls(), (1.., 0))
+            && !self.round.output.is_cut_short
+            && self.has_rounds_left()
+    }
+
+    pub(super) fn run_tools(&mut self) {
+        self.time = self.round.output.time;
+        let usage = self.round.usage;
+        self.usage.push(Usage {
+            // Some servers report no usage.
+            input: if usage.context() == 0 {
+                self.sent.tokens
+            } else {
+                usage.input
+            },
+            ..usage
+        });
+        let (own, client) = self.count_calls();
+        // A call in a history that the upstream keeps needs a result, whether the model goes on or not.
+        let is_heard = self.has_rounds_left() || client > 0 || self.is_continuation();
+        if own == 0 || self.round.output.is_cut_short || !is_heard {
+            return self.end_round(ToolsRan::default());
+        }
+        let mut context = self.context().clone();
+        if let Some(reading) = self.measure() {
+            context.gauge.record(reading);
+        }
+        let own = |(place, (tool, call)): (u32, (Option<Tool>, _))| Some((place, tool?, call));
+        self.actions.push_back(Action::RunTools(Box::new(ToolJob {
+            calls: (0..).zip(self.calls()).filter_map(own).collect(),
+            context,
+            history: if self.is_continuation() {
+                Default::default()
+            } else {
+                self.history.clone()
+            },
+            policy: self.policy.clone(),
+            budget: self.budget(),
+            envelope: self.envelope_tokens(),
+            unstored: self.batch.parts.clone(),
+            author: self.writes().then(|| self.author()),
+            ran: ToolsRan::default(),
+        })));
+    }
+
+    pub(super) fn end_round(&mut self, ran: ToolsRan) {
+        let (own, client) = self.count_calls();
+        let is_followed = self.is_followed();
+        let hides_something = own > 0 || self.usage.len() > 1;
+        self.has_spoken |= !self.round.shown.trim().is_empty() || client > 0;
+        self.is_irreplaceable |= hides_something;
+        self.ends_plainly = !self.is_irreplaceable && !self.is_continuation();
+        if self.ends_plainly {
+            return self.complete();
+        }
+        let marker = if self.is_continuation() {
+            self.record_link(ran);
+            None
+        } else {
+            self.record_round(ran)
         };
-        self.has_fixed_form() && only_own() && !output.is_cut_short && self.has_rounds_left()
-    }
-
-    /// Ends a reply whose last round the upstream refused, as servers do that cannot forbid tools.
-    pub fn concede(&self) -> Outcome {
-        Outcome {
-            marker: None,
-            text: (!self.has_spoken).then_some(prompt::NO_ANSWER),
-            continues: false,
+        if is_followed {
+            self.store();
+        } else if self.is_irreplaceable {
+            self.store_end();
+        }
+        let marker = marker.map(|line| Action::Emit(Piece::Marker(line)));
+        self.actions.extend(marker);
+        if !is_followed {
+            if hides_something && !self.has_spoken {
+                self.say(prompt::NO_ANSWER.into());
+            }
+            self.complete();
         }
     }
 
-    pub fn has_announcement(&self) -> bool {
-        !self.untold.is_empty()
+    pub(super) fn store_end(&mut self) {
+        self.batch.bill = Some(self.bill());
+        self.store();
     }
 
-    /// The marker for what pleat did by itself, to send ahead of the round's content once the next
-    /// batch is stored.
-    pub fn announce(&mut self) -> Option<String> {
-        let deeds = std::mem::take(&mut self.untold);
-        self.marker(&deeds)
+    pub(super) fn complete(&mut self) {
+        let earlier = self.usage.iter().rev().skip(1);
+        self.end(End::Complete {
+            earlier_output_tokens: earlier.fold(0, |sum, usage| usage.output.saturating_add(sum)),
+        });
     }
 
-    /// Journals the round, and runs its calls to pleat's tools.
-    pub fn end_round(
-        &mut self,
-        output: RoundOutput,
-        archive: &dyn Archive,
-        time: u64,
-    ) -> Result<Outcome, ArchiveError> {
-        self.time = time;
-        if self.is_continuation() {
-            return self.end_continued_round(output, archive);
-        }
+    /// Journals the round. Returns the marker for what its tools did.
+    pub(super) fn record_round(&mut self, ran: ToolsRan) -> Option<String> {
+        let (calls, continues, reading) = (self.calls(), self.is_followed(), self.measure());
+        let lacks_reasoning = !self.round.has_reasoning();
+        let OpenRound {
+            output,
+            shown,
+            usage,
+            commands,
+            ..
+        } = std::mem::take(&mut self.round);
         if !output.id.is_empty() {
             self.response_keys
                 .push(anchor::response_key(self.request.scope, &output.id));
         }
-        let calls = self.calls(&output);
         let client_ids: Vec<String> = calls
             .iter()
             .filter(|(tool, _)| tool.is_none())
             .map(|(_, call)| call.id.clone())
             .collect();
-        let has_own_calls = calls.len() > client_ids.len();
-        let runs_tools = has_own_calls
-            && !output.is_cut_short
-            && (self.has_rounds_left() || !client_ids.is_empty());
-        let continues = runs_tools && client_ids.is_empty();
-        let needs_replay = has_own_calls || self.is_mid_reply();
-
-        self.said.push(&output.shown);
-        self.has_spoken |= !output.shown.trim().is_empty() || !client_ids.is_empty();
-        let lacks_reasoning = !output.has_reasoning();
-        let reading = self.measure(&output);
-        let mut dispatcher = runs_tools.then(|| Dispatcher {
-            context: self.context().clone(),
-            history: &self.history,
-            policy: &self.policy,
-            budget: self.budget(),
-            envelope: self.envelope_tokens(),
-            archive,
-            unstored: &self.batch.parts,
-            author: self.writes().then(|| self.author()),
-            made: Vec::new(),
-            deeds: Vec::new(),
-        });
-        let mut answers: Vec<(usize, Answer)> = Vec::new();
-        if let Some(dispatcher) = &mut dispatcher {
-            if let Some(reading) = reading {
-                dispatcher.context.gauge.record(reading);
-            }
-            for (index, (tool, call)) in calls.iter().enumerate() {
-                if let Some(tool) = tool {
-                    answers.push((index, dispatcher.run(*tool, call)?));
-                }
-            }
-        }
-        let (blocks, deeds) = dispatcher.map_or_else(Default::default, |dispatcher| {
-            (dispatcher.made, dispatcher.deeds)
-        });
-
-        let marker = self.marker(&deeds);
+        let needs_replay = calls.len() > client_ids.len() || self.is_mid_reply();
+        self.said.push(&shown);
+        let marker = self.marker(&ran.deeds);
         let text = (needs_replay && !continues && !self.has_spoken).then_some(prompt::NO_ANSWER);
         self.said.push(text.unwrap_or_default());
 
@@ -155,7 +166,7 @@ impl Turn {
             .iter()
             .any(|part| matches!(part, Part::Other(_)));
         self.record(Event::RoundBegin { step: self.reply });
-        self.record_content(output.parts, &output.shown, text);
+        self.record_content(output.parts, &shown, text);
         for (tool, mut call) in calls {
             if tool.is_none() {
                 // The client's calls are among the round's parts already.
@@ -163,31 +174,27 @@ impl Turn {
             }
             self.record(Event::ToolCall { tool, call });
         }
-        for (call, answer) in answers {
-            self.record(Event::ToolResult {
-                call: call as u32,
-                answer,
-            });
+        for (call, answer) in ran.answers {
+            self.record(Event::ToolResult { call, answer });
         }
         let replay = needs_replay.then(|| Replay {
             protocol: self.request.protocol.clone(),
             id: output.id,
             message: output.message.into(),
-            shown: output.shown,
+            shown,
             lacks_reasoning,
             added: text.unwrap_or_default().into(),
-            textual: !output.commands.is_empty(),
+            textual: !commands.is_empty(),
             has_opaque_parts,
         });
-        self.is_irreplaceable |= needs_replay;
         self.record(Event::RoundEnd(Ending {
             said: self.said.digest(),
-            usage: output.usage,
+            usage,
             reading,
             replay,
         }));
-        if !blocks.is_empty() {
-            blocks
+        if !ran.blocks.is_empty() {
+            ran.blocks
                 .into_iter()
                 .for_each(|block| self.record(Event::Compaction(block)));
             self.record_break();
@@ -206,33 +213,11 @@ impl Turn {
             }
             self.batch.keys.append(&mut self.response_keys);
         }
-        Ok(Outcome {
-            marker,
-            text,
-            continues,
-        })
-    }
-
-    pub(super) fn calls(&self, output: &RoundOutput) -> Vec<(Option<Tool>, ToolCall)> {
-        let native = output.parts.iter().filter_map(|part| match part {
-            Part::Call(call) => Some((self.own_tool(&call.name), call.clone())),
-            _ => None,
-        });
-        let textual = output.commands.iter().map(|(tool, arguments)| {
-            (
-                Some(*tool),
-                ToolCall {
-                    id: String::new(),
-                    name: self.toolbox.name(*tool),
-                    arguments: arguments.clone(),
-                },
-            )
-        });
-        native.chain(textual).collect()
+        marker
     }
 
     /// A marker would spoil forced output, and a side request's answer is not read by the user.
-    fn marker(&mut self, deeds: &[String]) -> Option<String> {
+    pub(super) fn marker(&mut self, deeds: &[String]) -> Option<String> {
         if deeds.is_empty() || !self.writes() || self.request.class == Class::Constrained {
             return None;
         }
@@ -270,7 +255,7 @@ impl Turn {
         for part in parts {
             match &part {
                 Part::Text(text) | Part::Reasoning(text) if text.trim().is_empty() => {}
-                Part::Call(call) if self.owns(&call.name) => {}
+                Part::Call(call) if self.own_tool(&call.name).is_some() => {}
                 _ => {
                     let digest = part.digest();
                     self.record(Event::Content {
@@ -283,19 +268,20 @@ impl Turn {
         }
     }
 
-    fn measure(&self, output: &RoundOutput) -> Option<Reading> {
+    fn measure(&self) -> Option<Reading> {
+        let OpenRound { output, usage, .. } = &self.round;
         let estimated: u32 =
             output.parts.iter().map(Part::tokens).sum::<u32>() + tokens::PER_MESSAGE;
         // Reasoning that the response does not carry is billed, but never returns to the context.
-        let kept = if output.has_reasoning() {
-            output.usage.output
+        let kept = if self.round.has_reasoning() {
+            usage.output
         } else {
-            output.usage.output.min(2 * estimated + 100)
+            usage.output.min(2 * estimated + 100)
         };
         let reading = Reading {
-            counted: output.usage.context().saturating_add(kept),
-            estimated: self.sent_estimate.saturating_add(estimated),
+            counted: usage.context().saturating_add(kept),
+            estimated: self.sent.estimated.saturating_add(estimated),
         };
-        (output.usage.context() > 0).then_some(reading)
+        (usage.context() > 0).then_some(reading)
     }
 }

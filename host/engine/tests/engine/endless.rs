@@ -1,6 +1,5 @@
 //! A conversation dozens of windows long.
 
-use pleat_engine::tools::Tool;
 use serde_json::json;
 
 use crate::driver::{Chat, Output, Seen};
@@ -32,16 +31,13 @@ fn play(model: fn(&Seen) -> Output) -> Chat {
 
     let mut reader = chat.clone();
     reader.policy.window = Some(10_000_000);
-    let commands = (0..STEPS)
-        .map(|step| (Tool::Decompress, format!("m{}", step + 2)))
-        .collect();
-    let served = reader.play([
-        Output {
-            commands,
-            ..Output::default()
-        },
-        Output::say("Read."),
-    ]);
+    let opening = (0..STEPS).fold(Output::default(), |output, step| {
+        output.call(
+            "decompress",
+            serde_json::json!({"blockId": format!("m{}", step + 2)}),
+        )
+    });
+    let served = reader.play([opening, Output::say("Read.")]);
     let text = served.last().text();
     let filler = "the build goes on and on\n".repeat(chat.output_bytes / 25);
     for step in 0..STEPS {

@@ -1,7 +1,6 @@
 //! Folds under a client that moves its file messages, as aider does.
 
 use pleat_engine::journal::Kind;
-use pleat_engine::tools::Tool;
 use pleat_engine::{Message, Role};
 use serde_json::json;
 
@@ -54,7 +53,7 @@ impl Editor {
         let [start, end] = [1, slots.len() - 4].map(|at| slots[at].step.name.to_string());
         let range = json!([{"startId": start, "endId": end, "summary": summary}]);
         self.ask(Some(Output {
-            commands: vec![(Tool::Compress, range.to_string())],
+            commands: vec![("compress".into(), range.to_string())],
             ..Output::default()
         }));
         assert!(self.shows(summary));

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fastrand::Rng;
 use pleat_engine::journal::{Event, Item, Kind};
-use pleat_engine::{Digest, Message, Part, Role, Setback};
+use pleat_engine::{Cause, Digest, Message, Part, Role};
 use serde_json::json;
 
 use crate::driver::{CallIds, Chat, Output, Seen, text_message};
@@ -70,7 +70,7 @@ impl World {
             5 => Output::say("Let me see.").call("search_context", json!({"query": "output"})),
             6 => Output::default().call("decompress", json!({"blockId": "b1"})),
             7 => Output::say(&self.words("Half of")).broken_off(),
-            8 if self.rng.u8(0..4) == 0 => Output::refuse(Setback::Overflow(None)),
+            8 if self.rng.u8(0..4) == 0 => Output::refuse(Cause::Overflow(None)),
             8..12 => Output::say(&self.words("Done")),
             12 => Output::work().call("bash", json!({"command": "ls"})),
             13 => Output::work().with(Part::Reasoning("Hmm.".into())),

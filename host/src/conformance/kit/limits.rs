@@ -2,8 +2,8 @@
 
 use anyhow::{Context, ensure};
 
+use super::declined;
 use super::requests::{as_sent, read_back};
-use crate::adapters::FaultKind;
 use crate::conformance::play::{Additions, Parsed};
 
 const LARGE_REQUEST_BYTES: usize = 1 << 20;
@@ -59,9 +59,11 @@ async fn feed(parsed: &Parsed<'_>, bytes: &[u8]) -> anyhow::Result<()> {
     guest.classify_error(400, bytes).await?;
     for response in parsed.exchange.responses.iter().take(1) {
         let garbled = response.with_chunks(vec![bytes.to_vec().into()]);
-        if let Err(fault) = parsed.answer(&[&garbled]).await {
-            ensure!(matches!(fault.kind, FaultKind::Unreadable(_)), fault);
-        }
+        parsed
+            .hear(&garbled)
+            .await
+            .map(drop)
+            .or_else(|fault| declined(fault.into()))?;
     }
     Ok(())
 }

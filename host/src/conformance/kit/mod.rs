@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::play::Parsed;
 use super::{Fixture, difference};
-use crate::adapters::Adapter;
+use crate::adapters::{Adapter, Fault, FaultKind};
 
 const DIFFERENCES_SHOWN: usize = 3;
 
@@ -27,10 +27,10 @@ pub struct Verdict {
 
 /// What `adapter` reads in a fixture, in the form of its `expect`.
 pub async fn reading(adapter: &Adapter, fixture: &Fixture) -> anyhow::Result<Value> {
-    Ok(Parsed::new(adapter, &fixture.exchange())
+    Parsed::new(adapter, &fixture.exchange())
         .await?
         .reading()
-        .await?)
+        .await
 }
 
 /// Runs the checks that need no fixture.
@@ -86,10 +86,10 @@ pub async fn check(adapter: &Adapter, fixture: &Fixture) -> Vec<Verdict> {
             responses::chunk_boundaries(&parsed, response).await,
         ));
         let finished = parsed
-            .answer(&[response])
+            .hear(response)
             .await
             .ok()
-            .and_then(|(mut heard, _)| heard.pop()?.round);
+            .and_then(|heard| heard.round);
         let Some(round) = finished else { continue };
         verdicts.extend([
             verdict("one round", responses::one_round(&parsed, response).await),
@@ -117,6 +117,17 @@ fn verdict(check: &'static str, result: anyhow::Result<()>) -> Verdict {
     Verdict {
         check,
         failure: result.err().map(|error| format!("{error:#}")),
+    }
+}
+
+/// An adapter may decline bad input, and must not fail on it in any other way.
+fn declined(error: anyhow::Error) -> anyhow::Result<()> {
+    match error.downcast_ref() {
+        Some(Fault {
+            kind: FaultKind::Unreadable(_),
+            ..
+        }) => Ok(()),
+        _ => Err(error),
     }
 }
 

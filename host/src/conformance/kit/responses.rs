@@ -2,15 +2,16 @@
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{json_of, same, text};
-use crate::adapters::{Adapter, FaultKind, wit};
-use crate::conformance::play::{Heard, MARKER, Parsed};
+use super::{declined, json_of, same, text};
+use crate::adapters::{Adapter, wit};
+use crate::conformance::play::{Heard, Parsed, Played};
 use crate::proxy::UpstreamResponse;
 
 /// Besides being cut at every byte at once, a response is cut in two at this many places.
 const TWO_WAY_CUTS: usize = 64;
+const MARKER: &str = "[pleat] ";
 
 /// Reads, as if an upstream had sent them, bytes that the adapter wrote for the client.
 async fn read_back(
@@ -26,7 +27,7 @@ async fn read_back(
         content_type: content_type.to_owned(),
         chunks: vec![sent.into()],
     };
-    let heard = parsed.open_reply().await?.round(&response, true).await;
+    let heard = parsed.hear(&response).await;
     let heard = heard.context("the client's response cannot be read back")?;
     ensure!(
         heard.late_events == 0,
@@ -40,8 +41,10 @@ pub async fn chunk_boundaries(
     response: &UpstreamResponse,
 ) -> anyhow::Result<()> {
     let play = async |chunks: Vec<Bytes>| {
-        let (heard, sent) = parsed.answer(&[&response.with_chunks(chunks)]).await?;
-        ensure!(heard[0].late_events == 0, "events follow `done` or `error`");
+        let response = response.with_chunks(chunks);
+        let late_events = parsed.hear(&response).await?.late_events;
+        ensure!(late_events == 0, "events follow `done` or `error`");
+        let Played { heard, sent, .. } = parsed.play(&[&response], None).await?;
         Ok(json!({"read": heard[0].reading(), "sent": text(&sent)}))
     };
     let body = response.body();
@@ -71,7 +74,7 @@ pub async fn chunk_boundaries(
 }
 
 pub async fn one_round(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
-    let (heard, sent) = parsed.answer(&[response]).await?;
+    let Played { heard, sent, .. } = parsed.play(&[response], None).await?;
     let relayed = read_back(parsed, &heard[0].content_type, sent).await?;
     same(
         "the client's response does not read as the upstream's",
@@ -85,7 +88,19 @@ pub async fn several_rounds(
     parsed: &Parsed<'_>,
     response: &UpstreamResponse,
 ) -> anyhow::Result<()> {
-    let (heard, sent) = parsed.answer(&[response; 3]).await?;
+    let Played {
+        heard,
+        sent,
+        requests,
+    } = parsed.play(&[response; 3], None).await?;
+    for body in requests {
+        let request = super::requests::read_back(parsed, &body).await?;
+        same(
+            "a round's request must continue a response if the client's does",
+            parsed.request.continues.is_some(),
+            request.continues.is_some(),
+        )?;
+    }
     same(
         "a later round reads differently from the first",
         heard[0].reading(),
@@ -104,10 +119,19 @@ pub async fn several_rounds(
         words
             .lines()
             .filter(|line| !line.is_empty())
-            .map(str::to_owned)
+            .map(|line| {
+                if line.starts_with(MARKER) {
+                    MARKER
+                } else {
+                    line
+                }
+                .to_owned()
+            })
             .collect::<Vec<_>>()
     };
-    let expected = [round.text.as_str(); 3].join(&format!("\n{MARKER}\n"));
+    // The client of a continuation gets no markers, since nothing could take them out again.
+    let between = parsed.request.continues.map_or(MARKER, |_| "");
+    let expected = [round.text.as_str(); 3].join(&format!("\n{between}\n"));
     same(
         "the client must get each round's text, and each marker on a line of its own",
         lines(&expected),
@@ -127,42 +151,36 @@ pub async fn several_rounds(
     )
 }
 
-/// Plays the response with its calls shown, and then as two rounds in which they are pleat's own.
+/// Plays the response alone, and then as a hidden round and a last one.
 pub async fn passed_events(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
-    let heard = parsed.answer(&[response]).await?.0.remove(0);
+    let heard = parsed.hear(response).await?;
     let called: Vec<_> = heard.calls().map(|call| call.name.clone()).collect();
-    let play = async |own_tools: &[String], rounds: usize, may_pass: bool| {
-        let mut replay = parsed.open_reply_owning(own_tools).await?;
-        replay.may_pass = may_pass;
-        let mut readings = Vec::new();
-        for _ in 0..rounds {
-            let heard = replay.round(response, own_tools.is_empty()).await?;
-            readings.push(json!([heard.reading(), heard.has_content]));
-        }
-        replay.complete().await?;
-        anyhow::Ok(json!({"read": readings, "sent": text(&replay.sent)}))
+    let play = async |rounds: usize, passing: Option<&[String]>| {
+        let Played { heard, sent, .. } = parsed.play(&vec![response; rounds], passing).await?;
+        let readings = heard
+            .iter()
+            .map(|heard| json!([heard.reading(), heard.has_content]));
+        anyhow::Ok(json!({"read": readings.collect::<Value>(), "sent": text(&sent)}))
     };
     for (own_tools, rounds) in [(&[][..], 1), (&called, 2)] {
         same(
             "with `may-pass`, the response differs",
-            play(own_tools, rounds, false).await?,
-            play(own_tools, rounds, true).await?,
+            play(rounds, None).await?,
+            play(rounds, Some(own_tools)).await?,
         )?;
     }
     Ok(())
 }
 
 pub async fn failures(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
-    let message = "the \"upstream\" is gone".to_owned();
     let failure = wit::Failure {
         status: 502,
-        message: message.clone(),
+        message: "the \"upstream\" is gone".to_owned(),
         upstream: Vec::new(),
     };
     let refusal = parsed
-        .open_reply()
+        .open_reply(&[])
         .await?
-        .guest
         .emit_error(&failure, false)
         .await?;
     let refusal = json_of("an HTTP error's body", &refusal)?.to_string();
@@ -172,32 +190,25 @@ pub async fn failures(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyho
     );
 
     let body = response.body();
-    let mut replay = parsed.open_reply().await?;
-    let content_type = parsed.answer(&[response]).await?.0.remove(0).content_type;
-    match replay
-        .round(
-            &response.with_chunks(vec![body.slice(..body.len() / 3)]),
-            true,
-        )
-        .await
-    {
-        Ok(heard) => ensure!(
-            heard.round.is_none(),
-            "the first third of the response ends in `done`"
-        ),
-        Err(fault) => ensure!(matches!(fault.kind, FaultKind::Unreadable(_)), fault),
-    }
-    if parsed.request.streaming {
-        replay
-            .sent
-            .extend(replay.guest.emit_error(&failure, true).await?);
-        let heard = read_back(parsed, &content_type, replay.sent).await?;
-        let failure = heard
-            .failure
-            .context("a stream that ends in `emit-error` does not read as an error")?;
+    let third = response.with_chunks(vec![body.slice(..body.len() / 3)]);
+    let Played {
+        mut heard, sent, ..
+    } = match parsed.play(&[&third], None).await {
+        Ok(played) => played,
+        Err(error) => return declined(error),
+    };
+    let heard = heard.remove(0);
+    ensure!(
+        heard.round.is_none(),
+        "the first third of the response ends in `done`"
+    );
+    if parsed.request.streaming && heard.failure.is_none() {
+        let failure = read_back(parsed, &heard.content_type, sent).await?.failure;
+        let failure =
+            failure.context("a stream that ends in `emit-error` does not read as an error")?;
         ensure!(
-            failure.message.contains(&message),
-            "the error event says {:?}, not {message:?}",
+            failure.message.contains("the upstream's response ended"),
+            "the error event lacks the message: {:?}",
             failure.message
         );
     }

@@ -1,15 +1,21 @@
 //! Plays an exchange through an adapter as the proxy would, with no network and no journal.
 //! Shadowing and the conformance kit both stand on this.
 
-mod reply;
+mod recorded;
+
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
+use pleat_engine::{Anchor, Digest, History, Parts, Policy, ShowMarkers, Turn};
 use serde_json::{Value, json};
 
 use crate::adapters::wit::{self, Content, Part, RequestClass, splice};
-use crate::adapters::{Adapter, Fault};
-use crate::proxy::{Exchange, UpstreamResponse};
-pub use reply::{Heard, Replay};
+use crate::adapters::{Adapter, Fault, Guest};
+use crate::proxy::driver::drive;
+use crate::proxy::request::Builder;
+use crate::proxy::{Exchange, Failure, UpstreamResponse, convert};
+use recorded::Recorded;
+pub use recorded::{Heard, Played};
 
 pub const PROMPT: &str = "A prompt from the kit.";
 pub const MARKER: &str = "[pleat] a \"marker\" → here";
@@ -83,10 +89,11 @@ impl<'a> Parsed<'a> {
 
     /// Whether the host would hand the responses to the adapter.
     pub fn is_answered(&self) -> bool {
-        !matches!(
+        let is_unread = matches!(
             self.request.class,
             RequestClass::Untouched | RequestClass::Count | RequestClass::Rewrite
-        )
+        );
+        !is_unread && !self.request.messages.is_empty()
     }
 
     pub fn messages(&self) -> impl Iterator<Item = &'a [u8]> {
@@ -181,50 +188,126 @@ impl<'a> Parsed<'a> {
         Ok((parts.concat(), separator))
     }
 
-    pub async fn open_reply(&self) -> Result<Replay, Fault> {
-        self.open_reply_owning(&[]).await
-    }
-
-    pub async fn open_reply_owning(&self, own_tools: &[String]) -> Result<Replay, Fault> {
+    pub async fn open_reply(&self, own_tools: &[String]) -> Result<Guest, Fault> {
         let mut guest = self.adapter.instantiate_off_record().await?;
-        guest
-            .open_reply(&self.request.dialect, self.request.streaming, own_tools)
-            .await?;
-        Ok(Replay::new(guest))
+        let wit::Request {
+            dialect, streaming, ..
+        } = &self.request;
+        guest.open_reply(dialect, *streaming, own_tools).await?;
+        Ok(guest)
     }
 
-    /// Plays rounds into one response. All but the last have their calls hidden and end in a marker.
-    pub async fn answer(
+    /// What the adapter reads in a response.
+    pub async fn hear(&self, response: &UpstreamResponse) -> Result<Heard, Fault> {
+        let mut guest = self.open_reply(&[]).await?;
+        let mut heard = Heard {
+            content_type: guest.begin_round(&response.content_type).await?,
+            ..Heard::default()
+        };
+        for chunk in &response.chunks {
+            heard.note(&guest.parse_stream(chunk, false, false).await?);
+            guest.check_output("reply", heard.text.len() + heard.reasoning.len())?;
+        }
+        heard.note(&guest.parse_stream(&[], true, false).await?);
+        Ok(heard)
+    }
+
+    /// Plays `rounds` through the proxy's own loop, as one turn in which all but the last are hidden.
+    /// With `passing`, which names the tools that those call, the adapter may emit events by itself.
+    pub async fn play(
         &self,
         rounds: &[&UpstreamResponse],
-    ) -> Result<(Vec<Heard>, Vec<u8>), Fault> {
-        let mut replay = self.open_reply().await?;
-        let mut heard = Vec::new();
-        for (index, response) in rounds.iter().enumerate() {
-            let is_last = index + 1 == rounds.len();
-            heard.push(replay.round(response, is_last).await?);
-            if !is_last {
-                replay.pause().await?;
+        passing: Option<&[String]>,
+    ) -> anyhow::Result<Played> {
+        let (mut turn, builder) = self.begin()?;
+        let mut own_tools = turn.own_tools();
+        let mut ends = Recorded {
+            hiding_tool: own_tools
+                .iter()
+                .find(|name| name.ends_with("status"))
+                .cloned()
+                .unwrap_or_default(),
+            guest: {
+                own_tools.extend_from_slice(passing.unwrap_or_default());
+                self.open_reply(&own_tools).await?
+            },
+            builder,
+            responses: rounds.iter().copied().collect(),
+            allows_passing: passing.is_some(),
+            chunks: Default::default(),
+            played: Played::default(),
+        };
+        let last_bytes = match drive(&mut turn, &mut ends).await {
+            Ok(completion) => {
+                ends.guest
+                    .emit_completion(completion.context("the response was not read")?)
+                    .await?
             }
-        }
-        match heard.last() {
-            Some(Heard { round: Some(_), .. }) => replay.complete().await?,
-            Some(Heard {
-                failure: Some(failure),
-                ..
-            }) => replay.sent.extend(
-                replay
-                    .guest
-                    .emit_error(failure, self.request.streaming)
-                    .await?,
-            ),
-            _ => {}
-        }
-        Ok((heard, replay.sent))
+            Err(Failure {
+                fault: Some(fault), ..
+            }) => return Err((*fault).into()),
+            Err(failure) => {
+                ends.guest
+                    .emit_error(&failure.for_adapter(), self.request.streaming)
+                    .await?
+            }
+        };
+        ends.played.sent.extend(last_bytes);
+        Ok(ends.played)
+    }
+
+    /// Whatever the request's class, its turn is an ordinary one with tools, so that it has rounds.
+    fn begin(&self) -> anyhow::Result<(Box<Turn>, Builder)> {
+        let (mut history, mut parts, body) =
+            (History::default(), Parts::new(), &self.exchange.body);
+        let messages = self.request.messages.iter().cloned();
+        history.extend(
+            messages.map(|message| convert::message(message, 0)),
+            &mut parts,
+        );
+        let history = Arc::new(history);
+        let mut builder = Builder::new(
+            body.clone(),
+            history.clone(),
+            self.request.dialect.clone(),
+            None,
+        );
+        let ids = (Digest::default(), Digest::default());
+        let request = wit::Request {
+            class: RequestClass::Turn,
+            ..self.request.clone()
+        };
+        let mut request =
+            convert::request(request, self.adapter, 0, ids).map_err(|why| anyhow!(why))?;
+        request.tool_names.push(TOOL.into());
+        let policy = Arc::new(Policy {
+            markers: ShowMarkers::Always,
+            ..Policy::default()
+        });
+        let turn = match self.request.continues {
+            Some(span) => {
+                builder.continued_id = Some(span.start..span.end);
+                let (id, state) = (String::from_utf8_lossy(&body[span.range()]), Arc::default());
+                Turn::continue_stored(
+                    Anchor { state, step: 0 },
+                    id.into(),
+                    history,
+                    request,
+                    policy,
+                    0,
+                )
+            }
+            None => {
+                Turn::begin(None, history, parts, request, policy, 0)
+                    .expect("every step was parsed")
+                    .0
+            }
+        };
+        Ok((turn, builder))
     }
 
     /// All that the adapter reads in the exchange. A fixture's `expect` is one of these.
-    pub async fn reading(&self) -> Result<Value, Fault> {
+    pub async fn reading(&self) -> anyhow::Result<Value> {
         let request = &self.request;
         let mut responses = Vec::new();
         for response in self
@@ -245,13 +328,13 @@ impl<'a> Parsed<'a> {
         }))
     }
 
-    async fn read_response(&self, response: &UpstreamResponse) -> Result<Value, Fault> {
+    async fn read_response(&self, response: &UpstreamResponse) -> anyhow::Result<Value> {
         let body = response.body();
         if !response.succeeded() {
             let mut guest = self.adapter.instantiate_off_record().await?;
             return Ok(json!({"error_class": guest.classify_error(response.status, &body).await?}));
         }
-        let (heard, sent) = self.answer(&[response]).await?;
+        let Played { heard, sent, .. } = self.play(&[response], None).await?;
         let mut reading = heard[0].reading();
         reading["relayed_unchanged"] = (sent == body).into();
         Ok(reading)

@@ -38,7 +38,7 @@ impl Journal {
         self.outputs.replace(self.outputs.get() + 1)
     }
 
-    pub fn append(&self, parent: Option<Digest>, batch: Batch, live: &Context) -> Digest {
+    pub fn append(&self, parent: Option<Digest>, batch: Batch, live: Option<&Context>) -> Digest {
         let id = self.fresh_digest();
         let json = serde_json::to_string(&batch.events).unwrap();
         let node = Node {
@@ -50,7 +50,7 @@ impl Journal {
         self.parts.borrow_mut().extend(batch.parts);
         let keys = batch.keys.iter().map(|&key| (key, id));
         self.anchors.borrow_mut().extend(keys);
-        if self.checks_replay.get() {
+        if let Some(live) = live.filter(|_| self.checks_replay.get()) {
             assert!(self.replay::<Context>(Some(id)).sink() == live);
         }
         id

@@ -10,12 +10,11 @@ mod seen;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use pleat_engine::journal::{Context, Transcript};
+use pleat_engine::journal::{Context, Event, Transcript};
 use pleat_engine::tokens::Usage;
-use pleat_engine::tools::Tool;
 use pleat_engine::{
-    Class, Digest, History, InsertedCalls, Message, Part, Parts, Policy, Request, Role,
-    RoundOutput, Setback, ToolCall, ToolResult, Turn, anchor,
+    Action, Batch, Cause, Class, Digest, End, History, Input, InsertedCalls, Message, Part, Parts,
+    Piece, Policy, Request, Role, RoundOutput, Setback, ToolCall, ToolResult, Turn, anchor,
 };
 use serde_json::{Value, json};
 
@@ -28,9 +27,9 @@ pub struct Output {
     /// Calls get their ids from the driver.
     pub parts: Vec<Part>,
     /// Commands of the text protocol.
-    pub commands: Vec<(Tool, String)>,
+    pub commands: Vec<(String, String)>,
     pub is_cut_short: bool,
-    pub refusal: Option<Setback>,
+    pub refusal: Option<Cause>,
     /// The stream breaks after the text, and the client keeps what it has.
     pub breaks_off: bool,
 }
@@ -50,9 +49,9 @@ impl Output {
         Self::default().call("compress", json!({"content": [range]}))
     }
 
-    pub fn refuse(setback: Setback) -> Self {
+    pub fn refuse(cause: Cause) -> Self {
         Self {
-            refusal: Some(setback),
+            refusal: Some(cause),
             ..Self::default()
         }
     }
@@ -179,8 +178,11 @@ impl Chat {
 
     /// What the next request's first round would show. Nothing is written.
     pub fn peek(&self) -> Seen {
-        let (mut turn, _) = self.begin();
-        Seen::new(turn.plan(), &self.messages, turn.context())
+        let mut turn = self.begin().0;
+        let Action::Send(plan) = turn.poll() else {
+            panic!("a turn begins with a request")
+        };
+        Seen::new(plan, &self.messages, turn.context())
     }
 
     /// The history in steps, and its content.
@@ -198,8 +200,8 @@ impl Chat {
         self.journal.replay(self.node).finish(0)
     }
 
-    /// The next request's turn, and the node that it is anchored at.
-    pub fn begin(&self) -> (Turn, Option<Digest>) {
+    /// The next request's turn, the node that it is anchored at, and what it adds there.
+    pub fn begin(&self) -> (Box<Turn>, Option<Digest>, Option<Batch>) {
         let (history, parts) = self.history();
         let Ok(found) = anchor::find(self.request.scope, &history, &*self.journal);
         let (node, anchor) = found.unzip();
@@ -208,91 +210,127 @@ impl Chat {
             ..self.request.clone()
         };
         let policy = Arc::new(self.policy.clone());
-        let turn = Turn::begin(anchor, Arc::new(history), parts, request, policy, 0);
-        (turn.expect("every part was given"), node)
+        let begun = Turn::begin(anchor, Arc::new(history), parts, request, policy, 0);
+        let (turn, batch) = begun.expect("every part was given");
+        (turn, node, batch)
     }
 
     /// One request. The reply joins the history, with a result for each of the client's calls.
     pub fn ask(&mut self, mut model: impl FnMut(&Seen) -> Output) -> Served {
-        let (mut turn, anchor) = self.begin();
+        let (mut turn, anchor, batch) = self.begin();
         self.node = anchor;
-        self.store(&mut turn);
-        let (mut served, mut kept) = (Served::default(), Vec::new());
+        self.store(batch, Some(turn.context()));
+        let (mut served, mut kept, mut commands) = (Served::default(), Vec::new(), Vec::new());
+        let mut inputs = Vec::new().into_iter();
         loop {
-            let seen = Seen::new(turn.plan(), &self.messages, turn.context());
-            let (output, tokens) = (model(&seen), seen.tokens() + self.request.envelope_tokens);
-            served.rounds.push(seen);
-            match output.refusal {
-                Some(setback) if turn.recover(setback) => continue,
-                Some(_) => served.failed = true,
-                None => served.failed = output.breaks_off,
-            }
-            if output.refusal.is_some() {
-                break;
-            }
-            if let Some(line) = turn.announce() {
-                self.store(&mut turn);
-                served.text += &format!("\n{line}\n");
-            }
-            let output = self.round_output(output, tokens, kept.len());
-            served.text += &output.shown;
-            if served.failed {
-                break;
-            }
-            let is_kept = |part: &&Part| match part {
-                Part::Call(call) => !turn.owns(&call.name),
-                part => !matches!(part, Part::Text(_)),
-            };
-            kept.extend(output.parts.iter().filter(is_kept).cloned());
-            let outcome = turn.end_round(output, &*self.journal, 0).unwrap();
-            self.store(&mut turn);
-            served.text += &outcome
-                .marker
-                .map_or_else(String::new, |line| format!("\n{line}\n"));
-            served.text += outcome.text.unwrap_or_default();
-            if !outcome.continues {
-                break;
+            match turn.poll() {
+                Action::Send(plan) => {
+                    let seen = Seen::new(plan, &self.messages, turn.context());
+                    let (output, tokens) =
+                        (model(&seen), seen.tokens() + self.request.envelope_tokens);
+                    served.rounds.push(seen);
+                    commands.clone_from(&output.commands);
+                    inputs = self.inputs(output, tokens, kept.len()).into_iter();
+                    turn.handle(inputs.next().unwrap());
+                }
+                Action::Read { .. } => turn.handle(inputs.next().unwrap()),
+                Action::Emit(Piece::Text { text, .. }) => served.text += &text,
+                Action::Emit(Piece::Marker(line)) => served.text += &format!("\n{line}\n"),
+                Action::Emit(
+                    Piece::Reasoning { frame, .. }
+                    | Piece::Call { frame, .. }
+                    | Piece::Opaque(frame),
+                ) => {
+                    kept.push(serde_json::from_slice(&frame).unwrap());
+                }
+                Action::Emit(Piece::Keepalive) | Action::Wait(_) => {}
+                Action::ReadCommands(_) => turn.handle(Input::Commands(commands.clone())),
+                Action::RunTools(job) => {
+                    turn.handle(Input::ToolsRan(job.run(&*self.journal).unwrap()))
+                }
+                Action::Store(batch) => {
+                    // In mid-round, the turn may be ahead of the batch.
+                    let is_level =
+                        (batch.events.iter()).any(|event| matches!(event, Event::RoundEnd(_)));
+                    self.store(Some(batch), is_level.then(|| turn.context()));
+                }
+                Action::End(End::Complete { .. }) => {
+                    let finished = turn.finish();
+                    self.store(finished.batch, Some(finished.state.sink()));
+                    self.context = finished.state.sink().clone();
+                    break;
+                }
+                Action::End(end) => {
+                    (served.failed, self.context) = (end == End::Fail, turn.context().clone());
+                    kept.retain(|part| !matches!(part, Part::Call(_)));
+                    for input in inputs {
+                        if let Input::Piece(Piece::Text { text, .. }) = input {
+                            served.text += &text;
+                        }
+                    }
+                    break;
+                }
             }
         }
-        self.context = turn.context().clone();
         self.keep_reply(&served.text, kept);
         served
     }
 
-    fn store(&mut self, turn: &mut Turn) {
-        if let Some(batch) = turn.take_batch() {
-            self.node = Some(self.journal.append(self.node, batch, turn.context()));
+    fn store(&mut self, batch: Option<Batch>, live: Option<&Context>) {
+        if let Some(batch) = batch {
+            self.node = Some(self.journal.append(self.node, batch, live));
         }
     }
 
-    fn round_output(&self, mut output: Output, input: u32, earlier: usize) -> RoundOutput {
-        let mut shown = String::new();
-        for (index, part) in output.parts.iter_mut().enumerate() {
-            match part {
-                Part::Text(text) => shown += text,
-                Part::Call(call) => {
-                    call.id = match self.call_ids {
-                        CallIds::Random => format!("call_0{}", self.journal.fresh_digest()),
-                        CallIds::Counting => format!("call_{}", earlier + index),
-                        CallIds::Absent => String::new(),
-                    }
-                }
-                _ => {}
-            }
+    /// What the host would tell the turn of `output`. A piece's frame is its part.
+    fn inputs(&self, mut output: Output, input: u32, earlier: usize) -> Vec<Input> {
+        let failed = |status, cause| {
+            Input::Failed(Setback {
+                status,
+                cause,
+                retry_after: None,
+            })
+        };
+        if let Some(cause) = output.refusal {
+            return vec![failed(400, cause)];
         }
-        RoundOutput {
+        if !output.commands.is_empty() {
+            output.parts.push(Part::Text("<acp_status/>".into()));
+        }
+        let mut inputs = vec![Input::Accepted];
+        for (index, part) in output.parts.iter_mut().enumerate() {
+            if let Part::Call(call) = part {
+                call.id = match self.call_ids {
+                    CallIds::Random => format!("call_0{}", self.journal.fresh_digest()),
+                    CallIds::Counting => format!("call_{}", earlier + index),
+                    CallIds::Absent => String::new(),
+                }
+            }
+            let frame = serde_json::to_vec(part).unwrap();
+            inputs.push(Input::Piece(match part.clone() {
+                Part::Text(text) => Piece::Text { text, frame },
+                Part::Reasoning(text) => Piece::Reasoning { text, frame },
+                Part::Call(ToolCall { name, .. }) => Piece::Call { name, frame },
+                _ => Piece::Opaque(frame),
+            }));
+        }
+        if output.breaks_off {
+            inputs.push(failed(502, Cause::Transient));
+            return inputs;
+        }
+        inputs.push(Input::Usage(Usage {
+            input,
+            output: output.parts.iter().map(Part::tokens).sum(),
+            ..Usage::default()
+        }));
+        inputs.push(Input::RoundEnded(RoundOutput {
             id: "round".into(),
             message: serde_json::to_string(&output.parts).unwrap(),
-            usage: Usage {
-                input,
-                output: output.parts.iter().map(Part::tokens).sum(),
-                ..Usage::default()
-            },
             parts: output.parts,
             is_cut_short: output.is_cut_short,
-            shown,
-            commands: output.commands,
-        }
+            time: 0,
+        }));
+        inputs
     }
 
     fn keep_reply(&mut self, text: &str, mut parts: Vec<Part>) {

@@ -13,7 +13,7 @@ use super::Failure;
 use crate::metrics::{Ended, Metrics, Outcome};
 use crate::runs::Ticket;
 
-pub struct Report {
+pub struct RequestLog {
     started: Instant,
     ended: Option<Instant>,
     method: Method,
@@ -33,7 +33,7 @@ pub struct Report {
     pub run: Option<Arc<Ticket>>,
 }
 
-impl Report {
+impl RequestLog {
     pub fn new(method: &Method, metrics: Arc<Metrics>) -> Self {
         metrics.begin();
         Self {
@@ -53,7 +53,7 @@ impl Report {
         }
     }
 
-    /// The response is complete, though the report is not.
+    /// The response is complete, though its turn may still be stored.
     pub fn stop_clock(&mut self) {
         self.ended = Some(Instant::now());
     }
@@ -66,7 +66,7 @@ impl Report {
     }
 }
 
-impl Drop for Report {
+impl Drop for RequestLog {
     fn drop(&mut self) {
         if let Some(run) = &self.run {
             run.count(self.bill.as_ref());

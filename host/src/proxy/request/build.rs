@@ -9,11 +9,12 @@ use http_body_util::BodyExt as _;
 use pleat_engine::view::{Content, Entry};
 use pleat_engine::{History, Plan};
 
-use super::convert;
-use super::spliced::{Mark, Pieces, Spliced};
-use super::wrapping::{Margins, Wrapping};
+use super::cache::Reusable;
+use super::envelope::{Margins, Wrapping};
+use super::splice::{Mark, Pieces, Spliced};
 use crate::adapters::{Fault, Guest, wit};
 use crate::http::{Body, body};
+use crate::proxy::convert;
 
 /// The adapter gets about this much of the history at a time. That keeps its memory small and in
 /// the processor's cache, and lets other streams run in between.
@@ -28,6 +29,16 @@ pub struct Built {
     places: Vec<Place>,
     pieces: Arc<Pieces>,
     wrapping: Option<Arc<Wrapping>>,
+}
+
+impl Built {
+    pub fn approximate_bytes(&self) -> usize {
+        self.entries.len() * size_of::<(Entry, Place)>()
+            + self.pieces.literal_bytes()
+            + self.wrapping.as_ref().map_or(0, |wrapping| {
+                2 * (wrapping.before.len() + wrapping.after.len())
+            })
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -50,15 +61,15 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// `earlier` was built from a body that has `shared` bytes in common with this one.
     pub fn new(
         body: Bytes,
         history: Arc<History>,
         dialect: String,
-        earlier: Option<(Arc<Built>, usize)>,
+        reusable: Option<&Reusable>,
     ) -> Self {
-        let (last, shared) = earlier
-            .filter(|(built, _)| built.dialect == dialect)
+        let (last, shared) = reusable
+            .filter(|reusable| reusable.built.dialect == dialect)
+            .map(|reusable| (reusable.built.clone(), reusable.shared))
             .unwrap_or_default();
         Self {
             envelope_tokens: Margins::new(&body, &history, None).tokens(last.wrapping.as_deref()),
@@ -72,10 +83,9 @@ impl Builder {
     }
 
     /// What the next request can reuse.
-    pub fn last(&self) -> Arc<Built> {
-        Some(self.last.clone())
-            .filter(|_| self.shared == self.body.len())
-            .unwrap_or_default()
+    pub fn work_done(&self) -> (Arc<History>, Arc<Built>) {
+        let built = Some(self.last.clone()).filter(|_| self.shared == self.body.len());
+        (self.history.clone(), built.unwrap_or_default())
     }
 
     pub async fn build(&mut self, guest: &mut Guest, plan: Plan) -> Result<Body, Fault> {

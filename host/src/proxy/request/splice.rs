@@ -45,6 +45,10 @@ impl Pieces {
         self.len
     }
 
+    pub fn literal_bytes(&self) -> usize {
+        self.literals.len()
+    }
+
     pub fn copy(&mut self, span: Range<u32>) {
         self.push(false, span);
     }

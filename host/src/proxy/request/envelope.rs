@@ -8,8 +8,8 @@ use bytes::Bytes;
 use pleat_engine::tools::Declaration;
 use pleat_engine::{History, Plan, tokens};
 
-use super::convert;
 use crate::adapters::{Fault, Guest, wit};
+use crate::proxy::convert;
 
 /// What stands before a body's history, and after it.
 pub struct Margins<'a>([Cow<'a, [u8]>; 2]);

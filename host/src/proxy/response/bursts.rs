@@ -4,6 +4,7 @@
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::BodyExt as _;
@@ -18,6 +19,7 @@ pub struct Bursts {
     body: Body,
     bytes_read: usize,
     most_bytes: usize,
+    has_ended: bool,
     /// It came after bytes that must be passed on first.
     error: Option<io::Error>,
 }
@@ -34,6 +36,7 @@ impl Bursts {
             body,
             bytes_read: 0,
             most_bytes,
+            has_ended: false,
             error: None,
         }
     }
@@ -60,6 +63,7 @@ impl Bursts {
                 break self.body.is_end_stream();
             }
         };
+        self.has_ended = is_last;
         Poll::Ready(Ok(Burst {
             bytes: bytes.into(),
             is_last,
@@ -90,10 +94,9 @@ impl Bursts {
 
     /// Reads the end of a response that has said all it has to, so that its connection can be reused.
     pub fn drain(mut self) {
-        let to_end = async move { while let Some(Ok(_)) = self.body.frame().await {} };
-        tokio::spawn(tokio::time::timeout(
-            std::time::Duration::from_secs(1),
-            to_end,
-        ));
+        if !self.has_ended {
+            let to_end = async move { while let Some(Ok(_)) = self.body.frame().await {} };
+            tokio::spawn(tokio::time::timeout(Duration::from_secs(1), to_end));
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A body to its history. The steps that a recent request shares with it are left out of what the
+//! A body to its history. The steps that a cached request shares with it are left out of what the
 //! adapter sees, and taken as they were read then.
 
 use std::sync::Arc;
@@ -6,15 +6,16 @@ use std::sync::Arc;
 use bytes::Bytes;
 use pleat_engine::{History, Parts};
 
-use super::convert;
+use super::cache::Reusable;
 use crate::adapters::{Adapter, Fault, Guest, wit};
 use crate::journal::Journal;
+use crate::proxy::convert;
 use crate::sync::aside;
 
 /// Reading more than this would hold up the other streams on the same thread.
 const LARGE_BYTES: usize = 256 << 10;
 
-pub struct Reading {
+pub struct Parsed {
     /// Without its messages.
     pub request: wit::Request,
     pub history: Arc<History>,
@@ -22,7 +23,7 @@ pub struct Reading {
     pub parts: Parts,
 }
 
-pub struct Reader<'a> {
+pub struct Parser<'a> {
     pub journal: &'a Journal,
     pub adapter: &'a Arc<Adapter>,
     pub head: &'a wit::Head,
@@ -38,19 +39,15 @@ struct Known {
     bytes: u32,
 }
 
-impl Reader<'_> {
-    /// The inner error is the adapter's reason for not reading the body.
-    pub async fn whole(&mut self) -> Result<Result<Reading, String>, Fault> {
+impl Parser<'_> {
+    /// The inner error is the adapter's reason for not parsed the body.
+    pub async fn whole(&mut self) -> Result<Result<Parsed, String>, Fault> {
         self.read(self.body.clone(), Known::default()).await
     }
 
-    /// `earlier` is the history of a body that has `shared` bytes in common with this one. None if
-    /// that is of no use.
-    pub async fn end(
-        &mut self,
-        earlier: Arc<History>,
-        shared: usize,
-    ) -> Result<Option<Reading>, Fault> {
+    /// Parses only what follows the shared steps. None if they are of no use.
+    pub async fn end(&mut self, reusable: &mut Reusable) -> Result<Option<Parsed>, Fault> {
+        let (earlier, shared) = (std::mem::take(&mut reusable.history), reusable.shared);
         let resumed = earlier.resume_point(shared);
         if resumed == 0 {
             return Ok(None);
@@ -60,12 +57,12 @@ impl Reader<'_> {
         let mut history = Arc::unwrap_or_clone(earlier);
         history.truncate(resumed);
         let bytes = resume - start;
-        let reading = self
+        let parsed = self
             .read(shortened.into(), Known { history, bytes })
             .await?;
-        Ok(reading.ok().filter(|reading| {
-            let first_read = reading.history.steps.get(resumed);
-            reading.request.continues.is_none()
+        Ok(parsed.ok().filter(|parsed| {
+            let first_read = parsed.history.steps.get(resumed);
+            parsed.request.continues.is_none()
                 && first_read.is_some_and(|step| step.first_span().start == resume)
         }))
     }
@@ -77,7 +74,7 @@ impl Reader<'_> {
         }
     }
 
-    async fn read(&mut self, body: Bytes, known: Known) -> Result<Result<Reading, String>, Fault> {
+    async fn read(&mut self, body: Bytes, known: Known) -> Result<Result<Parsed, String>, Fault> {
         if body.len() <= LARGE_BYTES {
             let guest = self.take_guest().await?;
             return parse(self.guest.insert(guest), self.head, &body, known).await;
@@ -99,7 +96,7 @@ async fn parse(
     head: &wit::Head,
     body: &[u8],
     Known { mut history, bytes }: Known,
-) -> Result<Result<Reading, String>, Fault> {
+) -> Result<Result<Parsed, String>, Fault> {
     Ok(guest.parse_request(head, body).await?.map(|mut request| {
         let mut parts = Parts::new();
         let messages = std::mem::take(&mut request.messages).into_iter();
@@ -107,7 +104,7 @@ async fn parse(
             messages.map(|message| convert::message(message, bytes)),
             &mut parts,
         );
-        Reading {
+        Parsed {
             request,
             history: Arc::new(history),
             parts,

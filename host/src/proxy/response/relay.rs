@@ -1,0 +1,194 @@
+//! The ends of a live turn: a real upstream, a waiting client, and the journal.
+
+use std::time::Duration;
+
+use hyper::body::Incoming;
+use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
+use hyper::{Response, StatusCode};
+use pleat_engine::tools::{ToolJob, ToolsRan};
+use pleat_engine::{Batch, Plan};
+
+use super::Downstream;
+use super::bursts::{Burst, Bursts};
+use crate::adapters::{Fault, Guest, wit};
+use crate::http::{Body, body};
+use crate::journal::Recording;
+use crate::proxy::driver::Ends;
+use crate::proxy::request::{Builder, Received};
+use crate::proxy::secrets::Secrets;
+use crate::proxy::tap::Tap;
+use crate::proxy::{Failure, Forward, Proxy, RequestLog, relayed};
+use crate::store::StoreArchive;
+
+pub struct Relay<'a> {
+    pub proxy: &'a Proxy,
+    pub forward: &'a Forward,
+    pub downstream: &'a mut Downstream,
+    pub log: &'a mut RequestLog,
+    pub tap: Tap,
+    pub builder: Builder,
+    pub recording: Recording,
+    /// The request, and how much of it to cache once its first round is built.
+    pub to_cache: Option<(Received, usize)>,
+    /// The response that is being read, and whether any of it has been.
+    pub reading: Option<(Bursts, bool)>,
+}
+
+impl Ends for Relay<'_> {
+    fn guest(&mut self) -> &mut Guest {
+        self.downstream.guest()
+    }
+
+    async fn send(
+        &mut self,
+        plan: Plan,
+        own_tools: Vec<String>,
+    ) -> Result<Result<(), Failure>, Failure> {
+        let (mut headers, is_read) = (self.forward.headers.clone(), plan.is_read);
+        headers.remove(CONTENT_ENCODING);
+        headers.remove(CONTENT_LENGTH);
+        if is_read {
+            // A compressor on the way would hold tokens back.
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        let body = self.builder.build(self.downstream.guest(), plan).await?;
+        if let Some((request, len)) = self.to_cache.take() {
+            let (history, built) = self.builder.work_done();
+            self.proxy.requests.keep(&request, len, history, built);
+        }
+        self.downstream.shed_memory().await?;
+        self.end_round();
+
+        let Forward { method, target, .. } = self.forward;
+        let sent = self
+            .proxy
+            .upstreams
+            .send(method.clone(), target, headers, body);
+        match self.downstream.flush_during(sent).await? {
+            Err(unreachable) => Ok(Err(unreachable.into())),
+            Ok(response) if !response.status().is_success() => {
+                self.read_error(relayed(response)).await.map(Err)
+            }
+            Ok(response) if is_read => self.begin_round(response, &own_tools).await.map(Ok),
+            Ok(response) => {
+                self.log.status = Some(response.status());
+                self.log.passed_by = Some("not a managed turn");
+                self.downstream.respond(relayed(response));
+                Ok(Ok(()))
+            }
+        }
+    }
+
+    async fn read(&mut self) -> Result<Result<Burst, Failure>, Failure> {
+        let (bursts, has_begun) = self.reading.as_mut().expect("a round has begun");
+        if std::mem::replace(has_begun, true) && !self.recording.has_queued_request() {
+            // People can follow the reply from here on. The client gets its first bytes before that.
+            self.downstream
+                .flush_during(tokio::task::yield_now())
+                .await?;
+            self.recording.queue_request();
+        }
+        let burst = self.downstream.flush_during(bursts.next()).await?;
+        Ok(burst
+            .inspect(|burst| self.tap.chunk(&burst.bytes))
+            .map_err(|error| bad_gateway(format!("the upstream's response broke off: {error}"))))
+    }
+
+    fn write(&mut self, bytes: Vec<u8>, text: &str, reasoning: &str) -> Result<(), Fault> {
+        self.recording.show(text, reasoning);
+        self.downstream.push(bytes);
+        Ok(())
+    }
+
+    async fn run_tools(&mut self, job: Box<ToolJob>) -> Result<ToolsRan, Failure> {
+        // The tools look for the request's content in the store.
+        self.recording.queue_request();
+        let ran = self
+            .proxy
+            .journal
+            .read(|store| job.run(&StoreArchive::new(store)));
+        Ok(self.downstream.flush_during(ran).await??)
+    }
+
+    async fn store(&mut self, batch: Batch) -> Result<(), Failure> {
+        let folds = batch.folds();
+        self.downstream
+            .flush_during(self.recording.store(batch))
+            .await??;
+        self.log.folds += folds;
+        Ok(())
+    }
+
+    async fn wait(&mut self, duration: Duration) -> Result<(), Failure> {
+        Ok(self
+            .downstream
+            .flush_during(tokio::time::sleep(duration))
+            .await?)
+    }
+}
+
+impl Relay<'_> {
+    pub fn end_round(&mut self) {
+        if let Some((bursts, _)) = self.reading.take() {
+            bursts.drain();
+        }
+    }
+
+    async fn begin_round(
+        &mut self,
+        response: Response<Incoming>,
+        own_tools: &[String],
+    ) -> Result<(), Failure> {
+        let (head, body) = response.into_parts();
+        let body = body::decoded(&head.headers, body::incoming(body)).map_err(|_| {
+            bad_gateway("the upstream's response has an unknown content encoding".into())
+        })?;
+        let most_bytes = self.proxy.config.limits.response_bytes();
+        self.reading = Some((Bursts::new(body, most_bytes), false));
+        self.tap.response(head.status, &head.headers);
+        self.downstream.begin_round(head.headers, own_tools).await?;
+        self.recording.accept();
+        if self.downstream.is_streaming {
+            self.log.status = Some(StatusCode::OK);
+        }
+        Ok(())
+    }
+
+    async fn read_error(&mut self, response: Response<Body>) -> Result<Failure, Failure> {
+        const MOST_BYTES: usize = 4 << 20;
+        let (head, body) = response.into_parts();
+        let status = head.status;
+        let sent = match self
+            .downstream
+            .flush_during(body::read(body, MOST_BYTES))
+            .await?
+        {
+            Ok(sent) => sent,
+            Err(error) => {
+                return Ok(bad_gateway(format!(
+                    "cannot read the upstream's {status} response: {error}"
+                )));
+            }
+        };
+        let decoded = body::decoded(&head.headers, body::full(sent.clone()));
+        let decoded = body::read(decoded.unwrap_or_else(|unknown| unknown), MOST_BYTES).await;
+        let decoded =
+            Secrets::of(self.forward, &self.downstream.adapter).redact(decoded.unwrap_or_default());
+        self.tap.response(status, &head.headers);
+        self.tap.chunk(&decoded);
+        let opening = String::from_utf8_lossy(&decoded[..decoded.len().min(2000)]);
+        let message = format!("the upstream answered {status}: {opening}");
+        Ok(Failure {
+            response: Some(Box::new(Response::from_parts(head, sent))),
+            ..Failure::of_upstream(wit::Failure {
+                status: status.as_u16(),
+                message,
+                upstream: decoded.into(),
+            })
+        })
+    }
+}
+
+fn bad_gateway(cause: String) -> Failure {
+    Failure::new(StatusCode::BAD_GATEWAY, cause)
+}
