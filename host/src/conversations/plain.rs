@@ -88,8 +88,8 @@ impl BlockFacts {
             (Some(first), Some(last)) => format!(
                 "{} summary of {first}..{last}, {} tokens folded to {}",
                 self.id,
-                rounded_sum(self.original_tokens),
-                rounded_sum(self.summary_tokens)
+                rounded_sum(self.original_tokens.into()),
+                rounded_sum(self.summary_tokens.into())
             ),
             _ => format!("{} summary, no longer in use", self.id),
         }
