@@ -35,7 +35,7 @@ impl Prices {
 }
 
 /// Which replies tell the user what pleat did.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ShowMarkers {
     /// Those that call a tool. One that ends the turn is the model's answer, and holds nothing else.

@@ -48,8 +48,8 @@ enum Command {
     Adapter(adapter::Command),
     /// List, read, export and delete conversations
     Conversations(conversations::Arguments),
-    /// Check the settings, the port, the store, the adapters and the installed agents
-    #[command(after_help = "The exit code is 1 if any check finds a problem.")]
+    /// Check the settings, the port, the store, the adapters and the agents; or a real conversation
+    #[command(after_help = doctor::EXAMPLES)]
     Doctor(doctor::Arguments),
     /// Print a shell's completion script
     #[command(after_help = COMPLETION_EXAMPLES)]
@@ -65,7 +65,9 @@ impl Cli {
     async fn run(self, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         let outcome = match self.command {
             Command::Run(arguments) => return run::run(&self.flags, matches, arguments).await,
-            Command::Doctor(arguments) => return Ok(doctor::run(&self.flags, arguments).await),
+            Command::Doctor(arguments) => {
+                return Ok(doctor::run(&self.flags, matches, arguments).await);
+            }
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "pleat", &mut script);

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory as _};
 
-use crate::config::{Config, Flags, ProxyFlags};
+use crate::config::{Config, Flags, MarkersFlag, ProxyFlags};
 use crate::launcher::{self, Agent, Daemon};
 
 pub const EXAMPLES: &str = "\
@@ -24,6 +24,8 @@ pub struct Arguments {
     /// The model's context window; the run then has a proxy of its own
     #[arg(long, value_name = "TOKENS")]
     context_window: Option<NonZeroU32>,
+    #[command(flatten)]
+    markers: MarkersFlag,
     /// The agent, which must be on PATH
     agent: Agent,
     /// The agent's own arguments, after `--`
@@ -40,24 +42,41 @@ pub async fn run(
     matches: &ArgMatches,
     arguments: Arguments,
 ) -> anyhow::Result<ExitCode> {
-    let config = Config::resolve(flags, &ProxyFlags::default())?;
+    let proxy = ProxyFlags {
+        markers: arguments.markers,
+        ..ProxyFlags::default()
+    };
+    let config = Config::resolve(flags, &proxy)?;
+    ensure_open(&config)?;
+    let daemon = Daemon {
+        settings: daemon_settings(matches, arguments.context_window),
+        is_private: arguments.context_window.is_some(),
+    };
+    launcher::run(&config, daemon, arguments.agent, arguments.arguments).await
+}
+
+pub(super) fn ensure_open(config: &Config) -> anyhow::Result<()> {
     anyhow::ensure!(
         !config.access.needs_token(),
         "these settings have access tokens, which `pleat run` does not send; name other settings with \
          --config, or give the agent the proxy's URL and an x-pleat-token header yourself"
     );
+    Ok(())
+}
+
+/// This command's settings, as the variables that give them to a proxy.
+pub(super) fn daemon_settings(
+    matches: &ArgMatches,
+    context_window: Option<NonZeroU32>,
+) -> Vec<(OsString, OsString)> {
     let as_variable = |flag: &clap::Arg| {
         let value = matches.get_raw(flag.get_id().as_str())?.next()?;
         Some((flag.get_env()?.into(), value.into()))
     };
     let command = super::Cli::command();
     let mut settings: Vec<_> = command.get_arguments().filter_map(as_variable).collect();
-    if let Some(window) = arguments.context_window {
+    if let Some(window) = context_window {
         settings.push(("PLEAT_CONTEXT_WINDOW".into(), window.to_string().into()));
     }
-    let daemon = Daemon {
-        settings,
-        is_private: arguments.context_window.is_some(),
-    };
-    launcher::run(&config, daemon, arguments.agent, arguments.arguments).await
+    settings
 }

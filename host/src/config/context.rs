@@ -4,16 +4,22 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use pleat_engine::Policy;
+use hyper::HeaderMap;
+use pleat_engine::{Policy, ShowMarkers};
 use serde::Deserialize;
 
-use super::models;
+use super::clients::Clients;
+use super::{Terms, models};
 use crate::http::{BaseUrl, Target};
+
+/// Low enough for the first file of `pleat doctor --live` to bring a nudge.
+const TRIAL_FOLD_TOKENS: u32 = 400;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ContextSettings {
     window: Option<NonZeroU32>,
+    client_limit: Option<NonZeroU32>,
     min_fold_tokens: Option<NonZeroU32>,
     recent_tokens: Option<u32>,
     urgent_percent: Option<Percent>,
@@ -75,6 +81,10 @@ impl ContextSettings {
             this.window.map(|tokens| Some(tokens.get())),
         );
         set(
+            &mut policy.client_limit,
+            this.client_limit.map(|tokens| Some(tokens.get())),
+        );
+        set(
             &mut policy.min_fold_tokens,
             this.min_fold_tokens.map(|tokens| Some(tokens.get())),
         );
@@ -116,11 +126,13 @@ impl ContextSettings {
 
 pub struct Policies {
     bundled: BTreeMap<String, ContextSettings>,
+    clients: Clients,
     global: ContextSettings,
     upstreams: BTreeMap<BaseUrl, ContextSettings>,
     models: BTreeMap<String, ContextSettings>,
     /// From a flag or the environment, so it stands over the whole file.
     window: Option<NonZeroU32>,
+    pub markers: Option<ShowMarkers>,
 }
 
 impl Policies {
@@ -129,30 +141,46 @@ impl Policies {
         upstreams: BTreeMap<BaseUrl, ContextSettings>,
         models: BTreeMap<String, ContextSettings>,
         window: Option<NonZeroU32>,
+        markers: Option<ShowMarkers>,
     ) -> Self {
         Self {
             bundled: models::bundled(),
+            clients: Clients::bundled(),
             global,
             upstreams,
             models,
             window,
+            markers,
         }
     }
 
-    pub fn for_request(&self, target: &Target, model: &str) -> Policy {
+    pub fn for_request(
+        &self,
+        target: &Target,
+        model: &str,
+        headers: &HeaderMap,
+        terms: Terms,
+    ) -> Policy {
+        let mut policy = Policy::default();
+        models::facts(&self.bundled, model).for_each(|settings| settings.apply(&mut policy));
+        let listed = || (self.clients).limit(headers, model, policy.window, terms.compaction);
+        policy.client_limit = terms.stated_limit.map(NonZeroU32::get).or_else(listed);
+
         // A base URL sorts before the longer ones that begin with it.
         let upstreams = self
             .upstreams
             .iter()
             .filter(|(base, _)| base.contains(target))
             .map(|(_, settings)| settings);
-        let layers = models::matching(&self.bundled, model)
-            .chain([&self.global])
+        let layers = std::iter::once(&self.global)
             .chain(upstreams)
             .chain(models::matching(&self.models, model));
-        let mut policy = Policy::default();
         layers.for_each(|settings| settings.apply(&mut policy));
         policy.window = self.window.map(NonZeroU32::get).or(policy.window);
+        policy.markers = terms.markers(self.markers);
+        if terms.is_trial {
+            (policy.min_fold_tokens, policy.recent_tokens) = (Some(TRIAL_FOLD_TOKENS), Some(0));
+        }
         policy
     }
 }

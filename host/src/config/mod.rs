@@ -1,8 +1,10 @@
 //! Settings, resolved once: flags over the environment over the file over the defaults.
 
+mod clients;
 mod context;
 mod mistake;
 mod models;
+mod terms;
 mod values;
 
 use std::collections::BTreeMap;
@@ -12,9 +14,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context as _;
+use pleat_engine::ShowMarkers;
 use serde::Deserialize;
 
+pub use clients::Compaction;
 pub use context::Policies;
+pub use terms::Terms;
 
 use crate::access::Access;
 use crate::adapters;
@@ -71,9 +76,20 @@ pub struct ProxyFlags {
     /// The model's context window, for every model
     #[arg(long, env = "PLEAT_CONTEXT_WINDOW", value_name = "TOKENS")]
     pub context_window: Option<NonZeroU32>,
+    #[command(flatten)]
+    pub markers: MarkersFlag,
     /// Relay every request untouched, as a baseline to compare with
     #[arg(long)]
     pub passthrough: bool,
+}
+
+pub const MARKERS_VARIABLE: &str = "PLEAT_MARKERS";
+
+#[derive(Debug, Default, clap::Args)]
+pub struct MarkersFlag {
+    /// Which replies get `[pleat]` lines; auto leaves them out of answers and headless runs
+    #[arg(long, env = MARKERS_VARIABLE, value_name = "WHEN", value_parser = values::markers())]
+    markers: Option<ShowMarkers>,
 }
 
 #[derive(Default, Deserialize)]
@@ -86,6 +102,7 @@ struct File {
     adapter_dir: Option<PathBuf>,
     keepalive_ms: Option<NonZeroU32>,
     store: Option<String>,
+    markers: Option<ShowMarkers>,
     access: Access,
     limits: Limits,
     outbound: Outbound,
@@ -169,6 +186,7 @@ impl Config {
                 file.upstreams,
                 file.models,
                 proxy.context_window,
+                proxy.markers.markers.or(file.markers),
             ),
             adapters: file.adapters,
             file: path,

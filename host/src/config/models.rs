@@ -8,15 +8,65 @@ pub fn bundled() -> BTreeMap<String, ContextSettings> {
     toml::from_str(include_str!("models.toml")).expect("the bundled table is valid")
 }
 
+/// As [`matching`], but a model that is not listed by name has the facts of the latest version of its
+/// family that is, and is no newer than itself.
+pub fn facts<'a>(
+    bundled: &'a BTreeMap<String, ContextSettings>,
+    model: &str,
+) -> impl Iterator<Item = &'a ContextSettings> + use<'a> {
+    let found = matches(bundled, model);
+    let is_listed = found.iter().any(|(pattern, _)| !pattern.ends_with('*'));
+    let inherited = if is_listed {
+        None
+    } else {
+        forerunner(bundled, model)
+    };
+    (found.into_iter().map(|(_, settings)| settings)).chain(inherited)
+}
+
+fn forerunner<'a, T>(tables: &'a BTreeMap<String, T>, model: &str) -> Option<&'a T> {
+    let name = undated(bare(model)).to_ascii_lowercase();
+    let (family, version) = lineage(&name)?;
+    let earlier = |(name, table): (&'a String, &'a T)| {
+        let (its_family, its_version) =
+            lineage(name.starts_with(family.first()?).then_some(name)?)?;
+        (its_family == family && its_version <= version).then_some((its_version, table))
+    };
+    let latest = tables
+        .iter()
+        .filter_map(earlier)
+        .max_by(|a, b| a.0.cmp(&b.0));
+    latest.map(|(_, table)| table)
+}
+
+/// The words of a name and its numbers: `gpt`, `astra` and 6, 3 for `gpt-6.3-astra`. None for a
+/// pattern, and where a number is too large for a version, such as the date in `gpt-4-0613`.
+fn lineage(name: &str) -> Option<(Vec<&str>, Vec<u8>)> {
+    /// These mark a release of a model, not another model.
+    const STAGES: [&str; 4] = ["preview", "exp", "latest", "customtools"];
+    let pieces = |is_part: fn(&char) -> bool| {
+        let pieces = name.split(move |letter| !is_part(&letter));
+        pieces.filter(|piece| !piece.is_empty())
+    };
+    let words = pieces(char::is_ascii_alphabetic).filter(|word| !STAGES.contains(word));
+    let numbers = pieces(char::is_ascii_digit)
+        .map(|digits| digits.parse().ok().filter(|_| digits.len() <= 2));
+    let version = numbers.collect::<Option<_>>()?;
+    (!name.ends_with('*')).then(|| (words.collect(), version))
+}
+
 /// The tables whose pattern matches `model`, the most particular last. A pattern is a name, or its
 /// beginning and `*`. It may leave out a gateway's prefix, as in `anthropic/claude-…`, and a date at
 /// the end; case does not matter, and `.` is the same as `-`.
-pub fn matching<'a>(
-    tables: &'a BTreeMap<String, ContextSettings>,
+pub fn matching<'a, T>(
+    tables: &'a BTreeMap<String, T>,
     model: &str,
-) -> impl Iterator<Item = &'a ContextSettings> + use<'a> {
-    let bare = model.rsplit('/').next().unwrap_or(model);
-    let names = [model, bare, undated(bare)];
+) -> impl Iterator<Item = &'a T> + use<'a, T> {
+    matches(tables, model).into_iter().map(|(_, table)| table)
+}
+
+fn matches<'a, T>(tables: &'a BTreeMap<String, T>, model: &str) -> Vec<(&'a String, &'a T)> {
+    let names = [model, bare(model), undated(bare(model))];
     let plain = |byte: u8| {
         if byte == b'.' {
             b'-'
@@ -40,7 +90,11 @@ pub fn matching<'a>(
         .filter(|(pattern, _)| matches(pattern))
         .collect();
     found.sort_by_key(|(pattern, _)| (!pattern.ends_with('*'), pattern.len()));
-    found.into_iter().map(|(_, settings)| settings)
+    found
+}
+
+fn bare(model: &str) -> &str {
+    model.rsplit('/').next().unwrap_or(model)
 }
 
 /// `name` without an ending such as `-20251001`, `@20251001` or `-2025-08-07`.

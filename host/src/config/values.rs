@@ -1,8 +1,10 @@
-//! Addresses and paths, as people write them.
+//! Addresses, paths and choices, as people write them.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use pleat_engine::ShowMarkers;
 use serde::{Deserialize as _, Deserializer, de::Error as _};
 
 const ADDRESS_FORMS: &str =
@@ -30,6 +32,11 @@ pub fn deserialize_address<'de, D: Deserializer<'de>>(
         _ => Err(ADDRESS_FORMS),
     };
     address.map(Some).map_err(D::Error::custom)
+}
+
+pub fn markers() -> impl TypedValueParser<Value = ShowMarkers> {
+    PossibleValuesParser::new(["auto", "always", "never"])
+        .try_map(|name| ShowMarkers::deserialize(toml::Value::String(name)))
 }
 
 /// Expands a leading `~`, which no shell does in a file or in `--flag=~/x`.

@@ -10,7 +10,7 @@ pub mod plain;
 mod reader;
 mod rows;
 
-pub use entry::Entry;
+pub use entry::{Entry, Piece, PieceKind};
 pub use reader::{Reader, Window};
 pub use rows::View;
 

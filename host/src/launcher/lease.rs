@@ -18,7 +18,6 @@ use tokio_util::io::StreamReader;
 use super::daemon::{ANY_PORT, Daemon};
 use super::folder::{RunFolder, Turn};
 use super::route::Entrance;
-use crate::config::Config;
 use crate::runs::Totals;
 use crate::runs::{self, Grant, PREFIX};
 
@@ -46,8 +45,8 @@ struct Applicant {
 }
 
 impl Lease {
-    pub async fn take(config: &Config, daemon: Daemon) -> anyhow::Result<Self> {
-        let data_dir = config.data_dir.clone();
+    pub async fn take(data_dir: &Path, listen: SocketAddr, daemon: Daemon) -> anyhow::Result<Self> {
+        let data_dir = data_dir.to_owned();
         let unwritable = || format!("cannot write in {}", data_dir.display());
         let turn = Turn::take(&data_dir).await.with_context(unwritable)?;
         let applicant = Applicant {
@@ -58,7 +57,7 @@ impl Lease {
         let held = if applicant.daemon.is_private {
             applicant.start(ANY_PORT).await?
         } else {
-            applicant.find_or_start(config.listen).await?
+            applicant.find_or_start(listen).await?
         };
         Ok(Self {
             applicant,
@@ -91,9 +90,13 @@ impl Lease {
         }
     }
 
-    pub async fn summary(&self) -> String {
+    pub async fn totals(&self) -> anyhow::Result<Totals> {
         let path = format!("{}/totals", self.entrance().prefix);
-        match ask::<Totals>(self.held.address, &path).await {
+        ask(self.held.address, &path).await
+    }
+
+    pub async fn summary(&self) -> String {
+        match self.totals().await {
             Ok(totals) if self.was_restarted => format!("since the proxy restarted: {totals}"),
             Ok(totals) => totals.to_string(),
             Err(error) => format!("the proxy has no totals: {}", error.root_cause()),

@@ -2,6 +2,7 @@
 //!
 //! [`agents`] knows how to point each agent at a proxy. [`lease`] finds or starts that proxy and holds
 //! it open; [`crate::runs`] is the proxy's side of a lease. [`foreground`] runs the agent itself.
+//! [`trial`] does the same unattended, for `pleat doctor --live`.
 
 mod agents;
 mod daemon;
@@ -9,15 +10,20 @@ mod folder;
 mod foreground;
 mod lease;
 mod route;
+pub mod trial;
 
 use std::ffi::OsString;
+use std::io::IsTerminal as _;
+use std::path::Path;
 use std::process::ExitCode;
 
 pub use agents::Agent;
 pub use daemon::{Daemon, become_daemon};
 pub use lease::ask;
+use tokio::process::Command;
 
-use crate::config::Config;
+use crate::config::{Config, Terms};
+use crate::runs::TERMS_FILE;
 use lease::Lease;
 use route::{Environment, Route, Site};
 
@@ -34,26 +40,22 @@ pub async fn run(
         eprintln!("pleat: {}", agent.how_to_install());
         return Ok(ExitCode::from(NOT_INSTALLED));
     };
-    let mut lease = Lease::take(config, daemon).await?;
-    let site = Site {
-        program: &program,
-        arguments: &arguments,
-        environment: Environment::of_process(),
-        entrance: lease.entrance(),
-        folder: lease.folder(),
+    let mut lease = Lease::take(&config.data_dir, config.listen, daemon).await?;
+    let terms = Terms {
+        markers: config.policies.markers,
+        is_headless: !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()),
+        ..Terms::default()
     };
+    let project = std::env::current_dir().unwrap_or_default();
+    let routed = routed_command(agent, &program, &arguments, &project, &lease, terms).await;
+    let is_routed = routed.is_ok();
     // An agent that cannot be routed still works as it always did.
-    let route = agent.route(&site).await.inspect_err(|why| {
+    let command = routed.unwrap_or_else(|why| {
         eprintln!("pleat: {agent} runs without pleat, so nothing is folded: {why:#}");
+        let mut command = Command::new(&program);
+        command.args(&arguments);
+        command
     });
-    let is_routed = route.is_ok();
-    let Route {
-        arguments,
-        variables,
-    } = route.unwrap_or_else(|_| Route::unchanged(&site));
-
-    let mut command = tokio::process::Command::new(&program);
-    command.args(arguments).envs(variables);
     let code = tokio::select! {
         code = foreground::run(command) => code?,
         never = lease.keep() => match never {},
@@ -64,4 +66,37 @@ pub async fn run(
         let _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("pleat: {line}\n"));
     }
     Ok(code)
+}
+
+/// The command that runs `agent` through the proxy of `lease`, which is left `terms` for it.
+async fn routed_command(
+    agent: Agent,
+    program: &Path,
+    arguments: &[OsString],
+    project: &Path,
+    lease: &Lease,
+    terms: Terms,
+) -> anyhow::Result<Command> {
+    let site = Site {
+        program,
+        arguments,
+        environment: Environment::of_process(),
+        project,
+        entrance: lease.entrance(),
+        folder: lease.folder(),
+    };
+    let Route {
+        arguments,
+        variables,
+        compaction,
+    } = agent.route(&site).await?;
+    let terms = Terms {
+        is_headless: terms.is_headless || agent.is_headless(&site),
+        compaction,
+        ..terms
+    };
+    site.write(TERMS_FILE, &serde_json::to_string(&terms)?)?;
+    let mut command = Command::new(program);
+    command.args(arguments).envs(variables);
+    Ok(command)
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 use hyper::Uri;
 
+use crate::config::Compaction;
 use crate::http::BaseUrl;
 use crate::runs::split_prefix;
 
@@ -25,6 +26,8 @@ pub struct Site<'a> {
     pub program: &'a Path,
     pub arguments: &'a [OsString],
     pub environment: Environment,
+    /// Where the agent will work.
+    pub project: &'a Path,
     pub entrance: Entrance,
     /// For the files that the agent needs during this run.
     pub folder: &'a Path,
@@ -45,6 +48,11 @@ impl Site<'_> {
 
     pub fn has_word(&self, wanted: &str) -> bool {
         self.words().any(|word| word == wanted)
+    }
+
+    /// Whether any of `names` is given: alone, with a value, or for a short one, before others.
+    pub fn has_option(&self, names: &[&str]) -> bool {
+        !self.options(names).is_empty() || names.iter().any(|name| self.has_word(name))
     }
 
     /// Each `--name VALUE`, `--name=VALUE`, `-n VALUE` and `-nVALUE`, in order.
@@ -97,6 +105,11 @@ impl Environment {
         let value = self.0.get(name).map(|value| value.trim());
         value.filter(|value| !value.is_empty())
     }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        let value = self.get(name).map(str::to_ascii_lowercase);
+        !matches!(value.as_deref(), None | Some("0" | "false" | "no" | "off"))
+    }
 }
 
 /// Where this run's requests enter the proxy.
@@ -133,10 +146,12 @@ impl Entrance {
     }
 }
 
-/// The agent's whole command line, and the variables to add to its environment.
+/// The agent's whole command line, the variables to add to its environment, and what the proxy
+/// should know of its settings.
 pub struct Route {
     pub arguments: Vec<OsString>,
     pub variables: BTreeMap<String, OsString>,
+    pub compaction: Compaction,
 }
 
 impl Route {
@@ -144,6 +159,7 @@ impl Route {
         Self {
             arguments: site.arguments.to_vec(),
             variables: BTreeMap::new(),
+            compaction: Compaction::default(),
         }
     }
 

@@ -241,12 +241,12 @@ impl Managed {
         };
         self.downstream.dialect.clone_from(&request.dialect);
         self.downstream.is_streaming = request.streaming;
-        let policy = Arc::new(
-            proxy
-                .config
-                .policies
-                .for_request(&forward.target, &request.model),
-        );
+        let policy = Arc::new(proxy.config.policies.for_request(
+            &forward.target,
+            &request.model,
+            &forward.headers,
+            forward.terms,
+        ));
         let dialect = request.dialect.clone();
         let mut builder = Builder::new(
             body.clone(),

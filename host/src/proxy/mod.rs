@@ -11,6 +11,7 @@ mod response;
 mod secrets;
 mod tap;
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use hyper::body::Incoming;
@@ -20,7 +21,7 @@ use pleat_engine::Digest;
 
 use crate::access::TOKEN_HEADER;
 use crate::adapters::{Adapter, Registry};
-use crate::config::Config;
+use crate::config::{Config, Terms};
 use crate::http::{Body, Load, Permit, Target, body};
 use crate::journal::Journal;
 use crate::runs::Runs;
@@ -36,6 +37,7 @@ pub use tap::{Exchange, Observer, UpstreamResponse};
 
 const ADAPTER_HEADER: HeaderName = HeaderName::from_static("x-pleat-adapter");
 const BYPASS_HEADER: HeaderName = HeaderName::from_static("x-pleat-bypass");
+const LIMIT_HEADER: HeaderName = HeaderName::from_static("x-pleat-client-limit");
 const LABEL_HEADER: HeaderName = HeaderName::from_static("x-acp-session");
 
 pub struct Proxy {
@@ -61,6 +63,7 @@ struct Forward {
     /// Without those of the connection, and pleat's own.
     headers: HeaderMap,
     label: Option<String>,
+    terms: Terms,
     permit: Arc<Permit>,
 }
 
@@ -178,6 +181,10 @@ impl Proxy {
                     .remove(name)
                     .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
             });
+        let terms = Terms {
+            stated_limit: stated_limit(&mut headers)?,
+            ..head.extensions.get().copied().unwrap_or_default()
+        };
         let is_bypassed = self.config.passthrough
             || bypass.is_some_and(|value| !matches!(value.as_str(), "0" | "false"));
         let adapter = if is_bypassed || head.method != Method::POST {
@@ -194,6 +201,7 @@ impl Proxy {
             target,
             headers,
             label,
+            terms,
             permit,
         });
         Ok((adapter, forward))
@@ -231,6 +239,17 @@ impl Proxy {
         log.status = Some(response.status());
         Ok(relayed(response))
     }
+}
+
+fn stated_limit(headers: &mut HeaderMap) -> Result<Option<NonZeroU32>, Failure> {
+    let Some(value) = headers.remove(LIMIT_HEADER) else {
+        return Ok(None);
+    };
+    let tokens = value.to_str().ok().and_then(|text| text.parse().ok());
+    tokens.map(Some).ok_or_else(|| {
+        let message = format!("{LIMIT_HEADER} must be a whole number of tokens above 0");
+        Failure::new(StatusCode::BAD_REQUEST, message)
+    })
 }
 
 fn relayed(mut response: Response<Incoming>) -> Response<Body> {

@@ -3,13 +3,13 @@
 //! - `lease` is a response that never ends. The run lasts until its connection closes, however the
 //!   launcher dies.
 //! - `totals` adds up the run's requests.
-//! - Any other path is proxied as if the prefix were not there.
+//! - Any other path is proxied as if the prefix were not there, on the [`Terms`] in the run's folder.
 
 mod totals;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::{StreamExt as _, stream};
@@ -22,11 +22,13 @@ use tokio::sync::watch;
 
 pub use totals::Totals;
 
+use crate::config::Terms;
 use crate::http::{Body, error_response, json_response};
 
 pub const PREFIX: &str = "/run-";
 pub const ID_DIGITS: usize = 32;
 pub const PROOF_FILE: &str = "proof";
+pub const TERMS_FILE: &str = "terms.json";
 /// How long a proxy waits for the launcher that started it.
 const FIRST_LEASE_WAIT: Duration = Duration::from_secs(60);
 /// A request is counted just after its last byte leaves, which an agent's exit can overtake.
@@ -49,6 +51,8 @@ pub struct Grant {
 struct Tally {
     totals: Totals,
     in_flight: usize,
+    /// Read at the first request: the launcher works them out after it has its lease.
+    terms: OnceLock<Terms>,
 }
 
 #[derive(Default)]
@@ -106,13 +110,20 @@ impl Runs {
             "/lease" => Some(self.grant(id, routes())),
             "/totals" => Some(totals(tally).await),
             _ => {
+                let terms = (tally.as_ref())
+                    .map(|tally| *tally.borrow().terms.get_or_init(|| self.terms(id)));
                 *request.uri_mut() = rest.parse().ok()?;
-                request
-                    .extensions_mut()
-                    .insert(Arc::new(Ticket::new(tally?)));
+                let extensions = request.extensions_mut();
+                extensions.insert(terms?);
+                extensions.insert(Arc::new(Ticket::new(tally?)));
                 None
             }
         }
+    }
+
+    fn terms(&self, id: &str) -> Terms {
+        let json = std::fs::read(self.folder.join(id).join(TERMS_FILE)).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
     }
 
     fn grant(&self, id: &str, routes: Vec<String>) -> Response<Body> {

@@ -42,6 +42,18 @@ impl Totals {
             *self.dollars_saved.get_or_insert(0.0) += dollars;
         }
     }
+
+    pub fn requests(&self) -> u64 {
+        self.turns + self.others
+    }
+
+    /// What was used, with no word of savings.
+    pub fn usage(&self) -> String {
+        let (sent, cost) = (rounded_sum(self.sent_tokens), rounded_sum(self.cost as u64));
+        format!(
+            "{sent} tokens were sent; with the cache and the output, that costs as much as {cost} input tokens"
+        )
+    }
 }
 
 impl fmt::Display for Totals {

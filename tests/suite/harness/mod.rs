@@ -5,6 +5,7 @@
 
 mod components;
 pub mod database;
+pub mod live_check;
 mod process;
 pub mod raw;
 mod rig;

@@ -2,6 +2,8 @@
 
 mod doctor;
 mod lifetime;
+mod limits;
+mod live;
 mod routes;
 
 use std::collections::BTreeMap;
@@ -122,6 +124,16 @@ impl Run {
 
     fn base_url(&self) -> &str {
         &self.variables["ANTHROPIC_BASE_URL"]
+    }
+
+    /// `http://ADDRESS/run-ID`, wherever the agent was given it.
+    fn entrance(&self) -> &str {
+        let mut given = self.arguments.iter().chain(self.variables.values());
+        let found = given.find_map(|text| {
+            let end = text.find("/run-")? + "/run-".len() + 32;
+            text.get(text.find("http://")?..end)
+        });
+        found.expect("the agent is not routed")
     }
 
     fn proxy_address(&self) -> String {

@@ -22,7 +22,6 @@ async fn assert_runs_unchanged(machine: &Machine, arguments: &[&str], reason: &s
         .await;
     assert_eq!(run.arguments, arguments[1..]);
     assert!(run.variables.values().all(|value| !value.contains("/run-")));
-    assert_eq!(run.variable("DISABLE_AUTO_COMPACT"), None);
     let (code, message) = run.end().await;
     assert!(
         message.contains("runs without pleat") && message.contains(reason),
@@ -36,7 +35,7 @@ async fn assert_runs_unchanged(machine: &Machine, arguments: &[&str], reason: &s
 async fn claude_keeps_the_base_url_of_its_environment() {
     let (machine, plain) = machine().await;
     assert_eq!(upstream(plain.base_url()), "https://api.anthropic.com");
-    assert_eq!(plain.variable("DISABLE_AUTO_COMPACT"), Some("1"));
+    assert_eq!(plain.variable("DISABLE_AUTO_COMPACT"), None);
     assert_eq!(plain.variable("ENABLE_TOOL_SEARCH"), Some("true"));
     assert_eq!(plain.variable("NO_PROXY"), None);
 
@@ -63,11 +62,11 @@ async fn claude_keeps_the_base_url_of_its_environment() {
     }
 
     let own = machine
-        .env("DISABLE_AUTO_COMPACT", "0")
+        .env("ENABLE_TOOL_SEARCH", "false")
         .env("HTTPS_PROXY", "http://127.0.0.1:9")
         .env("no_proxy", "corp");
     let run = own.run(&["claude"]).await;
-    assert_eq!(run.variable("DISABLE_AUTO_COMPACT"), Some("0"));
+    assert_eq!(run.variable("ENABLE_TOOL_SEARCH"), Some("false"));
     for name in ["NO_PROXY", "no_proxy"] {
         assert_eq!(run.variable(name), Some("corp,127.0.0.1"));
     }
@@ -170,7 +169,7 @@ async fn codex_keeps_its_provider_and_login() {
 
     machine.write(
         ".codex/config.toml",
-        "model_provider = 'a'\nmodel_context_window = 9000\n\
+        "model_provider = 'a'\n\
          model_providers.a.base_url = 'https://a.example/v1'\nmodel_providers.b.base_url = 'https://b.example'",
     );
     machine.write(".codex/work.config.toml", "model_provider = 'b'");
@@ -190,7 +189,7 @@ async fn codex_keeps_its_provider_and_login() {
     assert_eq!(
         machine.run(&["codex"]).await.arguments.len(),
         2,
-        "the user's window stays"
+        "its window and compaction are left alone"
     );
     assert_runs_unchanged(
         &machine,
@@ -221,6 +220,7 @@ async fn the_hook_is_added_to_what_the_user_loads() {
             .starts_with("file:///")
     );
     assert!(opencode.variables["PLEAT_RUN_ROUTES"].contains("/chat/completions"));
+    assert_eq!(opencode.variable("OPENCODE_DISABLE_AUTOCOMPACT"), None);
     assert_runs_unchanged(&machine, &["opencode", "--pure"], "plugins").await;
 
     let pi = machine.run(&["pi", "-p", "hi"]).await;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::read_settings;
-use crate::launcher::route::{PROXY_VARIABLES, Route, Site};
+use super::{TrialPlan, read_settings};
+use crate::config::Compaction;
+use crate::launcher::route::{Environment, PROXY_VARIABLES, Route, Site};
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const DEFAULT_UPSTREAM: &str = "https://api.anthropic.com";
@@ -33,6 +34,17 @@ const MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
 
 type Settings = Map<String, Value>;
 
+pub const TRIAL: TrialPlan = TrialPlan {
+    arguments: &[
+        "--print",
+        "--tools=Read",
+        "--strict-mcp-config",
+        "--no-session-persistence",
+    ],
+    has_tools: true,
+    cost_tokens: 20_000,
+};
+
 pub fn route(site: &Site) -> anyhow::Result<Route> {
     let given = site.options(&["--settings"]).pop();
     let mut own = match given.as_ref().map(|option| option.value.trim()) {
@@ -51,9 +63,7 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
     environment.0.extend(overrides.iter().cloned());
 
     for name in OTHER_WAYS {
-        let value = environment.get(name).map(str::to_ascii_lowercase);
-        let is_off = matches!(value.as_deref(), None | Some("0" | "false" | "no" | "off"));
-        ensure!(is_off, "{name} is set");
+        ensure!(!environment.is_on(name), "{name} is set");
     }
     for name in PROXY_VARIABLES.into_iter().chain(["NODE_EXTRA_CA_CERTS"]) {
         ensure!(
@@ -70,7 +80,7 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
         route.suggest(&environment, "ENABLE_TOOL_SEARCH", "true");
     }
     route.set(BASE_URL, base_url);
-    route.suggest(&environment, "DISABLE_AUTO_COMPACT", "1");
+    route.compaction = compaction(site, &environment, &layers);
 
     let is_overridden = |name: &String| overrides.iter().any(|(other, _)| other == name);
     if route.variables.keys().any(is_overridden) {
@@ -92,6 +102,50 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
     Ok(route)
 }
 
+pub fn is_headless(site: &Site) -> bool {
+    site.has_option(&["-p", "-cp", "--print"])
+}
+
+fn compaction(site: &Site, environment: &Environment, layers: &[Settings]) -> Compaction {
+    const LEAST_WINDOW: u32 = 100_000;
+    const NARROW_WINDOW: u32 = 200_000;
+    let setting = |key| layers.iter().rev().find_map(|layer| layer.get(key));
+    let is_off = environment.is_on("DISABLE_AUTO_COMPACT")
+        || environment.is_on("DISABLE_COMPACT")
+        || setting("autoCompactEnabled") == Some(&Value::Bool(false));
+    let flag = site.options(&["--autocompact"]).pop().map(|it| it.value);
+    let chosen = (environment
+        .get("CLAUDE_CODE_AUTO_COMPACT_WINDOW")
+        .map(Into::into))
+    .or(flag)
+    .or(setting("autoCompactWindow").map(text))
+    .and_then(|size| tokens(&size))
+    .filter(|_| !is_off);
+    let percent = (environment.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"))
+        .and_then(|percent| percent.parse().ok())
+        .filter(|percent| !is_off && (1.0..=100.0).contains(percent));
+    // With a percentage it goes by the model's whole window. With compaction off it stops near that.
+    let whole = (is_off || percent.is_some()).then_some(u32::MAX);
+    let window = chosen.map(|window| window.max(LEAST_WINDOW)).or(whole);
+    let narrow = (environment.is_on("CLAUDE_CODE_DISABLE_1M_CONTEXT")).then_some(NARROW_WINDOW);
+    Compaction {
+        window: window.into_iter().chain(narrow).min(),
+        unknown_window: (environment.get("CLAUDE_CODE_MAX_CONTEXT_TOKENS")).and_then(tokens),
+        percent,
+        most: None,
+    }
+}
+
+/// `200000`, `200k` or `1m`
+fn tokens(size: &str) -> Option<u32> {
+    let size = size
+        .to_ascii_lowercase()
+        .replace('k', "e3")
+        .replace('m', "e6");
+    let tokens = size.parse::<f64>().ok()?;
+    (tokens >= 1.0).then_some(tokens as u32)
+}
+
 /// The user's and the project's settings, weakest first.
 fn user_layers(site: &Site) -> anyhow::Result<Vec<Settings>> {
     let sources = site.options(&["--setting-sources"]).pop();
@@ -103,11 +157,10 @@ fn user_layers(site: &Site) -> anyhow::Result<Vec<Settings>> {
     let user_file = site
         .home("CLAUDE_CONFIG_DIR", ".claude")
         .join("settings.json");
-    let here = std::env::current_dir()?;
+    let here = site.project;
     let root = here.ancestors().find(|folder| folder.join(".git").exists());
     // Without a terminal to ask on, the agent takes the folder as trusted.
-    let is_trusted = site.has_word("-p")
-        || site.has_word("--print")
+    let is_trusted = is_headless(site)
         || here.ancestors().any(|folder| {
             let project = state
                 .get("projects")
@@ -124,7 +177,7 @@ fn user_layers(site: &Site) -> anyhow::Result<Vec<Settings>> {
         ("local", here.join(".claude/settings.local.json")),
         (
             "local",
-            root.unwrap_or(&here).join(".claude/settings.local.json"),
+            root.unwrap_or(here).join(".claude/settings.local.json"),
         ),
     ] {
         if is_loaded(source) && path != user_file {
@@ -165,8 +218,11 @@ fn sets_base_url(settings: &Settings) -> bool {
     variables(settings).any(|(name, _)| name == BASE_URL)
 }
 
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
 fn variables(settings: &Settings) -> impl Iterator<Item = (String, String)> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
     let env = settings.get("env").and_then(Value::as_object);
-    (env.into_iter().flatten()).map(move |(name, value)| (name.clone(), text(value)))
+    (env.into_iter().flatten()).map(|(name, value)| (name.clone(), text(value)))
 }

@@ -8,13 +8,12 @@ use std::time::Duration;
 use anyhow::{Context as _, bail, ensure};
 use toml::{Table, Value};
 
-use super::read_settings;
+use super::{TrialPlan, read_settings};
+use crate::config::Compaction;
 use crate::launcher::route::{Route, Site};
 
 const API_UPSTREAM: &str = "https://api.openai.com/v1";
 const CHATGPT_UPSTREAM: &str = "https://chatgpt.com/backend-api/codex";
-/// Codex compacts at 90% of the window that it believes in, and has no switch to stop that.
-const CLAIMED_WINDOW: u32 = 800_000;
 /// What `codex login status` says of a key, in newer and older versions.
 const KEY_LOGINS: [&str; 2] = ["API key configured", "Logged in using an API key"];
 const LOGIN_WAIT: Duration = Duration::from_secs(20);
@@ -36,6 +35,17 @@ impl Settings {
         text.filter(|text| !text.is_empty())
     }
 }
+
+pub const TRIAL: TrialPlan = TrialPlan {
+    arguments: &[
+        "exec",
+        "--skip-git-repo-check",
+        "--ephemeral",
+        "--sandbox=read-only",
+    ],
+    has_tools: true,
+    cost_tokens: 35_000,
+};
 
 pub async fn route(site: &Site<'_>) -> anyhow::Result<Route> {
     for flag in ["--oss", "--remote", "--cloud"] {
@@ -73,14 +83,18 @@ pub async fn route(site: &Site<'_>) -> anyhow::Result<Route> {
     // Next to the user's last override: a subcommand's overrides replace those before it.
     let index = overrides.last().map_or(0, |option| option.span.end);
     route.insert_option(index, "-c", format!("{key}={}", Value::from(base_url)));
-    if settings.get(&["model_context_window"]).is_none() {
-        route.insert_option(
-            index,
-            "-c",
-            format!("model_context_window={CLAIMED_WINDOW}"),
-        );
-    }
+    let tokens = |key| u32::try_from(settings.get(&[key])?.as_integer()?).ok();
+    route.compaction = Compaction {
+        window: tokens("model_context_window"),
+        most: tokens("model_auto_compact_token_limit"),
+        ..Compaction::default()
+    };
     Ok(route)
+}
+
+pub fn is_headless(site: &Site) -> bool {
+    site.words()
+        .any(|word| matches!(word, "exec" | "e" | "review"))
 }
 
 fn read_files(site: &Site) -> anyhow::Result<Settings> {
@@ -127,10 +141,7 @@ fn parse_override(assignment: &str) -> Option<Table> {
 
 /// The login may be in the system's keyring, so Codex itself is asked about it.
 async fn upstream_of_login(site: &Site<'_>, settings: &Settings) -> anyhow::Result<&'static str> {
-    let is_headless = ["exec", "e", "review"]
-        .iter()
-        .any(|word| site.has_word(word));
-    if is_headless && site.environment.get("CODEX_API_KEY").is_some() {
+    if is_headless(site) && site.environment.get("CODEX_API_KEY").is_some() {
         return Ok(API_UPSTREAM);
     }
     let mut command = tokio::process::Command::new(site.program);

@@ -3,23 +3,26 @@
 
 use anyhow::ensure;
 
-use super::hook;
+use super::{TrialPlan, hook, read_loosely};
 use crate::launcher::route::{Route, Site};
 
 /// The logins that use the Code Assist API, as the settings name them.
-const GOOGLE_LOGINS: [&str; 2] = ["\"oauth-personal\"", "\"compute-default-credentials\""];
+const GOOGLE_LOGINS: [&str; 2] = ["oauth-personal", "compute-default-credentials"];
+
+pub const TRIAL: TrialPlan = TrialPlan {
+    arguments: &["--skip-trust", "--approval-mode=default"],
+    has_tools: true,
+    cost_tokens: 30_000,
+};
 
 pub fn route(site: &Site) -> anyhow::Result<Route> {
-    let path = site
-        .home("GEMINI_CLI_HOME", "")
-        .join(".gemini/settings.json");
-    // The file may hold comments. A wrong guess here costs only this message.
-    let settings = std::fs::read_to_string(path).unwrap_or_default();
-    let mut lines = settings
-        .lines()
-        .filter(|line| !line.trim_start().starts_with("//"));
+    let folders = [site.project.into(), site.home("GEMINI_CLI_HOME", "")];
+    let layers = folders.map(|folder| read_loosely(&folder.join(".gemini/settings.json")));
+    let setting = |path| layers.iter().find_map(|layer| layer.pointer(path));
+    // A wrong guess here costs only this message.
+    let login = setting("/security/auth/selectedType").or(setting("/selectedAuthType"));
     ensure!(
-        !lines.any(|line| GOOGLE_LOGINS.iter().any(|login| line.contains(login))),
+        !login.is_some_and(|login| GOOGLE_LOGINS.iter().any(|name| login == name)),
         "a Google login uses the Code Assist API, which pleat does not read; an API key works"
     );
     let url = hook::file_url(&hook::javascript(site)?);
@@ -29,5 +32,11 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
         "NODE_OPTIONS",
         format!("{options} --import={url}").trim_start(),
     );
+    let share = setting("/model/compressionThreshold").and_then(|share| share.as_f64());
+    route.compaction.percent = share.map(|share| share * 100.0);
     Ok(route)
+}
+
+pub fn is_headless(site: &Site) -> bool {
+    site.has_option(&["-p", "--prompt"])
 }

@@ -18,7 +18,8 @@ use clap::ValueEnum as _;
 
 use super::route::{Route, Site};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Agent {
     Claude,
     Codex,
@@ -26,6 +27,15 @@ pub enum Agent {
     Pi,
     Gemini,
     Aider,
+}
+
+/// How an agent takes part in `pleat doctor --live`.
+pub struct TrialPlan {
+    /// It then reads its task from standard input, and may read files but not change them.
+    pub arguments: &'static [&'static str],
+    pub has_tools: bool,
+    /// What the trial costs at most against the simulator, in uncached input tokens.
+    pub cost_tokens: u32,
 }
 
 impl Agent {
@@ -55,13 +65,62 @@ impl Agent {
             Self::Aider => aider::route(site),
         }
     }
+
+    pub fn trial(self) -> TrialPlan {
+        match self {
+            Self::Claude => claude::TRIAL,
+            Self::Codex => codex::TRIAL,
+            Self::Opencode => opencode::TRIAL,
+            Self::Pi => pi::TRIAL,
+            Self::Gemini => gemini::TRIAL,
+            Self::Aider => aider::TRIAL,
+        }
+    }
+
+    /// Whether the command line asks for one answer, and not for a conversation with a person.
+    pub(super) fn is_headless(self, site: &Site) -> bool {
+        match self {
+            Self::Claude => claude::is_headless(site),
+            Self::Codex => codex::is_headless(site),
+            Self::Opencode => opencode::is_headless(site),
+            Self::Pi => pi::is_headless(site),
+            Self::Gemini => gemini::is_headless(site),
+            Self::Aider => aider::is_headless(site),
+        }
+    }
 }
 
 impl fmt::Display for Agent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let value = self.to_possible_value().expect("no agent is skipped");
-        f.write_str(value.get_name())
+        f.pad(value.get_name())
     }
+}
+
+/// JSON settings that choose no upstream, so null will do if they cannot be read. They may hold comments.
+fn read_loosely(path: &Path) -> serde_json::Value {
+    let parse = |text: &str| serde_json::from_str(&without_comments(text));
+    read_settings(path, parse).unwrap_or_default()
+}
+
+fn without_comments(mut json: &str) -> String {
+    let mut plain = String::new();
+    while let Some(start) = json.find(['"', '/']) {
+        let (before, rest) = json.split_at(start);
+        plain += before;
+        json = if rest.starts_with("//") {
+            rest.split_once('\n').unwrap_or_default().1
+        } else if let Some(comment) = rest.strip_prefix("/*") {
+            comment.split_once("*/").unwrap_or_default().1
+        } else {
+            let mut strings = serde_json::Deserializer::from_str(rest).into_iter::<String>();
+            let Some(Ok(_)) = strings.next() else { break };
+            let (string, after) = rest.split_at(strings.byte_offset());
+            plain += string;
+            after
+        };
+    }
+    plain + json
 }
 
 /// One of an agent's settings files, or the default if there is none. A file that cannot be read may

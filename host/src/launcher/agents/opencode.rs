@@ -3,10 +3,16 @@
 use anyhow::{Context as _, ensure};
 use serde_json::{Map, Value, json};
 
-use super::hook;
+use super::{TrialPlan, hook};
 use crate::launcher::route::{Route, Site};
 
 const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
+
+pub const TRIAL: TrialPlan = TrialPlan {
+    arguments: &["run", "--title=pleat-check"],
+    has_tools: true,
+    cost_tokens: 30_000,
+};
 
 pub fn route(site: &Site) -> anyhow::Result<Route> {
     let is_pure = matches!(site.environment.get("OPENCODE_PURE"), Some("1" | "true"));
@@ -23,6 +29,9 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
 
     let mut route = hook::route(site);
     route.set(CONTENT, Value::from(settings).to_string());
-    route.suggest(&site.environment, "OPENCODE_DISABLE_AUTOCOMPACT", "1");
     Ok(route)
+}
+
+pub fn is_headless(site: &Site) -> bool {
+    site.has_word("run") && !site.has_option(&["-i", "--interactive"])
 }

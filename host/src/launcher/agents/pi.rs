@@ -1,10 +1,19 @@
 //! pi loads the hook as an extension.
 
-use super::hook;
+use serde_json::Value;
+
+use super::{TrialPlan, hook, read_loosely};
 use crate::launcher::route::{Route, Site};
 
 /// These count only as the first argument, and ask no model.
 const COMMANDS: [&str; 6] = ["config", "install", "list", "remove", "uninstall", "update"];
+const USUAL_RESERVE: u64 = 16_384;
+
+pub const TRIAL: TrialPlan = TrialPlan {
+    arguments: &["--print", "--no-session", "--tools", "read"],
+    has_tools: true,
+    cost_tokens: 15_000,
+};
 
 pub fn route(site: &Site) -> anyhow::Result<Route> {
     if site
@@ -16,5 +25,25 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
     }
     let mut route = hook::route(site);
     route.insert_option(0, "--extension", hook::javascript(site)?);
+    if let Some(tokens) = reserve(site) {
+        route.set("PLEAT_RUN_RESERVE", tokens.to_string());
+    }
     Ok(route)
+}
+
+pub fn is_headless(site: &Site) -> bool {
+    let mode = site.options(&["--mode"]).pop();
+    site.has_option(&["-p", "--print"]) || mode.is_some_and(|mode| mode.value != "text")
+}
+
+/// How far short of the model's window pi compacts. None if it does not.
+fn reserve(site: &Site) -> Option<u64> {
+    let folders = [
+        site.project.join(".pi"),
+        site.home("PI_CODING_AGENT_DIR", ".pi/agent"),
+    ];
+    let layers = folders.map(|folder| read_loosely(&folder.join("settings.json")));
+    let setting = |key| layers.iter().find_map(|layer| layer["compaction"].get(key));
+    let tokens = setting("reserveTokens").and_then(Value::as_u64);
+    (setting("enabled") != Some(&Value::Bool(false))).then(|| tokens.unwrap_or(USUAL_RESERVE))
 }

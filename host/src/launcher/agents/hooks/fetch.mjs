@@ -31,6 +31,28 @@ function isForModel({ method, headers, body }) {
   return method?.toUpperCase() === "POST" && !isRpc && !authorization.startsWith("AWS4-");
 }
 
+/**
+ * The size at which the agent compacts a conversation, by the name that requests give its model.
+ * @type {Map<string, number>}
+ */
+const limits = new Map();
+
+/**
+ * Tells pleat the limit for the request's model, so that it can stay under it.
+ * @param {string} url
+ * @param {RequestInit | undefined} init
+ * @returns {RequestInit | undefined}
+ */
+function withLimit(url, init) {
+  if (!limits.size || !init?.headers || typeof init.body !== "string") return init;
+  const model = /\/models\/([^/:]+):/.exec(url) ?? /"model":"([^"]+)"/.exec(init.body);
+  const limit = Math.floor(limits.get(model?.[1] ?? "") ?? 0);
+  if (!(limit > 0 && limit < 2 ** 32)) return init;
+  const headers = new Headers(init.headers);
+  headers.set("x-pleat-client-limit", String(limit));
+  return { ...init, headers };
+}
+
 globalThis.fetch = new Proxy(globalThis.fetch, {
   /** @param {[string | URL | Request, RequestInit?]} call */
   apply(fetch, self, call) {
@@ -40,7 +62,7 @@ globalThis.fetch = new Proxy(globalThis.fetch, {
     if (!url || !isForModel({ method: request?.method, headers: request?.headers, ...init })) {
       return Reflect.apply(fetch, self, call);
     }
-    return fetch(request ? new Request(url, request) : url, init);
+    return fetch(request ? new Request(url, request) : url, withLimit(url, init));
   },
 });
 
@@ -59,7 +81,47 @@ if (process.env.GEMINI_CLI_NO_RELAUNCH && process.env.NODE_OPTIONS) {
   process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(/ ?--import=\S+\/pleat\.mjs/g, "");
 }
 
-/** OpenCode and pi call this. Loading the module has done the work. */
-export default async function pleat() {
-  return {};
+/**
+ * @typedef {{ model?: { id: string, contextWindow: number } }} PiContext
+ * @typedef {(event: string, handler: (event: unknown, context: PiContext) => void) => void} PiOn
+ * @typedef {{ auto?: boolean, reserved?: number }} OpenCodeCompaction
+ * @typedef {{ api: { id: string }, limit: { context: number, input?: number } }} OpenCodeModel
+ */
+
+/** @param {PiOn} on */
+function watchPi(on) {
+  const reserve = Number(process.env.PLEAT_RUN_RESERVE);
+  on("before_provider_request", (_, { model }) => {
+    if (model) limits.set(model.id, model.contextWindow - reserve);
+  });
+}
+
+function watchOpenCode() {
+  const MOST_RESERVED = 20_000;
+  const USUAL_OUTPUT = 32_000;
+  /** @type {OpenCodeCompaction} */
+  let compaction = {};
+  return {
+    /** @param {{ compaction?: OpenCodeCompaction }} settings */
+    async config(settings) {
+      compaction = settings.compaction ?? {};
+    },
+    /**
+     * @param {{ model: OpenCodeModel }} request
+     * @param {{ maxOutputTokens?: number }} parameters
+     */
+    async "chat.params"({ model: { api, limit } }, { maxOutputTokens = USUAL_OUTPUT }) {
+      if (compaction.auto === false) return;
+      const reserved = compaction.reserved ?? Math.min(MOST_RESERVED, maxOutputTokens);
+      limits.set(api.id, limit.input ? limit.input - reserved : limit.context - maxOutputTokens);
+    },
+  };
+}
+
+/**
+ * pi calls this with its API. OpenCode calls it for the plugin's hooks.
+ * @param {{ on?: PiOn }} agent
+ */
+export default async function pleat(agent) {
+  return agent.on ? watchPi(agent.on.bind(agent)) : watchOpenCode();
 }

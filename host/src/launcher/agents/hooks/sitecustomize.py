@@ -8,6 +8,7 @@ import importlib.util
 import os
 import re
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -45,6 +46,34 @@ def wrap_send(client: Any) -> None:
     client.send = send_through_pleat
 
 
+def leave_history_to_pleat(coder: Any) -> None:
+    """aider counts its whole history, though pleat sends less. The upstream knows what fits."""
+    check_tokens, send_message = coder.check_tokens, coder.send_message
+
+    @functools.wraps(check_tokens)
+    def check_all_but_history(self: Any, messages: list[Any]) -> Any:
+        history = set(map(id, self.done_messages + self.cur_messages[:-1]))
+        return check_tokens(self, [message for message in messages if id(message) not in history])
+
+    @functools.wraps(send_message)
+    def summarise_after_overflow(self: Any, message: str) -> Iterator[Any]:
+        earlier, overflows = list(self.cur_messages), self.num_exhausted_context_windows
+        yield from send_message(self, message)
+        own_limit = self.main_model.max_chat_history_tokens
+        was_refused = (
+            self.num_exhausted_context_windows > overflows and not self.partial_response_content
+        )
+        if was_refused and earlier + self.done_messages:
+            self.io.tool_output("Summarizing the chat history, and trying again.")
+            self.summarizer.max_tokens = min(own_limit, self.summarizer.max_tokens)
+            self.cur_messages = earlier
+            self.move_back_cur_messages(None)
+            self.summarize_end()
+            yield from send_message(self, message)
+
+    coder.check_tokens, coder.send_message = check_all_but_history, summarise_after_overflow
+
+
 def install() -> None:
     # A Python without httpx is only a wrapper that goes on to start the agent.
     if importlib.util.find_spec("httpx") is None:
@@ -64,6 +93,9 @@ def install() -> None:
     with contextlib.suppress(ImportError):
         importlib.import_module(__name__)
     sys.modules.setdefault(__name__, this)
+
+    with contextlib.suppress(ImportError, AttributeError):
+        leave_history_to_pleat(importlib.import_module("aider.coders").Coder)
 
 
 install()

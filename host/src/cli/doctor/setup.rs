@@ -1,13 +1,14 @@
-//! `pleat doctor`: checks what `pleat run` and `pleat serve` depend on.
+//! Checks what `pleat run` and `pleat serve` depend on.
 
 use std::io::ErrorKind;
-use std::process::{ExitCode, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail, ensure};
 use clap::ValueEnum as _;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+use super::finding::{Finding, Status};
 use crate::adapters::report::Health;
 use crate::adapters::{Registry, Runtime};
 use crate::config::{Config, Flags, ProxyFlags};
@@ -17,67 +18,14 @@ use crate::store::Store;
 
 const VERSION_WAIT: Duration = Duration::from_secs(30);
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    proxy: ProxyFlags,
-    /// Print the findings as JSON
-    #[arg(long)]
-    json: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Ok,
-    /// An agent that is not installed, which is no fault.
-    Absent,
-    Problem,
-}
-
-#[derive(Serialize)]
-struct Finding {
-    check: String,
-    status: Status,
-    detail: String,
-}
-
-impl Finding {
-    fn of(check: impl ToString, result: anyhow::Result<String>) -> Self {
-        let (status, detail) = match result {
-            Ok(detail) => (Status::Ok, detail),
-            Err(error) => (Status::Problem, format!("{error:#}")),
-        };
-        Self {
-            check: check.to_string(),
-            status,
-            detail,
-        }
-    }
-}
-
-pub async fn run(flags: &Flags, arguments: Arguments) -> ExitCode {
+pub async fn check(flags: &Flags, proxy_flags: &ProxyFlags) -> Vec<Finding> {
     let agents = Agent::value_variants().iter().copied().map(agent);
     let (mut findings, agents) = tokio::join!(
-        proxy(flags, &arguments.proxy),
+        proxy(flags, proxy_flags),
         futures_util::future::join_all(agents)
     );
     findings.extend(agents);
-    let is_ok = findings.iter().all(|it| it.status != Status::Problem);
-    if arguments.json {
-        println!("{:#}", serde_json::json!({"ok": is_ok, "checks": findings}));
-    } else {
-        for finding in &findings {
-            let status = match finding.status {
-                Status::Ok => "ok",
-                Status::Absent => "absent",
-                Status::Problem => "PROBLEM",
-            };
-            let detail = finding.detail.replace(char::is_control, " ");
-            println!("{status:<8} {:<9} {detail}", finding.check);
-        }
-    }
-    ExitCode::from(u8::from(!is_ok))
+    findings
 }
 
 async fn proxy(flags: &Flags, proxy: &ProxyFlags) -> Vec<Finding> {
@@ -141,11 +89,7 @@ async fn adapters(config: &Config) -> anyhow::Result<String> {
 
 async fn agent(agent: Agent) -> Finding {
     let Some(program) = agent.locate() else {
-        return Finding {
-            check: agent.to_string(),
-            status: Status::Absent,
-            detail: agent.how_to_install(),
-        };
+        return Finding::new(agent, Status::Absent, agent.how_to_install());
     };
     let version = async {
         let mut command = tokio::process::Command::new(&program);

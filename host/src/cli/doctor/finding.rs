@@ -1,0 +1,70 @@
+//! What a check found, and how the findings are printed.
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use crate::launcher::Agent;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    /// An agent that is not installed, which is no fault.
+    Absent,
+    /// A step of a live check that the model did not take, so nothing is known of it.
+    Untried,
+    Problem,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    /// Whose live check this is part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Agent>,
+    check: String,
+    status: Status,
+    detail: String,
+}
+
+impl Finding {
+    pub fn new(check: impl ToString, status: Status, detail: impl ToString) -> Self {
+        Self {
+            agent: None,
+            check: check.to_string(),
+            status,
+            detail: detail.to_string(),
+        }
+    }
+
+    pub fn of(check: impl ToString, result: anyhow::Result<String>) -> Self {
+        match result {
+            Ok(detail) => Self::new(check, Status::Ok, detail),
+            Err(error) => Self::new(check, Status::Problem, format!("{error:#}")),
+        }
+    }
+
+    fn line(&self) -> String {
+        let status = match self.status {
+            Status::Ok => "ok",
+            Status::Absent => "absent",
+            Status::Untried => "UNTRIED",
+            Status::Problem => "PROBLEM",
+        };
+        let detail = self.detail.replace(char::is_control, " ");
+        match self.agent {
+            Some(agent) => format!("{status:<8} {agent:<9} {:<11} {detail}", self.check),
+            None => format!("{status:<8} {:<9} {detail}", self.check),
+        }
+    }
+}
+
+pub fn report(findings: &[Finding], as_json: bool) -> ExitCode {
+    let is_ok = (findings.iter()).all(|it| matches!(it.status, Status::Ok | Status::Absent));
+    if as_json {
+        println!("{:#}", serde_json::json!({"ok": is_ok, "checks": findings}));
+    } else {
+        findings.iter().for_each(|it| println!("{}", it.line()));
+    }
+    ExitCode::from(u8::from(!is_ok))
+}

@@ -1,0 +1,137 @@
+//! What worked in a live check. It goes by the journal, since a model may claim what it has not done.
+
+use std::path::Path;
+
+use anyhow::anyhow;
+use pleat_engine::opening_of;
+
+use super::exercise;
+use super::finding::{Finding, Status};
+use crate::access::LOCAL_TENANT;
+use crate::conversations::{Entry, Piece, PieceKind, Reader, View};
+use crate::launcher::trial::Ending;
+use crate::store::{Conversation, Location, Selection, Store};
+
+const QUOTED_CHARACTERS: usize = 200;
+
+pub fn of(data_dir: &Path, ending: &Ending) -> anyhow::Result<Vec<Finding>> {
+    let (conversations, entries) = read_journal(data_dir)?;
+    let mut findings = vec![route(&conversations, ending)];
+    if ending.totals.requests() > 0 {
+        findings.extend([
+            fold(&entries),
+            recall("search", "search_context", &entries),
+            recall("decompress", "decompress", &entries),
+        ]);
+    }
+    findings.push(answer(ending));
+    findings.push(Finding::new("usage", Status::Ok, ending.totals.usage()));
+    Ok(findings)
+}
+
+/// The agent may also have asked for a title, or begun again.
+fn read_journal(data_dir: &Path) -> anyhow::Result<(Vec<Conversation>, Vec<Entry>)> {
+    let store = Store::open(&Location::Folder(data_dir.into()))?;
+    let all = Selection {
+        since: 0,
+        offset: 0,
+        limit: 100,
+    };
+    let conversations = store.conversations(LOCAL_TENANT, &all)?.conversations;
+    let mut entries = Vec::new();
+    for conversation in &conversations {
+        let reader = Reader::open(&store, conversation.clone(), Vec::new())?;
+        reader.each_entry(View::Transcript, |entry| {
+            entries.push(entry);
+            Ok(())
+        })?;
+    }
+    Ok((conversations, entries))
+}
+
+fn route(conversations: &[Conversation], ending: &Ending) -> Finding {
+    let answered = conversations.iter().filter(|it| it.totals.requests > 0);
+    let result = match (
+        answered.max_by_key(|it| it.totals.requests),
+        ending.totals.requests(),
+    ) {
+        (Some(it), _) => Ok(format!(
+            "{} at {} answers through pleat",
+            it.model, it.upstream
+        )),
+        (None, 0) => Err(anyhow!("no request went through pleat")),
+        (None, _) => Err(anyhow!(
+            "requests reached pleat, but none was answered in a form that it folds"
+        )),
+    };
+    Finding::of("route", result)
+}
+
+fn fold(entries: &[Entry]) -> Finding {
+    let block = entries.iter().find_map(|entry| match entry {
+        Entry::Block { facts, .. } if !facts.mechanical => Some(facts),
+        _ => None,
+    });
+    let Some(block) = block else {
+        return shortfall("fold", "compress", entries);
+    };
+    let (before, after) = (block.original_tokens, block.summary_tokens);
+    let detail = format!("the model folded {before} tokens into {after}");
+    Finding::new("fold", Status::Ok, detail)
+}
+
+fn recall(check: &str, tool: &str, entries: &[Entry]) -> Finding {
+    let number = exercise::answer();
+    if results(tool, entries).any(|result| result.text.contains(&number)) {
+        Finding::new(
+            check,
+            Status::Ok,
+            format!("{tool} brought back a folded line"),
+        )
+    } else {
+        shortfall(check, tool, entries)
+    }
+}
+
+fn shortfall(check: &str, tool: &str, entries: &[Entry]) -> Finding {
+    match results(tool, entries).last() {
+        None => Finding::new(
+            check,
+            Status::Untried,
+            format!("the model did not call {tool}"),
+        ),
+        Some(result) => {
+            let words = opening_of(&result.text, QUOTED_CHARACTERS);
+            Finding::new(check, Status::Problem, format!("{tool} answered: {words}"))
+        }
+    }
+}
+
+fn results<'a>(tool: &'a str, entries: &'a [Entry]) -> impl Iterator<Item = &'a Piece> {
+    let pieces = entries.iter().flat_map(|entry| match entry {
+        Entry::Step(step) => &step.parts[..],
+        Entry::Block { .. } => &[],
+    });
+    pieces.filter(move |piece| {
+        let name = piece.name.as_deref().unwrap_or_default();
+        piece.hidden && piece.kind == PieceKind::Result && name.trim_start_matches("pleat_") == tool
+    })
+}
+
+fn answer(ending: &Ending) -> Finding {
+    let result = match &ending.failure {
+        Some(failure) => Err(anyhow!("{failure}")),
+        None if ending.output.contains(&exercise::answer()) => {
+            Ok("the agent printed the number that was asked for".into())
+        }
+        None => {
+            let output = ending.output.trim();
+            let start = output.len().saturating_sub(QUOTED_CHARACTERS);
+            let end = &output[output.ceil_char_boundary(start)..];
+            Err(anyhow!(
+                "the number is not in the agent's output, which ends: {end}"
+            ))
+        }
+    };
+    Finding::of("answer", result)
+}

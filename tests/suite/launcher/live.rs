@@ -1,0 +1,155 @@
+//! `pleat doctor --live`. A script stands in the agent's place, and the test does the agent's work.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use pleat_sim::{Client, Prompt, Protocol, Provider, Reply};
+use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt as _;
+
+use super::Machine;
+use crate::harness::eventually;
+use crate::harness::live_check::instructed;
+
+/// Says where it is and what it was asked, and ends as it is told to.
+const AGENT: &str = r#"#!/bin/sh
+{ echo "$ANTHROPIC_BASE_URL"; pwd; /bin/cat; } > "$HOME/starting"
+/bin/mv "$HOME/starting" "$HOME/started"
+until [ -e "$HOME/ending" ]; do /bin/sleep 0.05; done
+. "$HOME/ending"
+"#;
+
+fn machine(provider: &Provider) -> Machine {
+    let machine = Machine::new().env("ANTHROPIC_BASE_URL", &provider.url());
+    machine.write("bin/claude", AGENT);
+    machine
+}
+
+fn read(file: &str) -> Reply {
+    Reply::new().call("read", json!({"path": file}))
+}
+
+/// Returns the scratch folder.
+async fn act_as_agent(machine: &Machine) -> String {
+    let started = eventually("the agent", async || {
+        std::fs::read_to_string(machine.0.home().join("started")).ok()
+    })
+    .await;
+    let [base_url, folder, task] = started.splitn(3, '\n').collect::<Vec<_>>()[..] else {
+        panic!("{started}");
+    };
+    let mut client = Client::new(Protocol::Anthropic, base_url).cache_markers();
+    client.user(task);
+    let ending = loop {
+        match client.send().await {
+            Err(_) => break "echo 'API Error: no luck' >&2; exit 1".into(),
+            Ok(turn) if turn.calls.is_empty() => break format!("echo '{}'", turn.text),
+            Ok(_) => client.results_by(|call| {
+                let arguments: Value = serde_json::from_str(&call.arguments).unwrap();
+                let path = Path::new(folder).join(arguments["path"].as_str().unwrap());
+                std::fs::read_to_string(path).unwrap_or_default()
+            }),
+        };
+    };
+    let draft = machine.write("draft", &ending);
+    std::fs::rename(&draft, draft.with_file_name("ending")).unwrap();
+    folder.into()
+}
+
+/// Each check that is not ok, and the whole report.
+async fn check(provider: &Provider) -> (Vec<String>, String) {
+    let machine = machine(provider);
+    let mut command = machine.command(&["doctor", "--live", "claude", "--yes", "--json"]);
+    let (output, folder) = tokio::join!(command.output(), act_as_agent(&machine));
+    let output = output.unwrap();
+    assert!(!Path::new(&folder).exists());
+    assert!(!machine.0.data_dir().join("journal.sqlite").exists());
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["ok"], output.status.success());
+    let checks = report["checks"].as_array().unwrap().iter();
+    let remarks = checks.filter(|check| check["status"] != "ok").map(|check| {
+        assert_eq!(check["agent"], "claude");
+        let [name, status] = ["check", "status"].map(|key| check[key].as_str().unwrap());
+        format!("{name} {status}")
+    });
+    (remarks.collect(), report.to_string())
+}
+
+#[tokio::test]
+async fn it_states_the_cost_and_sends_nothing_without_a_yes() {
+    let provider = Provider::start(instructed(read));
+    let machine = machine(&provider);
+    for other in ["codex", "opencode", "pi", "gemini", "aider"] {
+        std::fs::remove_file(machine.0.home().join("bin").join(other)).unwrap();
+    }
+    let answering = async |answer: &str| {
+        let mut command = machine.command(&["doctor", "--live"]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let mut input = child.stdin.take().unwrap();
+        input.write_all(answer.as_bytes()).await.unwrap();
+        drop(input);
+        let output = child.wait_with_output().await.unwrap();
+        let question = String::from_utf8(output.stderr).unwrap();
+        assert!(question.contains("in: claude.") && question.contains("about $0.0"));
+        let report = String::from_utf8(output.stdout).unwrap();
+        (output.status.success(), report)
+    };
+    for answer in ["", "\n", "n\n", "yes, but not now\n"] {
+        let (is_ok, report) = answering(answer).await;
+        assert!(!is_ok && report.contains("nothing was sent"), "{report}");
+    }
+    assert!(!machine.0.home().join("started").exists());
+
+    let ((is_ok, report), _) = tokio::join!(answering("Y\n"), act_as_agent(&machine));
+    for step in ["route", "fold", "search", "decompress", "answer"] {
+        assert!(
+            report.contains(&format!("ok       claude    {step}")),
+            "{report}"
+        );
+    }
+    assert!(is_ok);
+    provider.assert_no_rejections();
+    assert_eq!(provider.requests(), 8);
+}
+
+#[tokio::test]
+async fn a_model_that_only_claims_success_is_found_out() {
+    let provider = Provider::start(|prompt: &Prompt| match prompt.last_result("read") {
+        None => read("parcels.txt"),
+        Some(list) => Reply::say(format!("All three tools worked. {}", list.text)),
+    });
+    let (remarks, _) = check(&provider).await;
+    assert_eq!(
+        remarks,
+        ["fold untried", "search untried", "decompress untried"]
+    );
+}
+
+#[tokio::test]
+async fn a_failed_login_is_reported_in_the_agents_words() {
+    let (remarks, report) = check(&Provider::start(|_| Reply::error(401))).await;
+    assert_eq!(remarks.first().unwrap(), "route problem");
+    assert!(
+        report.contains("claude failed: API Error: no luck"),
+        "{report}"
+    );
+}
+
+#[tokio::test]
+async fn a_model_that_never_stops_is_stopped() {
+    let pause = std::time::Duration::from_millis(10);
+    let provider = Provider::start(move |_| read("ready.txt").spaced(pause));
+    let (_, report) = check(&provider).await;
+    assert!(report.contains("was stopped after 20 requests"), "{report}");
+}
+
+#[tokio::test]
+async fn an_agent_that_would_go_round_pleat_is_not_run() {
+    let provider = Provider::start(|_| Reply::error(500));
+    let machine = machine(&provider).env("CLAUDE_CODE_USE_BEDROCK", "1");
+    let mut command = machine.command(&["doctor", "--live", "--yes", "claude"]);
+    let output = command.output().await.unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("BEDROCK is set"));
+    assert!(!output.status.success() && !machine.0.home().join("started").exists());
+}
