@@ -46,7 +46,8 @@ impl Emitter {
     }
 
     pub fn text(&mut self, text: &str, frame: &str, out: &mut String) {
-        if text.is_empty() {
+        // A block stands apart without a gap before it, and a blank one would be refused later.
+        if text.is_empty() || (frame.is_empty() && text.trim().is_empty()) {
             return;
         }
         let passed = sse::read(frame, |event| {
@@ -143,6 +144,18 @@ impl Emitter {
         }
     }
 
+    /// Takes on the upstream's number for the block that `frame` is in.
+    pub fn follow(&mut self, frame: &str) {
+        if let Some(upstream) = sse::read(frame, |event| event.get("index").u32()).flatten()
+            && let Some(index) = self.open.get_mut(&upstream)
+        {
+            self.text_block = self
+                .text_block
+                .map(|text| if text == *index { upstream } else { text });
+            (*index, self.blocks_written) = (upstream, upstream.saturating_add(1));
+        }
+    }
+
     pub fn marker(&mut self, text: &str, out: &mut String) {
         self.unstarted = None;
         self.close_all(out);
@@ -208,8 +221,9 @@ impl Emitter {
         self.start_message(out);
         self.stop_text(out);
         self.text_block = None;
-        self.blocks_written += 1;
-        self.blocks_written - 1
+        let index = self.blocks_written;
+        self.blocks_written = index.saturating_add(1);
+        index
     }
 
     fn stop_text(&mut self, out: &mut String) {

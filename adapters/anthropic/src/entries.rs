@@ -1,33 +1,28 @@
 //! Builds the messages of the live view.
 
 use pleat_adapter_sdk::Result;
-use pleat_adapter_sdk::content::{self, Content, text_block};
+use pleat_adapter_sdk::content::{self, Content, mark, text_block};
 use pleat_adapter_sdk::json::{Document, Json, Splice, array, quote};
 use pleat_adapter_sdk::parts::CACHE_MARKER;
+use pleat_adapter_sdk::request::speaks;
 use pleat_adapter_sdk::types::{
     self, Answer, ClientEntry, Entry, Image, Piece, Reasoning, Role, RoundEntry,
 };
 
-use crate::request::is_result;
+use crate::request::{NEEDS_REASONING, is_media, is_result, part};
 
-pub fn build(entry: &Entry) -> Result<Vec<Piece>> {
+/// Not empty, since some servers take an empty string for a missing one.
+const PLACEHOLDER_THINKING: &str = r#"{"type":"thinking","thinking":" ","signature":""}"#;
+
+pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
+    let placeholder = speaks(dialect, NEEDS_REASONING).then_some(PLACEHOLDER_THINKING);
     let (role, blocks) = match &entry.content {
-        types::Content::Client(client) => return edit_client(client, entry),
-        types::Content::Round(round) => return replay(round, entry),
+        types::Content::Client(client) => return edit_client(client, entry, placeholder),
+        types::Content::Round(round) => return replay(round, entry, placeholder),
         types::Content::Call(call) => {
-            let input = if call.arguments.trim().is_empty() {
-                "{}"
-            } else {
-                &call.arguments
-            };
-            (
-                "assistant",
-                vec![format!(
-                    r#"{{"type":"tool_use","id":{},"name":{},"input":{input}}}"#,
-                    quote(&call.id),
-                    quote(&call.name)
-                )],
-            )
+            let (id, name, input) = (quote(&call.id), quote(&call.name), &call.arguments);
+            let call = format!(r#"{{"type":"tool_use","id":{id},"name":{name},"input":{input}}}"#);
+            ("assistant", vec![call])
         }
         types::Content::Answers(answers) => (
             "user",
@@ -50,6 +45,9 @@ pub fn build(entry: &Entry) -> Result<Vec<Piece>> {
         return Ok(Vec::new());
     };
     mark(last, entry.cache_marker.as_deref());
+    if let Some(placeholder) = placeholder.filter(|_| role == "assistant") {
+        blocks.insert(0, placeholder.to_owned());
+    }
     Ok(Piece::entries(&[format!(
         r#"{{"role":"{role}","content":{}}}"#,
         array(&blocks)
@@ -72,7 +70,11 @@ fn is_call(block: Json) -> bool {
     block.get("type").is("tool_use")
 }
 
-fn edit_client(client: &ClientEntry, entry: &Entry) -> Result<Vec<Piece>> {
+fn edit_client(
+    client: &ClientEntry,
+    entry: &Entry,
+    placeholder: Option<&str>,
+) -> Result<Vec<Piece>> {
     let document = Document::from_bytes(&client.message)?;
     let message = document.root();
     let content = content_of(message);
@@ -89,11 +91,20 @@ fn edit_client(client: &ClientEntry, entry: &Entry) -> Result<Vec<Piece>> {
         return Ok(Vec::new());
     }
 
+    if list.items().any(is_reasoning) {
+        ensure_reasoning(&mut splice, list, placeholder);
+    }
+
     let results: Vec<_> = list.items().filter(|&block| is_result(block)).collect();
     if let Some(clip) = &client.clip {
-        results
+        content.clip_media(&mut splice, clip, is_media);
+        // Cutting a tool reference would unload the tool.
+        for &result in results
             .iter()
-            .for_each(|&result| content::clip(&mut splice, &content_of(result).texts(), clip));
+            .filter(|&&result| !holds(result, "tool_reference"))
+        {
+            content_of(result).clip_result(&mut splice, clip, part, is_media);
+        }
     }
     if let Some(tag) = &client.tag {
         let holder = if results.is_empty() {
@@ -142,15 +153,17 @@ fn edit_client(client: &ClientEntry, entry: &Entry) -> Result<Vec<Piece>> {
 
 /// Tool references and search results may not share a result with text.
 fn takes_text(result: Json) -> bool {
-    !result.get("content").items().any(|block| {
-        matches!(
-            &*block.get("type").str(),
-            "tool_reference" | "search_result"
-        )
-    })
+    !holds(result, "tool_reference") && !holds(result, "search_result")
 }
 
-fn replay(round: &RoundEntry, entry: &Entry) -> Result<Vec<Piece>> {
+fn holds(result: Json, kind: &str) -> bool {
+    result
+        .get("content")
+        .items()
+        .any(|block| block.get("type").is(kind))
+}
+
+fn replay(round: &RoundEntry, entry: &Entry, placeholder: Option<&str>) -> Result<Vec<Piece>> {
     let document = Document::parse(&round.message)?;
     let message = document.root().first();
     let list = message.get("content");
@@ -165,7 +178,7 @@ fn replay(round: &RoundEntry, entry: &Entry) -> Result<Vec<Piece>> {
         .zip(&round.calls)
     {
         match id {
-            Some(id) => splice.set(call, "id", quote(id)),
+            Some(id) => content::keep_call(&mut splice, call, "id", id),
             None => splice.remove(call),
         }
     }
@@ -187,7 +200,19 @@ fn replay(round: &RoundEntry, entry: &Entry) -> Result<Vec<Piece>> {
             mark_last_kept(&mut splice, list, marker);
         }
     }
+    ensure_reasoning(&mut splice, list, placeholder);
     Ok(Piece::entries(&[splice.text()]))
+}
+
+/// Opens a reply that has no thinking left with the placeholder, where the server needs one.
+fn ensure_reasoning<'a>(splice: &mut Splice<'a>, list: Json<'a>, placeholder: Option<&str>) {
+    if let Some(placeholder) = placeholder
+        && !list
+            .items()
+            .any(|block| is_reasoning(block) && !splice.is_removed(block))
+    {
+        splice.push_front(list, placeholder);
+    }
 }
 
 fn remove_reasoning<'a>(splice: &mut Splice<'a>, list: Json<'a>, reasoning: Reasoning) {
@@ -217,13 +242,6 @@ fn mark_last_kept<'a>(splice: &mut Splice<'a>, list: Json<'a>, marker: Option<&s
         .last();
     if let (Some(last), Some(marker)) = (last, marker) {
         splice.set(last, CACHE_MARKER, marker);
-    }
-}
-
-/// Puts a cache marker before the brace that closes a new block.
-fn mark(block: &mut String, marker: Option<&str>) {
-    if let Some(marker) = marker {
-        block.insert_str(block.len() - 1, &format!(r#","{CACHE_MARKER}":{marker}"#));
     }
 }
 
@@ -260,10 +278,15 @@ fn result_block(Answer { result, .. }: &Answer) -> String {
 
 fn image_block(image: &Image) -> String {
     let data = quote(&image.data);
+    let kind = if image.is_document() {
+        "document"
+    } else {
+        "image"
+    };
     match image.media_type.as_str() {
         "" => format!(r#"{{"type":"image","source":{{"type":"url","url":{data}}}}}"#),
         media_type => format!(
-            r#"{{"type":"image","source":{{"type":"base64","media_type":{},"data":{data}}}}}"#,
+            r#"{{"type":"{kind}","source":{{"type":"base64","media_type":{},"data":{data}}}}}"#,
             quote(media_type)
         ),
     }

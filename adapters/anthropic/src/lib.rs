@@ -39,8 +39,8 @@ impl Adapter for Anthropic {
         request::parse(head, body)
     }
 
-    fn build_entry(_dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
-        entries::build(entry)
+    fn build_entry(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
+        entries::build(dialect, entry)
     }
 
     fn build_request(envelope: &Envelope, body: Json) -> Result<Layout> {
@@ -63,6 +63,10 @@ impl Adapter for Anthropic {
         Ok(())
     }
 
+    fn withholds(&self) -> bool {
+        self.parser.has_ending()
+    }
+
     fn split_response(body: Json) -> Result<Vec<String>> {
         message::split(body)
     }
@@ -77,6 +81,10 @@ impl Adapter for Anthropic {
 
     fn emit_opaque(&mut self, frame: &str, out: &mut String) {
         self.emitter.pass(frame, out);
+    }
+
+    fn follow(&mut self, frame: &str) {
+        self.emitter.follow(frame);
     }
 
     fn emit_marker(&mut self, text: &str, out: &mut String) {

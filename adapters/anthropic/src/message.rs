@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pleat_adapter_sdk::json::{Document, Json, Merged, Splice, array, quote};
+use pleat_adapter_sdk::json::{Document, Json, Merged, Splice, array, invalid_arguments, quote};
 use pleat_adapter_sdk::{Result, sse};
 
 pub const MESSAGE_STOP: &str = "event: message_stop\ndata: {\"type\":\"message_stop\"}\n\n";
@@ -195,7 +195,7 @@ impl Block {
         fields.remove(INPUT);
         if let Some(broken) = self.broken_input() {
             // The upstream takes only an object back.
-            fields.set_json("input", format!(r#"{{"INVALID_JSON":{}}}"#, quote(&broken)));
+            fields.set_json("input", invalid_arguments(&broken));
         } else if !input.trim().is_empty() {
             fields.set_json("input", input);
         } else if self.kind == "tool_use" && !fields.has("input") {

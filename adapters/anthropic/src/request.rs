@@ -12,6 +12,9 @@ use pleat_adapter_sdk::types::{
 pub const COUNT_PATH: &str = "/messages/count_tokens";
 pub const CLASS_HEADER: &str = "x-claude-code-request-class";
 
+/// The dialect of a server that refuses an assistant message without a thinking block.
+pub const NEEDS_REASONING: &str = "needs-reasoning";
+
 const MAX_CACHE_MARKERS: usize = 4;
 
 /// How Claude Code opens its requests for a summary and for a prompt suggestion.
@@ -37,7 +40,14 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
             .sum::<usize>();
     let previous = body.get("thread").get("previous_message_id");
     let manual_thinking = body.get("thinking").get("type").is("enabled");
+    let model = body.get("model").str().to_ascii_lowercase();
+    let needs_reasoning = ["deepseek", "kimi", "moonshot", "mimo", "glm"]
+        .iter()
+        .any(|family| model.contains(family))
+        && !model.contains("instruct")
+        && !body.get("thinking").get("type").is("disabled");
     let mut request = Request {
+        dialect: request::dialect([(NEEDS_REASONING, needs_reasoning)]),
         streaming: body.get("stream").is_true(),
         tool_names: body
             .get("tools")
@@ -114,6 +124,7 @@ pub fn message(entry: Json) -> Message {
         .filter(|marker| marker.is_set());
     let changes_upstream =
         blocks().any(|block| matches!(&*block.get("type").str(), "compaction" | "tool_reference"));
+    let changes_settings = role == Role::System && parts::changes_settings(entry, &["clear_at"]);
     let (open_call, late_result) = if role == Role::Assistant {
         unpaired_server_blocks(content)
     } else {
@@ -121,7 +132,7 @@ pub fn message(entry: Json) -> Message {
     };
     Message {
         // A server tool that ends in the next reply ties two steps together.
-        pinned: changes_upstream || open_call || late_result,
+        pinned: changes_upstream || changes_settings || open_call || late_result,
         wants_only_results: open_call,
         cache_markers: markers.map(|marker| marker.raw().to_owned()).collect(),
         ..Message::new(entry, role, parts)
@@ -151,7 +162,25 @@ pub fn is_result(block: Json) -> bool {
     block.get("type").is("tool_result")
 }
 
-fn part(block: Json) -> Part {
+/// An image or a document that is not plain text, wherever its bytes are kept.
+pub fn is_media(block: Json) -> bool {
+    let kind = block.get("type");
+    kind.is("image") || (kind.is("document") && plain_text(block.get("source")).is_none())
+}
+
+/// The text of a document that holds nothing else.
+fn plain_text(source: Json) -> Option<String> {
+    let content = source.get("content");
+    match &*source.get("type").str() {
+        "text" => Some(source.get("data").string()),
+        "content" if content.items().all(|block| block.get("type").is("text")) => {
+            Some(parts::result(String::new(), content, part).text)
+        }
+        _ => None,
+    }
+}
+
+pub fn part(block: Json) -> Part {
     let source = block.get("source");
     match &*block.get("type").str() {
         "text" => Part::Text(block.get("text").string()),
@@ -173,6 +202,11 @@ fn part(block: Json) -> Part {
             media_type: source.get("media_type").string(),
             data: source.get("data").or(source.get("url")).string(),
         }),
+        "document" if source.get("type").is("base64") => Part::Image(Image {
+            media_type: source.get("media_type").string(),
+            data: source.get("data").string(),
+        }),
+        "document" => plain_text(source).map_or_else(|| parts::other(block), Part::Text),
         _ => parts::other(block),
     }
 }

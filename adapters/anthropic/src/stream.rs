@@ -4,7 +4,7 @@ use pleat_adapter_sdk::json::{Document, Json, array};
 use pleat_adapter_sdk::types::{Event, Part, Round, Stop, Usage};
 use pleat_adapter_sdk::{Result, errors, sse};
 
-use crate::message::{Assembly, block_delta, block_start, block_stop};
+use crate::message::{Assembly, block_delta, block_start, block_stop, split};
 use crate::request;
 
 #[derive(Default)]
@@ -24,6 +24,10 @@ pub struct Ending {
 }
 
 impl Parser {
+    pub fn has_ending(&self) -> bool {
+        !self.ending.deltas.is_empty()
+    }
+
     /// Returns the round's ending once it is done.
     pub fn read(&mut self, frame: &str, events: &mut Vec<Event>) -> Result<Option<Ending>> {
         let Some(data) = sse::data(frame).filter(|data| data != "[DONE]") else {
@@ -34,6 +38,10 @@ impl Parser {
         let event = document.root();
         let index = event.get("index").count();
         let kind = event.get("type").str();
+        let message = event.get("message");
+        if kind == "message_start" && !message.get("content").is_empty() {
+            return self.read_filled_start(message, events).map(|()| None);
+        }
         if kind == "content_block_delta" && !self.assembly.blocks.contains_key(&index) {
             // Some servers send a delta without starting its block.
             let block = match &*event.get("delta").get("type").str() {
@@ -91,6 +99,21 @@ impl Parser {
         Ok(None)
     }
 
+    /// A reply that resumes the upstream's own code can come whole in `message_start`.
+    fn read_filled_start(&mut self, message: Json, events: &mut Vec<Event>) -> Result<()> {
+        let frames = split(message)?;
+        // Its `message_stop` is still to come, and so is its `message_delta` unless it has stopped.
+        let to_come = if message.get("stop_reason").is_set() {
+            1
+        } else {
+            2
+        };
+        for frame in &frames[..frames.len().saturating_sub(to_come)] {
+            self.read(frame, events)?;
+        }
+        Ok(())
+    }
+
     fn start_block(&self, index: u32, block: Json, frame: &str, events: &mut Vec<Event>) {
         let text = block.get("text");
         match &*block.get("type").str() {
@@ -124,13 +147,17 @@ impl Parser {
     fn usage(&mut self) -> Result<Event> {
         let json = self.assembly.usage.json();
         let document = Document::parse(&json)?;
-        let count = |key| document.root().get(key).count();
-        Ok(Event::Usage(*self.ending.usage.insert(Usage {
-            input_tokens: count("input_tokens"),
-            cache_read_tokens: count("cache_read_input_tokens"),
-            cache_write_tokens: count("cache_creation_input_tokens"),
-            output_tokens: count("output_tokens"),
-        })))
+        let total = document.root();
+        self.ending.usage = Some(counts(total));
+        // With server tools the total is a sum over several readings of the context.
+        let is_own = |iteration: &Json| {
+            matches!(
+                &*iteration.get("type").str(),
+                "message" | "fallback_message"
+            )
+        };
+        let last = total.get("iterations").items().filter(is_own).last();
+        Ok(Event::Usage(counts(last.unwrap_or(total))))
     }
 
     fn finish(&self, events: &mut Vec<Event>) -> Result<()> {
@@ -172,5 +199,15 @@ impl Parser {
             stop,
         }));
         Ok(())
+    }
+}
+
+fn counts(usage: Json) -> Usage {
+    let count = |key| usage.get(key).count();
+    Usage {
+        input_tokens: count("input_tokens"),
+        cache_read_tokens: count("cache_read_input_tokens"),
+        cache_write_tokens: count("cache_creation_input_tokens"),
+        output_tokens: count("output_tokens"),
     }
 }

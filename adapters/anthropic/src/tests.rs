@@ -2,7 +2,8 @@
 
 use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
 use pleat_adapter_sdk::types::{
-    Entry, Event, Failure, InsertedCalls, Markers, Part, Reasoning, RequestClass,
+    Clip, Content, Entry, Event, Failure, Image, InsertedCalls, Markers, Part, Reasoning,
+    RequestClass, Role, TextEntry, ToolCall,
 };
 use serde_json::{Value, json};
 
@@ -305,4 +306,174 @@ fn a_retryable_failure_in_a_stream_is_an_overload() {
             .as_bytes(),
         failure.upstream
     );
+}
+
+fn clipped(message: &Value, keep_bytes: u32) -> Entry {
+    client(&message.to_string(), |client| {
+        let notice = "[cut]".to_owned();
+        client.clip = Some(Clip { keep_bytes, notice });
+    })
+}
+
+fn answer_with_pdf() -> Entry {
+    let mut answer = answer(0, "a");
+    answer.result.images.push(pdf());
+    testing::entry(Content::Answers(vec![answer]))
+}
+
+fn pdf() -> Image {
+    Image::from_file_data("JVBERi0=")
+}
+
+fn read(messages: Value) -> Vec<pleat_adapter_sdk::types::Message> {
+    testing::parse::<Anthropic>("", &[], &json!({"messages": messages}).to_string()).messages
+}
+
+#[test]
+fn documents_are_read_returned_and_clipped() {
+    let document = json!({"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBERi0="}});
+    let plain = json!({"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "0123456789"}});
+    let user = json!({"role": "user", "content": [document, plain]});
+    assert_eq!(
+        read(json!([user]))[0].parts,
+        [Part::Image(pdf()), Part::Text("0123456789".into())]
+    );
+    assert_eq!(blocks(&answer_with_pdf())[0]["content"][1], document);
+
+    let text = |text| json!({"type": "text", "text": text});
+    assert_eq!(blocks(&clipped(&user, 2)), json!([text("[cut]"), plain]));
+    let result =
+        json!({"role": "user", "content": [{"type": "tool_result", "content": [document, plain]}]});
+    assert_eq!(
+        blocks(&clipped(&result, u32::MAX))[0]["content"],
+        json!([text("[cut]"), plain])
+    );
+    assert_eq!(
+        blocks(&clipped(&result, 2))[0]["content"],
+        json!([text("0[cut]9")])
+    );
+}
+
+#[test]
+fn only_system_entries_that_change_settings_are_pinned() {
+    let messages = read(json!([
+        {"role": "user", "content": "Go."},
+        {"role": "system", "content": [{"type": "text", "text": "Mind the date."}]},
+        {"role": "system", "content": "Mind the date.", "output_config": {"effort": "high"}},
+        {"role": "system", "content": [{"type": "tool_removal", "tool": {"name": "bash"}}]},
+    ]));
+    let pinned: Vec<_> = messages.iter().map(|message| message.pinned).collect();
+    assert_eq!(pinned, [false, false, true, true]);
+}
+
+#[test]
+fn each_reply_that_pleat_writes_has_thinking_where_the_server_needs_it() {
+    let call = ToolCall {
+        id: "a".into(),
+        name: "recap".into(),
+        arguments: String::new(),
+    };
+    let text = TextEntry {
+        role: Role::Assistant,
+        text: "OK".into(),
+    };
+    let replayed = format!("[{}]", assistant(&[THINKING, HIDDEN]));
+    for (entry, thinking) in [
+        (testing::entry(Content::Call(call)), " "),
+        (testing::entry(Content::Text(text)), " "),
+        (round(&replayed, "", Reasoning::Stale, &[Some("a")]), " "),
+        (round(&replayed, "", Reasoning::Keep, &[Some("")]), "hm"),
+        (
+            client(&assistant(&[THINKING, CALL]), |client| {
+                client.reasoning = Reasoning::Stale
+            }),
+            " ",
+        ),
+    ] {
+        let built = value(&testing::build_entry::<Anthropic>(
+            crate::request::NEEDS_REASONING,
+            &entry,
+        ));
+        assert_eq!(built["content"][0]["thinking"], thinking);
+        assert_eq!(built["content"].as_array().unwrap().len(), 2);
+    }
+}
+
+#[test]
+fn the_last_iteration_gives_the_size() {
+    let iteration = |kind, input| json!({"type": kind, "input_tokens": input, "output_tokens": 1});
+    let iterations = [
+        iteration("message", 40),
+        iteration("message", 50),
+        iteration("advisor_message", 7),
+    ];
+    let body = json!({"content": [], "usage": {"input_tokens": 90, "output_tokens": 2, "iterations": iterations}});
+    let events = Response::<Anthropic>::new("", false).read(&body.to_string());
+    assert!(matches!(events[events.len() - 2], Event::Usage(usage) if usage.input_tokens == 50));
+}
+
+#[test]
+fn a_reply_may_come_whole_in_its_first_event() {
+    let stream = |call| message_start(&response(&[call], 3)) + MESSAGE_STOP;
+    let mut reply = Response::<Anthropic>::new("", true);
+    let round = reply.play(&stream(CALL)).unwrap();
+    assert!(matches!(&round.parts[..], [Part::Call(call)] if call.name == "bash"));
+    assert_eq!(reply.complete(0), stream(CALL));
+
+    let mut reply = Response::<Anthropic>::new("", true);
+    reply.play(&stream(HIDDEN)).unwrap();
+    assert!(!reply.complete(0).contains("compress"));
+}
+
+#[test]
+fn text_that_the_host_cuts_anew_reaches_the_client_as_it_came() {
+    let upstream = text_stream().concat();
+    let mut reply = Response::<Anthropic>::new("", true);
+    for event in reply.read(&upstream) {
+        if let Event::Text(delta) = event {
+            reply.emit(Event::text("Hé ", delta.frame));
+            reply.emit(Event::text("<", ""));
+        } else {
+            reply.emit(event);
+        }
+    }
+    assert_eq!(reply.complete(0), upstream);
+}
+
+#[test]
+fn a_marker_before_a_call_is_numbered_after_the_upstreams_own_frames() {
+    let text = r#"{"type":"text","text":""}"#;
+    let mut frames = text_stream();
+    frames.splice(
+        1..5,
+        [
+            block_start(0, text),
+            block_stop(0),
+            block_start(1, text),
+            block_delta(1, "text_delta", "text", r#""Hé""#),
+            block_stop(1),
+            block_start(2, CALL),
+            block_stop(2),
+        ],
+    );
+    let mut reply = Response::<Anthropic>::new("", true);
+    let mut marker = Some("[pleat] folded");
+    for event in reply.read(&frames.concat()) {
+        if let Some(line) = marker.take_if(|_| matches!(event, Event::ToolCall(_))) {
+            reply.marker(line);
+        }
+        reply.emit(event);
+    }
+    let marker = block_delta(2, "text_delta", "text", r#""\n\n[pleat] folded\n\n""#);
+    frames.splice(
+        6..8,
+        [
+            block_start(2, text),
+            marker,
+            block_stop(2),
+            block_start(3, CALL),
+            block_stop(3),
+        ],
+    );
+    assert_eq!(reply.complete(0), frames.concat());
 }

@@ -1,77 +1,71 @@
 //! Builds the turns of the live view.
 
 use pleat_adapter_sdk::Result;
-use pleat_adapter_sdk::content::{self, Content, Text, text_block};
+use pleat_adapter_sdk::content::{self, Content, text_block};
 use pleat_adapter_sdk::json::{Document, Json, Splice, array, quote};
 use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
 use pleat_adapter_sdk::types::{
-    self, Answer, ClientEntry, Entry, Piece, Reasoning, Role, RoundEntry,
+    self, Answer, ClientEntry, Clip, Entry, Piece, Reasoning, Role, RoundEntry,
 };
 
 use crate::fields::Fields;
-use crate::request::{is_call, is_result, is_thought, response_values};
+use crate::request::{is_call, is_media, is_result, is_thought, response_values, tool_result};
 
 const SIGNATURE: &str = "thoughtSignature";
 
+/// Ends the name of the one tool whose calls pleat writes itself.
+const RECAP_TOOL: &str = "acp_context_recap";
+
 pub fn build(entry: &Entry) -> Result<Vec<Piece>> {
-    let (role, mut parts) = match &entry.content {
-        types::Content::Client(client) => return edit_client(client, &entry.notes),
+    let notes = entry.notes.iter().map(|note| text_block("", note));
+    let turns = match &entry.content {
+        types::Content::Client(client) => return edit_client(client, notes.collect()),
         types::Content::Round(round) => return replay(round),
         types::Content::Call(call) => {
-            let arguments = if call.arguments.trim().is_empty() {
-                "{}"
-            } else {
-                &call.arguments
-            };
             let call = format!(
-                r#"{{{}"name":{},"args":{arguments}}}"#,
-                id_member(&call.id),
-                quote(&call.name)
+                r#"{{"name":{},"args":{}}}"#,
+                quote(&call.name),
+                call.arguments
             );
-            (
-                "model",
-                vec![format!(
-                    r#"{{"functionCall":{call},"{SIGNATURE}":"{GEMINI_PLACEHOLDER_SIGNATURE}"}}"#
-                )],
-            )
+            let part = format!(
+                r#"{{"functionCall":{call},"{SIGNATURE}":"{GEMINI_PLACEHOLDER_SIGNATURE}"}}"#
+            );
+            [turn("model", [part]), None]
         }
-        types::Content::Answers(answers) => (
-            "user",
-            content::in_call_order(answers)
-                .map(result_part)
-                .chain(image_parts(answers))
-                .collect(),
-        ),
+        types::Content::Answers(answers) => [
+            turn("user", content::in_call_order(answers).map(result_part)),
+            turn("user", image_parts(answers).chain(notes)),
+        ],
         types::Content::Text(text) => {
+            let role = if text.role == Role::Assistant {
+                "model"
+            } else {
+                "user"
+            };
             let part = (!text.text.trim().is_empty()).then(|| text_block("", &text.text));
-            (
-                if text.role == Role::Assistant {
-                    "model"
-                } else {
-                    "user"
-                },
-                part.into_iter().collect(),
-            )
+            [turn(role, part.into_iter().chain(notes)), None]
         }
     };
-    parts.extend(entry.notes.iter().map(|note| text_block("", note)));
-    Ok(if parts.is_empty() {
-        Vec::new()
-    } else {
-        Piece::entries(&[format!(r#"{{"role":"{role}","parts":{}}}"#, array(&parts))])
-    })
+    Ok(Piece::entries(
+        &turns.into_iter().flatten().collect::<Vec<_>>(),
+    ))
 }
 
-fn edit_client(client: &ClientEntry, notes: &[String]) -> Result<Vec<Piece>> {
+fn turn(role: &str, parts: impl IntoIterator<Item = String>) -> Option<String> {
+    let parts: Vec<_> = parts.into_iter().collect();
+    (!parts.is_empty()).then(|| format!(r#"{{"role":"{role}","parts":{}}}"#, array(&parts)))
+}
+
+fn edit_client(client: &ClientEntry, mut notes: Vec<String>) -> Result<Vec<Piece>> {
     let document = Document::from_bytes(&client.message)?;
-    let turn = document.root();
+    let message = document.root();
     let content = Content {
-        owner: turn,
+        owner: message,
         key: "parts",
         text_type: "",
     };
     let list = content.value();
-    let mut splice = Splice::new(turn);
+    let mut splice = Splice::new(message);
 
     content.remove_markers(&mut splice, client.markers, |part| !is_call(part));
     remove_reasoning(&mut splice, list, client.reasoning);
@@ -80,25 +74,60 @@ fn edit_client(client: &ClientEntry, notes: &[String]) -> Result<Vec<Piece>> {
     }
 
     let results: Vec<_> = list.items().filter(|&part| is_result(part)).collect();
-    let mut responses = results
-        .iter()
-        .map(|result| result.field("functionResponse"));
-    if let Some(clip) = &client.clip {
-        responses.clone().for_each(|response| {
-            content::clip(&mut splice, &strings(response.get("response")), clip)
-        });
+    if results.is_empty() && client.answers.is_empty() {
+        if let Some(clip) = &client.clip {
+            content.clip_media(&mut splice, clip, is_media);
+        }
+        if let Some(tag) = client.tag.as_ref().filter(|_| list.is_array()) {
+            content.prepend(&mut splice, tag);
+        }
+        splice.extend(message, "parts", &notes);
+        return Ok(splice.pieces());
     }
-    match (&client.tag, responses.next()) {
-        (Some(tag), Some(response)) => tag_response(&mut splice, response, tag),
-        (Some(tag), None) if list.is_array() => content.prepend(&mut splice, tag),
-        _ => {}
+
+    let mut tag = client.tag.as_deref();
+    for result in &results {
+        let (result, tag) = (result.field("functionResponse"), tag.take());
+        let is_clipped = (client.clip.as_ref())
+            .is_some_and(|clip| clip_response(&mut splice, result, clip, tag));
+        if let Some(tag) = tag.filter(|_| !is_clipped) {
+            tag_response(&mut splice, result, tag);
+        }
+    }
+    if let Some(clip) = &client.clip {
+        for media in list.items().filter(|&part| is_media(part)) {
+            splice.remove(media);
+            notes.insert(0, text_block("", &clip.notice));
+        }
     }
     content::insert_answers(&mut splice, list, &results, &client.answers, result_part);
-    let added: Vec<_> = image_parts(&client.answers)
-        .chain(notes.iter().map(|note| text_block("", note)))
-        .collect();
-    splice.extend(turn, "parts", &added);
+    // Vertex refuses text after function responses, unless it has a turn of its own.
+    if let Some(next) = turn("user", image_parts(&client.answers).chain(notes)) {
+        splice.wrap(message, "", &format!(",{next}"));
+    }
     Ok(splice.pieces())
+}
+
+/// A response can have any shape, and can refer to its attachments. So one that must lose anything
+/// gives way to its text. Returns whether it did.
+fn clip_response<'a>(
+    splice: &mut Splice<'a>,
+    result: Json<'a>,
+    clip: &Clip,
+    tag: Option<&str>,
+) -> bool {
+    let read = tool_result(result);
+    let has_media = result.get("parts").items().any(is_media);
+    let Some(text) = clip
+        .cut(&read.text)
+        .or_else(|| has_media.then(|| read.text + &clip.notice))
+    else {
+        return false;
+    };
+    let text = [tag.unwrap_or_default(), &text].concat();
+    splice.set(result, "response", response(&text, read.is_error));
+    splice.unset(result, "parts");
+    true
 }
 
 /// A response is an object of the client's design. Its text is its `output`, or else its first string.
@@ -113,21 +142,6 @@ fn tag_response<'a>(splice: &mut Splice<'a>, result: Json<'a>, tag: &str) {
     }
 }
 
-/// All the strings in a value.
-fn strings(value: Json) -> Vec<Text> {
-    if value.is_string() {
-        return vec![Text {
-            block: Json::ABSENT,
-            string: value,
-        }];
-    }
-    value
-        .items()
-        .chain(value.members().map(|(_, member)| member))
-        .flat_map(strings)
-        .collect()
-}
-
 fn replay(round: &RoundEntry) -> Result<Vec<Piece>> {
     let document = Document::parse(&round.message)?;
     let turn = document.root().first();
@@ -139,9 +153,10 @@ fn replay(round: &RoundEntry) -> Result<Vec<Piece>> {
     remove_reasoning(&mut splice, list, round.reasoning);
     let calls: Vec<_> = list.items().filter(|&part| is_call(part)).collect();
     for (&call, id) in calls.iter().zip(&round.calls) {
+        let function = call.field("functionCall");
         match id {
-            Some(id) if id.is_empty() => {}
-            Some(id) => splice.set(call.field("functionCall"), "id", quote(id)),
+            Some(_) if is_recap(&function.get("name").str()) => splice.unset(function, "id"),
+            Some(id) => content::keep_call(&mut splice, function, "id", id),
             None => splice.remove(call),
         }
     }
@@ -186,28 +201,27 @@ fn has_substance(splice: &Splice, list: Json) -> bool {
         .any(|part| !splice.is_removed(part) && !is_thought(part) && !part.get("text").is(""))
 }
 
-fn id_member(id: &str) -> String {
-    if id.is_empty() {
-        String::new()
-    } else {
-        format!(r#""id":{},"#, quote(id))
-    }
+/// Some Vertex endpoints refuse ids, so the calls that pleat writes and their responses have none.
+fn is_recap(name: &str) -> bool {
+    name.ends_with(RECAP_TOOL)
+}
+
+fn response(text: &str, is_error: bool) -> String {
+    let key = if is_error { "error" } else { "output" };
+    format!(r#"{{"{key}":{}}}"#, quote(text))
 }
 
 fn result_part(Answer { result, .. }: &Answer) -> String {
-    let response = format!(
-        r#"{{"{}":{}}}"#,
-        if result.is_error { "error" } else { "output" },
-        quote(&result.text)
-    );
-    format!(
-        r#"{{"functionResponse":{{{}"name":{},"response":{response}}}}}"#,
-        id_member(&result.call_id),
-        quote(&result.name)
-    )
+    let id = if result.call_id.is_empty() || is_recap(&result.name) {
+        String::new()
+    } else {
+        format!(r#""id":{},"#, quote(&result.call_id))
+    };
+    let (name, response) = (quote(&result.name), response(&result.text, result.is_error));
+    format!(r#"{{"functionResponse":{{{id}"name":{name},"response":{response}}}}}"#)
 }
 
-/// Beside the results, since older models take no parts inside one.
+/// After the results, since older models take no parts inside one.
 fn image_parts(answers: &[Answer]) -> impl Iterator<Item = String> {
     content::in_call_order(answers)
         .flat_map(|answer| &answer.result.images)

@@ -73,6 +73,10 @@ impl Adapter for Gemini {
         self.parser.read(frame, events)
     }
 
+    fn withholds(&self) -> bool {
+        self.parser.has_stopped()
+    }
+
     fn end_round(&mut self, events: &mut Vec<Event>) -> Result<()> {
         if let Some(ending) = self.parser.finish(events)? {
             self.ending = ending;

@@ -132,10 +132,9 @@ fn part(part: Json) -> Part {
     } else if part.get("text").is_string() {
         Part::Text(part.get("text").string())
     } else {
-        image(part).map_or_else(
-            || Part::Other(part.canonical(&["thoughtSignature", "thought_signature"])),
-            Part::Image,
-        )
+        attachment(part).unwrap_or_else(|| {
+            Part::Other(part.canonical(&["thoughtSignature", "thought_signature"]))
+        })
     }
 }
 
@@ -152,20 +151,35 @@ pub fn tool_result(result: Json) -> ToolResult {
         [only] if only.is_string() => only.string(),
         _ => response.canonical(&[]),
     };
-    ToolResult {
+    let mut read = ToolResult {
         call_id: result.get("id").string(),
         name: result.get("name").string(),
         text,
-        images: result.get("parts").items().filter_map(image).collect(),
+        images: Vec::new(),
         is_error: response.get("error").is_set(),
+    };
+    for attached in result.get("parts").items().filter_map(attachment) {
+        match attached {
+            Part::Image(image) => read.images.push(image),
+            Part::Text(text) => read.text.extend(["\n", &text]),
+            _ => {}
+        }
     }
+    read
 }
 
-fn image(part: Json) -> Option<Image> {
+fn attachment(part: Json) -> Option<Part> {
     let inline = part.field("inlineData");
     let media_type = inline.field("mimeType").string();
-    media_type.starts_with("image/").then(|| Image {
-        media_type,
-        data: inline.get("data").string(),
+    (!media_type.is_empty()).then(|| {
+        parts::attachment(Image {
+            media_type,
+            data: inline.get("data").string(),
+        })
     })
+}
+
+/// An image or a file that is not plain text, wherever its bytes are kept.
+pub fn is_media(part: Json) -> bool {
+    part.field("fileData").is_set() || matches!(attachment(part), Some(Part::Image(_)))
 }

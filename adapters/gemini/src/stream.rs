@@ -28,6 +28,10 @@ pub struct Ending {
 }
 
 impl Parser {
+    pub fn has_stopped(&self) -> bool {
+        self.stop.is_some()
+    }
+
     pub fn read(&mut self, frame: &str, events: &mut Vec<Event>) -> Result<()> {
         // An error in mid-stream comes as bare JSON.
         let Some(data) = sse::data(frame)

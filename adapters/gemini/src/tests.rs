@@ -2,7 +2,9 @@
 
 use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
 use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
-use pleat_adapter_sdk::types::{Entry, Event, Markers, Reasoning, RequestClass};
+use pleat_adapter_sdk::types::{
+    Clip, Content, Entry, Event, Image, Markers, Part, Reasoning, RequestClass, ToolCall,
+};
 use serde_json::{Value, json};
 
 use crate::Gemini;
@@ -14,6 +16,17 @@ fn value(json: &str) -> Value {
 
 fn parts(entry: &Entry) -> Value {
     value(&testing::build_entry::<Gemini>("", entry))["parts"].take()
+}
+
+/// The parts of each turn that is built.
+fn turns(entry: &Entry) -> Value {
+    let turns = value(&format!("[{}]", testing::build_entry::<Gemini>("", entry)));
+    turns
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|turn| turn["parts"].clone())
+        .collect()
 }
 
 fn chunk(parts: Value, finished: bool) -> String {
@@ -89,7 +102,7 @@ fn the_envelope_keeps_the_clients_spelling() {
 }
 
 #[test]
-fn answers_stand_in_call_order() {
+fn answers_stand_in_call_order_and_notes_in_the_next_turn() {
     let result = |id, output| json!({"functionResponse": {"id": id, "name": "compress", "response": {"output": output}}});
     let entry = client(
         &json!({"parts": [result("b", "x"), result("d", "y")]}).to_string(),
@@ -98,9 +111,9 @@ fn answers_stand_in_call_order() {
             client.answers = vec![answer(4, "e"), answer(0, "a"), answer(2, "c")];
         },
     );
-    let expected = json!([result("a", "ok"), result("b", "T\nx"), result("c", "ok"), result("d", "y"), result("e", "ok"), {"text": "note"}]);
+    let expected = json!([[result("a", "ok"), result("b", "T\nx"), result("c", "ok"), result("d", "y"), result("e", "ok")], [{"text": "note"}]]);
     assert_eq!(
-        parts(&Entry {
+        turns(&Entry {
             notes: vec!["note".into()],
             ..entry
         }),
@@ -204,4 +217,79 @@ fn an_array_stream_stays_an_array() {
     let mut reply = Response::<Gemini>::new(ARRAY_STREAM, true);
     reply.play(&upstream).unwrap();
     assert_eq!(value(&reply.complete(0)), value(&upstream));
+}
+
+fn clipped(message: &Value, keep_bytes: u32) -> Entry {
+    client(&message.to_string(), |client| {
+        let notice = "[cut]".to_owned();
+        client.clip = Some(Clip { keep_bytes, notice });
+    })
+}
+
+fn answer_with_pdf() -> Entry {
+    let mut answer = answer(0, "a");
+    answer.result.images.push(pdf());
+    testing::entry(Content::Answers(vec![answer]))
+}
+
+fn pdf() -> Image {
+    Image::from_file_data("JVBERi0=")
+}
+
+#[test]
+fn a_recap_and_its_response_have_no_id() {
+    let name = "pleat_acp_context_recap";
+    let call = ToolCall {
+        id: "a".into(),
+        name: name.into(),
+        arguments: "{}".into(),
+    };
+    assert_eq!(
+        parts(&testing::entry(Content::Call(call)))[0]["functionCall"],
+        json!({"name": name, "args": {}})
+    );
+    let mut answer = answer(0, "a");
+    answer.result.name = name.into();
+    assert_eq!(
+        parts(&testing::entry(Content::Answers(vec![answer])))[0]["functionResponse"],
+        json!({"name": name, "response": {"output": "ok"}})
+    );
+}
+
+#[test]
+fn documents_are_read_returned_and_clipped() {
+    let document = json!({"inlineData": {"mimeType": "application/pdf", "data": "JVBERi0="}});
+    let user =
+        json!({"parts": [document, {"inline_data": {"mime_type": "text/plain", "data": "aGk="}}]});
+    let request = testing::parse::<Gemini>("", &[], &json!({"contents": [user]}).to_string());
+    assert_eq!(
+        request.messages[0].parts,
+        [Part::Image(pdf()), Part::Text("hi".into())]
+    );
+    assert_eq!(turns(&answer_with_pdf())[1], json!([document]));
+    assert_eq!(
+        parts(&clipped(&user, 1)),
+        json!([{"text": "[cut]"}, user["parts"][1]])
+    );
+
+    let result =
+        json!({"functionResponse": {"response": {"output": "Read."}, "parts": [document]}});
+    assert_eq!(
+        turns(&clipped(&json!({"parts": [result, document]}), u32::MAX)),
+        json!([[{"functionResponse": {"response": {"output": "Read.[cut]"}}}], [{"text": "[cut]"}]])
+    );
+}
+
+#[test]
+fn a_response_of_any_shape_is_cut() {
+    let turn = json!({"parts": [{"functionResponse": {"response": {"rows": vec![[1, 2]; 100]}}}]});
+    let response = |keep| parts(&clipped(&turn, keep))[0]["functionResponse"]["response"].take();
+    assert_eq!(
+        response(20),
+        json!({"output": r#"{"rows":[[[cut]2],[1,2]]}"#})
+    );
+    assert_eq!(
+        response(1000),
+        turn["parts"][0]["functionResponse"]["response"]
+    );
 }

@@ -6,13 +6,13 @@ use pleat_adapter_sdk::content::{self, Content, NOTE_GAP};
 use pleat_adapter_sdk::json::{Document, Json, Splice, array, quote};
 use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
 use pleat_adapter_sdk::types::{
-    self, Answer, ClientEntry, Entry, Piece, Reasoning, Role, RoundEntry, ToolCall,
+    self, Answer, ClientEntry, Entry, Image, Piece, Reasoning, Role, RoundEntry, ToolCall,
 };
 
 use crate::dialect::{
     NEEDS_REASONING, NEEDS_SIGNATURE, NEEDS_SIGNED_DETAILS, PLACEHOLDER_REASONING,
 };
-use crate::request::{REASONING_KEYS, role};
+use crate::request::{REASONING_KEYS, is_media, part, role};
 
 pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
     let notes = &entry.notes;
@@ -59,8 +59,12 @@ fn edit_client(dialect: &str, client: &ClientEntry, notes: &[String]) -> Result<
     {
         return Ok(Vec::new());
     }
-    if let Some(clip) = client.clip.as_ref().filter(|_| role(message) == Role::Tool) {
-        content::clip(&mut splice, &content.texts(), clip);
+    match &client.clip {
+        Some(clip) if role(message) == Role::Tool => {
+            content.clip_result(&mut splice, clip, part, is_media)
+        }
+        Some(clip) => content.clip_media(&mut splice, clip, is_media),
+        None => {}
     }
     match &client.tag {
         Some(tag) if !content.value().is_set() => {
@@ -92,8 +96,9 @@ fn replay(dialect: &str, round: &RoundEntry) -> Result<Option<String>> {
 
     let calls = message.get("tool_calls");
     for (call, id) in calls.items().zip(&round.calls) {
+        content::mend_arguments(&mut splice, call.get("function").get("arguments"));
         match id {
-            Some(id) => splice.set(call, "id", quote(id)),
+            Some(id) => content::keep_call(&mut splice, call, "id", id),
             None => splice.remove(call),
         }
     }
@@ -234,18 +239,26 @@ fn answer_messages(answers: &[Answer], notes: &[String]) -> Vec<String> {
         .map(|(position, answer)| tool_message(answer, notes_at(position)))
         .collect();
     let images = content::in_call_order(answers).flat_map(|answer| &answer.result.images);
-    let images: Vec<_> = images
-        .map(|image| {
-            format!(
-                r#"{{"type":"image_url","image_url":{{"url":{}}}}}"#,
-                quote(&image.url())
-            )
-        })
-        .collect();
+    let images: Vec<_> = images.map(media_block).collect();
     if !images.is_empty() {
         messages.push(format!(r#"{{"role":"user","content":{}}}"#, array(&images)));
     }
     messages
+}
+
+fn media_block(image: &Image) -> String {
+    if let Some(format) = image.media_type.strip_prefix("audio/") {
+        let (data, format) = (quote(&image.data), quote(format));
+        return format!(
+            r#"{{"type":"input_audio","input_audio":{{"data":{data},"format":{format}}}}}"#
+        );
+    }
+    let (url, name) = (quote(&image.url()), image.file_name());
+    if image.is_document() {
+        format!(r#"{{"type":"file","file":{{"filename":"{name}","file_data":{url}}}}}"#)
+    } else {
+        format!(r#"{{"type":"image_url","image_url":{{"url":{url}}}}}"#)
+    }
 }
 
 fn tool_message(Answer { result, .. }: &Answer, notes: &[String]) -> String {

@@ -69,6 +69,10 @@ impl Adapter for Chat {
         Ok(())
     }
 
+    fn withholds(&self) -> bool {
+        self.parser.withholds()
+    }
+
     fn end_round(&mut self, events: &mut Vec<Event>) -> Result<()> {
         if self.parser.has_finish_reason() {
             self.ending = self.parser.finish(message::DONE, events)?;

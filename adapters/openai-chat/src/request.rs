@@ -117,11 +117,23 @@ pub fn message(entry: Json) -> Message {
             },
         })
     }));
-    Message::new(entry, role, parts)
+    Message {
+        pinned: role == Role::System && parts::changes_settings(entry, &["name"]),
+        ..Message::new(entry, role, parts)
+    }
 }
 
-fn part(block: Json) -> Part {
-    let image = block.get("image_url");
+/// An image or a file that is not plain text, wherever its bytes are kept.
+pub fn is_media(block: Json) -> bool {
+    match &*block.get("type").str() {
+        "file" => !matches!(part(block), Part::Text(_)),
+        kind => matches!(kind, "image_url" | "input_audio"),
+    }
+}
+
+pub fn part(block: Json) -> Part {
+    let (image, audio) = (block.get("image_url"), block.get("input_audio"));
+    let file = block.get("file").get("file_data");
     match &*block.get("type").str() {
         "text" | "refusal" => Part::Text(block.get("text").or(block.get("refusal")).string()),
         "thinking" => Part::Reasoning(
@@ -132,6 +144,14 @@ fn part(block: Json) -> Part {
                 .collect(),
         ),
         "image_url" => Part::Image(Image::from_url(&image.get("url").or(image).str())),
+        // Some gateways take an address there.
+        "file" if file.is_string() && !file.raw().starts_with("\"http") => {
+            parts::attachment(Image::from_file_data(&file.str()))
+        }
+        "input_audio" => Part::Image(Image {
+            media_type: format!("audio/{}", audio.get("format").str()),
+            data: audio.get("data").string(),
+        }),
         _ => parts::other(block),
     }
 }

@@ -51,6 +51,10 @@ impl Parser {
         self.finish_reason.is_some()
     }
 
+    pub fn withholds(&self) -> bool {
+        !self.ending.is_empty() || self.calls.iter().any(|call| !call.held.is_empty())
+    }
+
     pub fn read(&mut self, frame: &str, data: &str, events: &mut Vec<Event>) -> Result<()> {
         let document = Document::parse(data)?;
         let chunk = document.root();

@@ -3,7 +3,8 @@
 use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
 use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
 use pleat_adapter_sdk::types::{
-    Content, Entry, Event, InsertedCalls, Markers, Part, Reasoning, RequestClass, ToolCall,
+    Clip, Content, Entry, Event, Image, InsertedCalls, Markers, Part, Reasoning, RequestClass,
+    ToolCall,
 };
 use serde_json::{Value, json};
 
@@ -271,4 +272,101 @@ fn a_call_to_gemini_through_a_gateway_keeps_a_signature() {
         let detail = &built(NEEDS_SIGNED_DETAILS, &entry)[0]["reasoning_details"][0];
         assert_eq!(json!([detail["id"], detail["data"]]), json!([id, data]));
     }
+}
+
+fn clipped(message: &Value, keep_bytes: u32) -> Entry {
+    client(&message.to_string(), |client| {
+        let notice = "[cut]".to_owned();
+        client.clip = Some(Clip { keep_bytes, notice });
+    })
+}
+
+fn answer_with_pdf() -> Entry {
+    let mut answer = answer(0, "a");
+    answer.result.images.push(pdf());
+    testing::entry(Content::Answers(vec![answer]))
+}
+
+fn pdf() -> Image {
+    Image::from_file_data("JVBERi0=")
+}
+
+#[test]
+fn documents_are_read_returned_and_clipped() {
+    let file =
+        |data| json!({"type": "file", "file": {"filename": "document.pdf", "file_data": data}});
+    let (document, plain) = (
+        file("data:application/pdf;base64,JVBERi0="),
+        file("data:text/plain;base64,aGk="),
+    );
+    let user = json!({"role": "user", "content": [document, plain]});
+    let request = testing::parse::<Chat>("", &[], &json!({"messages": [user]}).to_string());
+    assert_eq!(
+        request.messages[0].parts,
+        [Part::Image(pdf()), Part::Text("hi".into())]
+    );
+    assert_eq!(built("", &answer_with_pdf())[1]["content"][0], document);
+    assert_eq!(
+        built("", &clipped(&user, 1))[0]["content"],
+        json!([{"type": "text", "text": "[cut]"}, plain])
+    );
+}
+
+#[test]
+fn a_replay_holds_only_valid_json() {
+    let calls = [
+        call("a", "compress", "{\"q\":"),
+        call("b", "bash", r#"{"q": "\ud99c"}"#),
+    ];
+    let message =
+        json!([{"role": "assistant", "content": "LONE", "tool_calls": calls}]).to_string();
+    let entry = round(
+        &message.replace("LONE", r"\udc00"),
+        "",
+        Reasoning::Keep,
+        &[Some("a"), Some("")],
+    );
+    let calls = [
+        call("a", "compress", r#"{"INVALID_JSON":"{\"q\":"}"#),
+        call("b", "bash", r#"{"q": "\ufffd"}"#),
+    ];
+    assert_eq!(
+        built("", &entry),
+        json!([{"role": "assistant", "content": "\u{fffd}", "tool_calls": calls}])
+    );
+}
+
+#[test]
+fn odd_frames_pass_as_they_came_but_never_with_a_hidden_call_in_them() {
+    let stream = |name| {
+        [
+            ": waiting\n\n".to_owned(),
+            chunk("r", json!({"reasoning": "Hm.", "content": "So"}), None),
+            chunk(
+                "r",
+                json!({"content": ":", "tool_calls": [{"function": {"name": name}}]}),
+                None,
+            ),
+            chunk(
+                "r",
+                json!({"tool_calls": [{"function": {"arguments": "{}"}}]}),
+                Some("stop"),
+            ),
+        ]
+    };
+    let sent = |name| {
+        let mut reply = Response::<Chat>::new("", true);
+        reply.play(&stream(name).concat()).unwrap();
+        reply.complete(0)
+    };
+    assert_eq!(sent("bash"), stream("bash").concat());
+    let hidden = sent("compress");
+    assert!(
+        hidden.starts_with(&stream("compress")[..2].concat()),
+        "{hidden}"
+    );
+    assert!(
+        hidden.contains(r#""content":":""#) && !hidden.contains("compress"),
+        "{hidden}"
+    );
 }

@@ -2,6 +2,11 @@
 //!
 //! A message opens only when it has text, since the host may keep all of it. It closes only when
 //! something else follows, so that text which the host held back can still join it.
+//!
+//! The upstream would not know the id of a message that pleat made. So in a stored response pleat's
+//! text goes into one of the upstream's messages, and is left out if there is none.
+
+use std::mem::take;
 
 use pleat_adapter_sdk::json::{Document, Json, quote};
 use pleat_adapter_sdk::sse;
@@ -16,6 +21,8 @@ pub struct Emitter {
     /// The latest message, while it can take more text.
     message: Option<OpenMessage>,
     own_messages: u32,
+    /// Text for the next message of a stored response.
+    homeless: String,
 }
 
 #[derive(Default)]
@@ -34,6 +41,8 @@ struct OpenMessage {
 
 impl Emitter {
     pub fn begin_round(&mut self, out: &mut String) {
+        // An empty message would come before the answer, for a client that reads only the first.
+        self.message.take_if(|message| !message.has_text);
         self.flush(out);
         self.writer.begin_round();
     }
@@ -81,9 +90,17 @@ impl Emitter {
     }
 
     pub fn text(&mut self, text: &str, frame: &str, out: &mut String) {
-        if text.is_empty() {
+        // A message stands apart without a gap before it.
+        if text.is_empty() || (frame.is_empty() && text.trim().is_empty()) {
             return;
         }
+        let led;
+        let text = if self.homeless.is_empty() {
+            text
+        } else {
+            led = take(&mut self.homeless) + text;
+            &led
+        };
         let passed = sse::read(frame, |event| {
             match &self.message {
                 Some(message) if event.get("output_index").u32() == Some(message.index) => {
@@ -111,6 +128,7 @@ impl Emitter {
                     self.writer.write(event, &delta, Some(text), out)
                 });
             }
+            (None, _) if self.writer.is_stored => self.homeless.push_str(text),
             (None, _) => self.own_message(text, "", out),
         }
     }
@@ -128,6 +146,9 @@ impl Emitter {
 
     /// An item of its own, which is also what reasoning needs after it when a call was hidden.
     pub fn marker(&mut self, text: &str, out: &mut String) {
+        if self.writer.is_stored {
+            return self.text(text, "", out);
+        }
         // A message that is about to get its first text opens after the marker.
         let unopened = self
             .message
@@ -165,7 +186,13 @@ impl Emitter {
         }
     }
 
-    pub fn flush(&mut self, out: &mut String) {
+    pub fn finish(&mut self, out: &mut String) {
+        let text = take(&mut self.homeless);
+        self.text(&text, "", out);
+        self.flush(out);
+    }
+
+    fn flush(&mut self, out: &mut String) {
         if let Some(message) = self.message.take().filter(|message| !message.swallowed) {
             message
                 .waiting

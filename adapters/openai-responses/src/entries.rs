@@ -1,21 +1,25 @@
 //! Builds the items of the live view.
 
 use pleat_adapter_sdk::Result;
-use pleat_adapter_sdk::content::{self, Content, NOTE_GAP, text_block};
+use pleat_adapter_sdk::content::{self, Content, NOTE_GAP, Text, text_block};
 use pleat_adapter_sdk::json::{Document, Json, Splice, array, quote};
+use pleat_adapter_sdk::request::speaks;
 use pleat_adapter_sdk::types::{
-    self, Answer, ClientEntry, Entry, Piece, Reasoning, Role, RoundEntry,
+    self, Answer, ClientEntry, Clip, Entry, Image, Piece, Reasoning, Role, RoundEntry,
 };
 
-use crate::frames::OWN_ID_PREFIX;
-use crate::request::{Kind, STRING_INPUT, kind};
+use crate::request::{Kind, STRING_INPUT, has_own_id, id_prefix, is_media, kind, part};
+
+/// A PNG of one pixel, for an output that must be an image.
+const BLANK_SCREENSHOT: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg==";
 
 pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
+    let is_string_input = speaks(dialect, STRING_INPUT);
     let mut pieces = Vec::new();
     let mut items = match &entry.content {
         types::Content::Client(client) => {
             pieces = edit_client(client)?;
-            if client.message.starts_with(b"\"") && dialect != STRING_INPUT {
+            if client.message.starts_with(b"\"") && !is_string_input {
                 pieces.insert(0, Piece::Literal(r#"{"role":"user","content":"#.into()));
                 pieces.push(Piece::Literal("}".into()));
             }
@@ -45,13 +49,13 @@ pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
     if !entry.notes.is_empty() {
         items.push(text_message("user", &entry.notes.join(NOTE_GAP)));
     }
-    if let Some(last) = items.last_mut().filter(|_| dialect == STRING_INPUT) {
+    if let Some(last) = items.last_mut().filter(|_| is_string_input) {
         // The layout closes each entry, as `envelope::around_string` explains.
         last.pop();
     }
     if !pieces.is_empty() && !items.is_empty() {
         pieces.push(Piece::Literal(
-            if dialect == STRING_INPUT { "}," } else { "," }.into(),
+            if is_string_input { "}," } else { "," }.into(),
         ));
     }
     pieces.extend(Piece::entries(&items));
@@ -91,11 +95,13 @@ fn edit_client(client: &ClientEntry) -> Result<Vec<Piece>> {
     if kind == Kind::Message && !content.remove_markers(&mut splice, client.markers, |_| true) {
         return Ok(Vec::new());
     }
-    if item.get("id").str().starts_with(OWN_ID_PREFIX) {
+    if has_own_id(item) {
         splice.unset(item, "id");
     }
-    if let Some(clip) = client.clip.as_ref().filter(|_| kind == Kind::Output) {
-        content::clip(&mut splice, &content.texts(), clip);
+    match &client.clip {
+        Some(clip) if kind == Kind::Output => clip_output(&mut splice, content, clip),
+        Some(clip) => content.clip_media(&mut splice, clip, is_media),
+        None => {}
     }
     // The outputs of built-in tools have fixed shapes, with no room for a text block.
     let takes_text = content.value().is_string()
@@ -112,13 +118,32 @@ fn edit_client(client: &ClientEntry) -> Result<Vec<Piece>> {
     Ok(splice.pieces())
 }
 
+/// The outputs of built-in tools keep their shapes.
+fn clip_output<'a>(splice: &mut Splice<'a>, content: Content<'a>, clip: &Clip) {
+    let output = content.value();
+    match &*content.owner.get("type").str() {
+        "computer_call_output" => splice.replace_text(output.get("image_url"), BLANK_SCREENSHOT),
+        "shell_call_output" => {
+            let streams = output
+                .items()
+                .flat_map(|run| [run.get("stdout"), run.get("stderr")]);
+            let texts = streams.map(|string| Text {
+                block: Json::ABSENT,
+                string,
+            });
+            content::clip(splice, &texts.collect::<Vec<_>>(), clip);
+        }
+        _ => content.clip_result(splice, clip, part, is_media),
+    }
+}
+
 /// The upstream finds an item's reasoning by the item's id. This cuts that tie, and returns false
 /// for an item that cannot stand without it.
 fn detach<'a>(splice: &mut Splice<'a>, item: Json<'a>, reasoning: Reasoning) -> bool {
     let name = item.get("type").str();
     match kind(item) {
         Kind::Reasoning => return false,
-        Kind::Other if item.get("id").str().starts_with("rs_") => return false,
+        Kind::Reference => return id_prefix(item) != "rs",
         Kind::Message | Kind::Call => splice.unset(item, "id"),
         Kind::Other if name == "web_search_call" => splice.unset(item, "id"),
         // The calls of other hosted tools are not valid without an id.
@@ -157,10 +182,13 @@ fn replay(round: &RoundEntry) -> Result<Vec<String>> {
         } else {
             None
         } {
-            Some(Some(id)) => splice.set(item, "call_id", quote(id)),
+            Some(Some(id)) => content::keep_call(&mut splice, item, "call_id", id),
             Some(None) => continue,
             None if !kept => continue,
             None => {}
+        }
+        if item.get("type").is("function_call") {
+            content::mend_arguments(&mut splice, item.get("arguments"));
         }
         if kind(item) == Kind::Reasoning {
             reasoning.push(splice.text());
@@ -190,12 +218,7 @@ fn output_item(Answer { result, .. }: &Answer) -> String {
     let output = if result.images.is_empty() {
         quote(&result.text)
     } else {
-        let images = result.images.iter().map(|image| {
-            format!(
-                r#"{{"type":"input_image","detail":"auto","image_url":{}}}"#,
-                quote(&image.url())
-            )
-        });
+        let images = result.images.iter().map(media_block);
         array(
             &[text_block("input_text", &result.text)]
                 .into_iter()
@@ -207,4 +230,13 @@ fn output_item(Answer { result, .. }: &Answer) -> String {
         r#"{{"type":"function_call_output","call_id":{},"output":{output}}}"#,
         quote(&result.call_id)
     )
+}
+
+fn media_block(image: &Image) -> String {
+    let (url, name) = (quote(&image.url()), image.file_name());
+    if image.is_document() {
+        format!(r#"{{"type":"input_file","filename":"{name}","file_data":{url}}}"#)
+    } else {
+        format!(r#"{{"type":"input_image","detail":"auto","image_url":{url}}}"#)
+    }
 }

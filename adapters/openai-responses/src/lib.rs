@@ -11,6 +11,7 @@ mod tests;
 mod writer;
 
 use pleat_adapter_sdk::json::Json;
+use pleat_adapter_sdk::request::speaks;
 use pleat_adapter_sdk::types::{
     Completion, Description, Entry, Envelope, Event, Failure, Head, Layout, Piece, Request,
 };
@@ -49,8 +50,10 @@ impl Adapter for Responses {
         envelope::build(envelope, body)
     }
 
-    fn new(_dialect: &str) -> Self {
-        Self::default()
+    fn new(dialect: &str) -> Self {
+        let mut reply = Self::default();
+        reply.emitter.writer.is_stored = !speaks(dialect, request::NO_REFERENCES);
+        reply
     }
 
     fn begin_round(&mut self, out: &mut String) {
@@ -64,6 +67,15 @@ impl Adapter for Responses {
             self.ending = Some(frame.to_owned());
             self.emitter.writer.confirm_opening();
         }
+        Ok(())
+    }
+
+    fn withholds(&self) -> bool {
+        self.parser.withholds()
+    }
+
+    fn end_round(&mut self, events: &mut Vec<Event>) -> Result<()> {
+        events.extend(self.parser.failure.take().map(Event::Error));
         Ok(())
     }
 
@@ -83,6 +95,10 @@ impl Adapter for Responses {
         self.emitter.pass(frame, out);
     }
 
+    fn follow(&mut self, frame: &str) {
+        self.emitter.writer.follow(frame);
+    }
+
     fn emit_marker(&mut self, text: &str, out: &mut String) {
         self.emitter.marker(text, out);
     }
@@ -92,7 +108,7 @@ impl Adapter for Responses {
     }
 
     fn emit_completion(&mut self, completion: Completion, out: &mut String) {
-        self.emitter.flush(out);
+        self.emitter.finish(out);
         self.emitter
             .writer
             .complete(self.ending.as_deref(), completion, out);

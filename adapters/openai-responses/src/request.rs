@@ -7,17 +7,25 @@ use pleat_adapter_sdk::types::{
 };
 use pleat_adapter_sdk::{Result, parts};
 
+use crate::frames::OWN_ID_PREFIX;
+
 pub const COUNT_PATH: &str = "/responses/input_tokens";
 pub const COMPACT_PATH: &str = "/responses/compact";
 pub const TURN_HEADER: &str = "x-codex-turn-metadata";
 
 /// The dialect of a request whose whole history is one string.
 pub const STRING_INPUT: &str = "string-input";
+/// The dialect of a client that will not refer to the response's items by id: the upstream does not
+/// keep them, or the client continues whole responses.
+pub const NO_REFERENCES: &str = "no-references";
 /// The namespace of calls that name none.
 pub const DEFAULT_NAMESPACE: &str = "functions";
 
 /// Members that clients drop or change when they send an item back.
 const INCIDENTAL: [&str; 3] = ["id", "status", "internal_chat_message_metadata_passthrough"];
+
+/// Members of a message that only says something.
+const PLAIN_MEMBERS: [&str; 5] = ["type", "phase", INCIDENTAL[0], INCIDENTAL[1], INCIDENTAL[2]];
 
 pub fn parse(head: &Head, body: Json) -> Result<Request> {
     let input = body.get("input");
@@ -27,7 +35,12 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
         parts::push_text(&mut parts, Role::User, input.string());
         vec![Message::new(input, Role::User, parts)]
     } else if input.is_set() {
-        request::history(input, "input")?.map(message).collect()
+        // Left out of the history, such a reference does not go upstream, where it would be refused.
+        let is_known = |item: &Json| !(has_own_id(*item) && kind(*item) == Kind::Reference);
+        request::history(input, "input")?
+            .filter(is_known)
+            .map(message)
+            .collect()
     } else {
         Vec::new()
     };
@@ -40,12 +53,13 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
         tool_names: declarations.flat_map(tool_names).collect(),
         max_output_tokens: body.get("max_output_tokens").u32(),
         continues: previous.is_string().then(|| Span::inside_quotes(previous)),
-        dialect: if opens_with_string(body) {
-            STRING_INPUT
-        } else {
-            ""
-        }
-        .to_owned(),
+        dialect: request::dialect([
+            (STRING_INPUT, opens_with_string(body)),
+            (
+                NO_REFERENCES,
+                body.get("store").raw() == "false" || previous.is_string(),
+            ),
+        ]),
         ..Request::new(head, body.get("model").string(), history)
     };
     request.class = class(head, body, &request);
@@ -135,6 +149,8 @@ pub enum Kind {
     /// A call that the client must answer.
     Call,
     Output,
+    /// The id of an item that the upstream keeps.
+    Reference,
     Other,
 }
 
@@ -143,6 +159,8 @@ pub fn kind(item: Json) -> Kind {
     match &*item.get("type").str() {
         "message" => Kind::Message,
         "" if item.get("role").is_set() => Kind::Message,
+        "item_reference" => Kind::Reference,
+        "" if item.get("id").is_string() => Kind::Reference,
         "reasoning" => Kind::Reasoning,
         "function_call" | "custom_tool_call" => Kind::Call,
         kind if kind.ends_with("_call") && awaits_client => Kind::Call,
@@ -158,34 +176,64 @@ pub fn call_name(item: Json) -> String {
     }
 }
 
-fn role(item: Json) -> Role {
-    let written_by_model = || {
-        ["rs_", "fc_", "ctc_", "ws_", "msg_"]
-            .iter()
-            .any(|prefix| item.get("id").str().starts_with(prefix))
-    };
-    match (
-        kind(item),
-        &*item.get("type").str(),
-        &*item.get("role").str(),
-    ) {
+pub fn has_own_id(item: Json) -> bool {
+    item.get("id").str().starts_with(OWN_ID_PREFIX)
+}
+
+/// The start of an item's id, which is all that a reference tells of its type.
+pub fn id_prefix(item: Json) -> String {
+    item.get("id")
+        .str()
+        .split('_')
+        .next()
+        .unwrap_or_default()
+        .to_owned()
+}
+
+fn role(item: Json, kind: Kind, name: &str) -> Role {
+    match (kind, name, &*item.get("role").str()) {
         (Kind::Reasoning | Kind::Call, ..) | (_, _, "assistant") => Role::Assistant,
         (Kind::Output, ..) | (_, "mcp_approval_response", _) => Role::Tool,
         (_, "additional_tools", _) | (_, _, "system" | "developer") => Role::System,
-        (Kind::Other, "item_reference" | "", _) if written_by_model() => Role::Assistant,
-        (_, kind, _)
-            if kind.ends_with("_call") || kind.ends_with("_output") || kind.starts_with("mcp_") =>
-        {
+        _ if name.ends_with("_update") => Role::System,
+        _ if name.ends_with("_call") || name.ends_with("_output") || name.starts_with("mcp_") => {
             Role::Assistant
         }
         _ => Role::User,
     }
 }
 
+/// Stands for the item that it names, with nothing in it.
+fn reference(item: Json) -> Message {
+    let prefix = id_prefix(item);
+    let mut parts = match prefix.as_str() {
+        "fco" | "ctco" => {
+            let result = parts::result(String::new(), Json::ABSENT, part);
+            return Message::new(item, Role::Tool, vec![Part::Result(result)]);
+        }
+        "rs" => vec![Part::Reasoning(String::new())],
+        "fc" | "ctc" | "lsh" | "sh" | "apc" | "cu" => vec![Part::Call(ToolCall {
+            id: String::new(),
+            name: String::new(),
+            arguments: String::new(),
+        })],
+        _ => Vec::new(),
+    };
+    parts.push(parts::item_id(&item.get("id").str()));
+    Message {
+        joins_previous: true,
+        // A compaction, a tool search's output, and a list of MCP tools.
+        pinned: matches!(prefix.as_str(), "cmp" | "tso" | "mcpl"),
+        ..Message::new(item, Role::Assistant, parts)
+    }
+}
+
 pub fn message(item: Json) -> Message {
-    let (role, content) = (role(item), item.get("content"));
+    let (kind, name) = (kind(item), item.get("type").str());
+    let (role, content) = (role(item, kind, &name), item.get("content"));
     let mut parts = Vec::new();
-    match kind(item) {
+    match kind {
+        Kind::Reference => return reference(item),
         Kind::Reasoning => {
             let pieces = item.get("summary").items().chain(content.items());
             parts.push(Part::Reasoning(
@@ -221,14 +269,17 @@ pub fn message(item: Json) -> Message {
         }
         Kind::Other => parts.push(Part::Other(item.canonical(&INCIDENTAL))),
     }
-    let name = item.get("type").str();
+    let id = item.get("id");
+    if role == Role::Assistant && id.is_string() && !id.is_empty() && !has_own_id(item) {
+        parts.push(parts::item_id(&id.str()));
+    }
+    let changes_settings = role == Role::System
+        && (kind != Kind::Message || parts::changes_settings(item, &PLAIN_MEMBERS));
     Message {
         joins_previous: role == Role::Assistant,
-        pinned: name.contains("compaction")
-            || matches!(
-                &*name,
-                "additional_tools" | "tool_search_output" | "mcp_list_tools"
-            ),
+        pinned: changes_settings
+            || name.contains("compaction")
+            || matches!(&*name, "tool_search_output" | "mcp_list_tools"),
         ..Message::new(item, role, parts)
     }
 }
@@ -238,11 +289,19 @@ pub fn words(block: Json) -> Json {
     block.get("text").or(block.get("refusal"))
 }
 
-fn part(block: Json) -> Part {
+/// An image or a file that is not plain text, wherever its bytes are kept.
+pub fn is_media(block: Json) -> bool {
+    let kind = block.get("type");
+    kind.is("input_image") || (kind.is("input_file") && !matches!(part(block), Part::Text(_)))
+}
+
+pub fn part(block: Json) -> Part {
     if words(block).is_string() {
         Part::Text(words(block).string())
     } else if block.get("image_url").is_string() {
         Part::Image(Image::from_url(&block.get("image_url").str()))
+    } else if block.get("file_data").is_string() {
+        parts::attachment(Image::from_file_data(&block.get("file_data").str()))
     } else {
         parts::other(block)
     }

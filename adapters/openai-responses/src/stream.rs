@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use pleat_adapter_sdk::content::text_block;
 use pleat_adapter_sdk::json::{Document, Json, Splice, array, quote};
-use pleat_adapter_sdk::types::{Event, Round, Stop, Usage};
+use pleat_adapter_sdk::types::{Event, Failure, Round, Stop, Usage};
 use pleat_adapter_sdk::{Result, errors, sse};
 
 use crate::frames::ItemFrames;
@@ -15,6 +15,11 @@ use crate::request::{self, Kind, call_name, kind, words};
 pub struct Parser {
     /// An item's place here is its `output_index` in the frames that are reported.
     items: Vec<Item>,
+    /// A call has begun without a name.
+    has_nameless_call: bool,
+    /// What an `error` event said. It waits for the `response.failed` that follows, so that the client
+    /// can get both.
+    pub failure: Option<Failure>,
 }
 
 struct Item {
@@ -30,7 +35,15 @@ struct Item {
 }
 
 impl Parser {
+    pub fn withholds(&self) -> bool {
+        self.has_nameless_call
+    }
+
     pub fn read(&mut self, frame: &str, events: &mut Vec<Event>) -> Result<()> {
+        if let Some(failure) = self.failure.take() {
+            events.push(Event::Error(failure));
+            return Ok(());
+        }
         let Some(data) = sse::data(frame).filter(|data| data != "[DONE]") else {
             events.push(Event::Keepalive);
             return Ok(());
@@ -55,11 +68,19 @@ impl Parser {
                 } else {
                     String::new()
                 };
-                events.push(Event::Error(errors::failure(error, &upstream)));
+                let failure = errors::failure(error, &upstream);
+                if name == "error" {
+                    self.failure = Some(failure);
+                } else {
+                    events.push(Event::Error(failure));
+                }
             }
             // A call without a name yet is reported whole when it is done.
             "response.output_item.added"
-                if kind(item) == Kind::Call && item.get("name").is_empty() => {}
+                if kind(item) == Kind::Call && call_name(item).is_empty() =>
+            {
+                self.has_nameless_call = true
+            }
             "response.output_item.added" => {
                 let position = self.open(index, item);
                 self.read_inside(position, event, frame, events);

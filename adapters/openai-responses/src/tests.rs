@@ -4,12 +4,13 @@ use pleat_adapter_sdk::framing::{Framer, Framing};
 use pleat_adapter_sdk::sse;
 use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
 use pleat_adapter_sdk::types::{
-    Content, Entry, Event, Failure, Markers, Part, Reasoning, RequestClass, Role,
+    Clip, Content, Entry, Event, Failure, Image, Markers, Part, Reasoning, RequestClass, Role,
+    ToolCall,
 };
 use serde_json::{Value, json};
 
 use crate::Responses;
-use crate::request::{STRING_INPUT, TURN_HEADER};
+use crate::request::{NO_REFERENCES, STRING_INPUT, TURN_HEADER};
 
 const REASONING: &str = r#"{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"e"}"#;
 const MESSAGE: &str = r#"{"type":"message","id":"msg_1","role":"assistant","content":[{"type":"output_text","text":"Hé <"}]}"#;
@@ -225,7 +226,7 @@ fn one_round_reaches_the_client_as_it_came() {
 
 #[test]
 fn rounds_merge_into_one_numbered_response() {
-    let mut reply = Response::<Responses>::new("", true);
+    let mut reply = Response::<Responses>::new(NO_REFERENCES, true);
     let abandoned = streamed("lost", &[MESSAGE]);
     assert!(
         reply
@@ -328,4 +329,126 @@ fn an_overload_is_reported_with_a_code_that_agents_retry() {
         ]),
         json!(["server_error", "server_error"])
     );
+}
+
+fn clipped(message: &Value, keep_bytes: u32) -> Entry {
+    client(&message.to_string(), |client| {
+        let notice = "[cut]".to_owned();
+        client.clip = Some(Clip { keep_bytes, notice });
+    })
+}
+
+fn answer_with_pdf() -> Entry {
+    let mut answer = answer(0, "a");
+    answer.result.images.push(pdf());
+    testing::entry(Content::Answers(vec![answer]))
+}
+
+fn pdf() -> Image {
+    Image::from_file_data("JVBERi0=")
+}
+
+fn read(input: Value) -> Vec<pleat_adapter_sdk::types::Message> {
+    testing::parse::<Responses>("", &[], &json!({"input": input}).to_string()).messages
+}
+
+#[test]
+fn documents_are_read_returned_and_clipped() {
+    let document = json!({"type": "input_file", "filename": "document.pdf", "file_data": "data:application/pdf;base64,JVBERi0="});
+    let output = json!({"type": "function_call_output", "output": [document]});
+    assert!(
+        matches!(&read(json!([output]))[0].parts[0], Part::Result(result) if result.images == [pdf()])
+    );
+    assert_eq!(built(&answer_with_pdf())[0]["output"][1], document);
+    assert_eq!(
+        built(&clipped(&output, u32::MAX))[0]["output"],
+        json!([{"type": "input_text", "text": "[cut]"}])
+    );
+    let shell =
+        |stdout| json!({"type": "shell_call_output", "output": [{"stdout": stdout, "stderr": ""}]});
+    assert_eq!(
+        built(&clipped(&shell("0123456789"), 2))[0],
+        shell("0[cut]9")
+    );
+}
+
+#[test]
+fn a_reference_reads_as_the_item_that_it_names() {
+    let id = |id| Part::Other(format!("\"{id}\""));
+    let references = ["rs_1", "msg_pleat1", "msg_1", "fc_1"]
+        .map(|id| json!({"type": "item_reference", "id": id}));
+    let messages = read(json!(references));
+    assert!(
+        messages
+            .iter()
+            .all(|message| message.role == Role::Assistant && message.joins_previous)
+    );
+    let call = ToolCall {
+        id: String::new(),
+        name: String::new(),
+        arguments: String::new(),
+    };
+    let parts: Vec<_> = messages
+        .into_iter()
+        .flat_map(|message| message.parts)
+        .collect();
+    assert_eq!(
+        parts,
+        [
+            Part::Reasoning(String::new()),
+            id("rs_1"),
+            id("msg_1"),
+            Part::Call(call),
+            id("fc_1")
+        ]
+    );
+
+    let round = Response::<Responses>::new("", false).play(&response("r", &[MESSAGE]));
+    assert_eq!(
+        round.unwrap().parts,
+        [Part::Text("Hé <".into()), id("msg_1")]
+    );
+}
+
+#[test]
+fn a_stored_response_holds_no_item_of_pleats() {
+    for (last, texts) in [
+        (MESSAGE, json!(["[pleat] folded\n\nHé <"])),
+        (CALL, json!([null])),
+    ] {
+        let mut reply = Response::<Responses>::new("", false);
+        reply.play(&response("first", &[HIDDEN])).unwrap();
+        reply.marker("[pleat] folded");
+        reply.play(&response("second", &[last])).unwrap();
+        let output = value(&reply.complete(1))["output"].take();
+        assert_eq!(column(&output, "id"), json!([value(last)["id"]]));
+        assert_eq!(json!([output[0]["content"][0]["text"]]), texts);
+    }
+}
+
+#[test]
+fn only_system_items_that_change_settings_are_pinned() {
+    let messages = read(json!([
+        {"role": "user", "content": "Go."},
+        {"type": "message", "id": "msg_1", "role": "developer", "content": [{"type": "input_text", "text": "Mind."}]},
+        {"type": "configuration_update", "reasoning": {"effort": "high"}},
+    ]));
+    let roles: Vec<_> = messages
+        .iter()
+        .map(|message| (message.role, message.pinned))
+        .collect();
+    assert_eq!(roles[1..], [(Role::System, false), (Role::System, true)]);
+}
+
+#[test]
+fn a_replay_wraps_broken_arguments_and_leaves_free_form_input() {
+    let message = format!("[{},{CALL}]", HIDDEN.replace("{}", "{"));
+    let items = built(&round(
+        &message,
+        "",
+        Reasoning::Keep,
+        &[Some("a"), Some("")],
+    ));
+    assert_eq!(items[0]["arguments"], r#"{"INVALID_JSON":"{"}"#);
+    assert_eq!(items[1], value(CALL));
 }

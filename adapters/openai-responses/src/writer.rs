@@ -16,6 +16,8 @@ const EMPTY_RESPONSE: &str = r#"{"id":"resp_pleat","object":"response","created_
 
 #[derive(Default)]
 pub struct Writer {
+    /// The upstream keeps this response's items, so the client may send them back as bare ids.
+    pub is_stored: bool,
     rounds: u32,
     /// The round that opened the response, once the client has its `response.created`.
     opened_in: Option<u32>,
@@ -74,6 +76,12 @@ impl Writer {
         format!("{OWN_ID_PREFIX}{tail}n{number}")
     }
 
+    /// Numbers the next event as the one after `frame`.
+    pub fn follow(&mut self, frame: &str) {
+        let number = sse::read(frame, |event| event.get("sequence_number").u32()).flatten();
+        self.sequence = number.map_or(self.sequence, |number| u64::from(number) + 1);
+    }
+
     pub fn write_frame(&mut self, frame: &str, out: &mut String) {
         sse::read(frame, |event| self.write(event, frame, None, out));
     }
@@ -86,6 +94,7 @@ impl Writer {
             "response.created" => {
                 self.id = Some(response.get("id").string());
                 self.opening = Some(frame.to_owned());
+                self.is_stored &= response.get("store").raw() != "false";
                 if !response.get("store").is_true() {
                     self.open(out);
                 }

@@ -12,7 +12,8 @@ use crate::{Result, errors, triggers};
 ///
 /// An adapter reads and writes streams only. The SDK passes an upstream's whole response through
 /// [`split_response`](Self::split_response), and what was written for a client that is not
-/// streaming through [`join_response`](Self::join_response).
+/// streaming through [`join_response`](Self::join_response). For as long as pleat changes nothing in a
+/// response, the SDK sends the upstream's own bytes in place of what the adapter writes.
 pub trait Adapter: Sized + 'static {
     const FRAMING: Framing = Framing::Sse;
 
@@ -47,6 +48,12 @@ pub trait Adapter: Sized + 'static {
     /// Reads one frame of the upstream's stream, terminator included.
     fn read_frame(&mut self, frame: &str, events: &mut Vec<Event>) -> Result<()>;
 
+    /// Whether the frames read so far hold something that no event has reported, such as the start of
+    /// a call's name or the round's ending. They are then not sent in place of what the adapter writes.
+    fn withholds(&self) -> bool {
+        false
+    }
+
     /// Runs if the stream ends before a `done` or `error` event. Adding neither means it was cut.
     fn end_round(&mut self, _events: &mut Vec<Event>) -> Result<()> {
         Ok(())
@@ -73,6 +80,10 @@ pub trait Adapter: Sized + 'static {
     fn emit_opaque(&mut self, frame: &str, out: &mut String) {
         out.push_str(frame);
     }
+
+    /// The client got the upstream's own frames up to `frame`, which holds text or reasoning, and they
+    /// differ from what the adapter wrote. Whatever it writes next must carry on their numbering.
+    fn follow(&mut self, _frame: &str) {}
 
     /// `text` is the marker with the line breaks that set it apart.
     fn emit_marker(&mut self, text: &str, out: &mut String) {

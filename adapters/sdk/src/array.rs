@@ -16,10 +16,10 @@ pub struct ArrayReader {
 }
 
 impl ArrayReader {
-    /// Returns the elements that `bytes` complete.
-    pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<String>> {
+    /// Returns the elements that `bytes` complete, each with the number of bytes that follow it.
+    pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<(String, usize)>> {
         let mut elements = Vec::new();
-        for &byte in bytes {
+        for (unread, &byte) in (0..bytes.len()).rev().zip(bytes) {
             let was_inside = self.depth > 1;
             match byte {
                 _ if take(&mut self.escaped) || self.is_closed => {}
@@ -37,7 +37,8 @@ impl ArrayReader {
                 self.element.push(byte);
             }
             if was_inside && self.depth == 1 {
-                elements.push(String::from_utf8_lossy(&take(&mut self.element)).into_owned());
+                let element = String::from_utf8_lossy(&take(&mut self.element)).into_owned();
+                elements.push((element, unread));
             }
         }
         if self.element.len() > MAX_FRAME_BYTES {

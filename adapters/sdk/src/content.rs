@@ -1,8 +1,11 @@
 //! Edits a message's content, which is a string or a list of blocks that hold a `text`.
 
-use crate::json::{Json, Splice, quote};
+use std::ops::Range;
+
+use crate::json::{Json, Splice, quote, valid_arguments};
 use crate::markers;
-use crate::types::{Answer, Clip, Markers};
+use crate::parts::{self, CACHE_MARKER};
+use crate::types::{Answer, Clip, Markers, Part};
 
 /// Stands between a text and a note that is added to it.
 pub const NOTE_GAP: &str = "\n\n";
@@ -126,17 +129,78 @@ impl<'a> Content<'a> {
         }
         string_is_left || self.value().items().any(|block| !splice.is_removed(block))
     }
+
+    /// Puts the clip's notice in place of each image and document.
+    pub fn clip_media(self, splice: &mut Splice<'a>, clip: &Clip, is_media: impl Fn(Json) -> bool) {
+        for block in self.value().items().filter(|&block| is_media(block)) {
+            let mut notice = text_block(self.text_type, &clip.notice);
+            mark(
+                &mut notice,
+                block
+                    .get(CACHE_MARKER)
+                    .is_set()
+                    .then(|| block.get(CACHE_MARKER).raw()),
+            );
+            splice.replace(block, notice);
+        }
+    }
+
+    /// Clips the content of a tool result, whose blocks `read` makes parts of. If it must be cut and
+    /// is not all text and media, its text as the host knows it takes its place.
+    pub fn clip_result(
+        self,
+        splice: &mut Splice<'a>,
+        clip: &Clip,
+        read: impl Fn(Json) -> Part,
+        is_media: impl Fn(Json) -> bool,
+    ) {
+        let value = self.value();
+        let is_plain = |block: Json| block.get("text").is_string() || is_media(block);
+        if (value.is_object() || !value.items().all(is_plain))
+            && let Some(text) = clip.cut(&parts::result(String::new(), value, read).text)
+        {
+            if value.is_object() {
+                return splice.replace(value, quote(&text));
+            }
+            value.items().for_each(|block| splice.remove(block));
+            return splice.push(value, text_block(self.text_type, &text));
+        }
+        self.clip_media(splice, clip, is_media);
+        self::clip(splice, &self.texts(), clip);
+    }
+}
+
+/// Puts a cache marker before the brace that closes a new block.
+pub fn mark(block: &mut String, marker: Option<&str>) {
+    if let Some(marker) = marker {
+        block.insert_str(block.len() - 1, &format!(r#","{CACHE_MARKER}":{marker}"#));
+    }
+}
+
+impl Clip {
+    /// The bytes to cut out of a text of `len` bytes, if it is too long.
+    fn middle(&self, len: usize) -> Option<Range<usize>> {
+        let keep = self.keep_bytes as usize;
+        (len > keep).then(|| keep / 2..len - (keep - keep / 2))
+    }
+
+    /// `text` with the notice in place of its middle, if it is too long.
+    pub fn cut(&self, text: &str) -> Option<String> {
+        Some(cut_out(text, self.middle(text.len())?, &self.notice))
+    }
+}
+
+fn cut_out(text: &str, middle: Range<usize>, notice: &str) -> String {
+    let head = &text[..text.floor_char_boundary(middle.start)];
+    [head, notice, &text[text.ceil_char_boundary(middle.end)..]].concat()
 }
 
 /// Cuts the middle out of a result's texts, taken as one, if they are longer than `clip` allows.
 pub fn clip<'a>(splice: &mut Splice<'a>, texts: &[Text<'a>], clip: &Clip) {
     let strings: Vec<_> = texts.iter().map(|text| text.string.str()).collect();
-    let total: usize = strings.iter().map(|string| string.len()).sum();
-    let keep = clip.keep_bytes as usize;
-    if total <= keep {
+    let Some(cut) = clip.middle(strings.iter().map(|string| string.len()).sum()) else {
         return;
-    }
-    let cut = keep / 2..total - (keep - keep / 2);
+    };
     let mut end = 0;
     for (text, string) in texts.iter().zip(&strings) {
         let start = end;
@@ -144,18 +208,34 @@ pub fn clip<'a>(splice: &mut Splice<'a>, texts: &[Text<'a>], clip: &Clip) {
         if end <= cut.start || start >= cut.end {
             continue;
         }
-        let head = &string[..string.floor_char_boundary(cut.start.saturating_sub(start))];
-        let tail = &string[string.ceil_char_boundary(cut.end - start)..];
         let notice = if start <= cut.start {
             clip.notice.as_str()
         } else {
             ""
         };
-        let kept = [head, notice, tail].concat();
+        let kept = cut_out(
+            string,
+            cut.start.saturating_sub(start)..cut.end - start,
+            notice,
+        );
         splice.replace_text(text.string, &kept);
         if kept.trim().is_empty() {
             splice.remove(text.block);
         }
+    }
+}
+
+/// Keeps a replayed call under `id`, one of `round-entry.calls`. An empty one changes nothing.
+pub fn keep_call<'a>(splice: &mut Splice<'a>, call: Json<'a>, id_key: &str, id: &str) {
+    if !id.is_empty() {
+        splice.set(call, id_key, quote(id));
+    }
+}
+
+/// Makes valid JSON of a replayed call's arguments, where the wire holds them in a string.
+pub fn mend_arguments<'a>(splice: &mut Splice<'a>, arguments: Json<'a>) {
+    if arguments.is_string() {
+        splice.replace_text(arguments, &valid_arguments(&arguments.str()));
     }
 }
 

@@ -4,41 +4,77 @@
 use crate::json::{Document, Json, Splice, quote};
 use crate::types::{ErrorClass, Failure};
 
+/// Each says by itself that the request has too many tokens.
 const OVERFLOW: &[&str] = &[
     "prompt is too long",
     "prompt too long",
-    "request_too_large",
+    "prompt exceeds max length",
     "input is too long",
-    "exceeds the context window",
-    "exceed context limit",
     "context_length_exceeded",
     "context_window_exceeded",
     "maximum context length",
     "maximum prompt length",
-    "exceeds the maximum number of tokens",
-    "exceeds the available context size",
-    "exceeded model token limit",
     "range of input length should be",
     "reduce the length of the messages",
     "\"code\":\"1261\"",
     "\"code\":1261",
 ];
 
-/// Each stands directly before the size of the window.
-const BEFORE_LIMIT: &[&str] = &[
-    "tokens > ",
-    "maximum context length is ",
-    "maximum context length of ",
-    "maximum context length (",
-    "maximum prompt length is ",
-    "number of tokens allowed (",
-    "number of tokens allowed ",
-    "available context size (",
-    "\"n_ctx\":",
-    "model token limit: ",
-    "input length should be [1, ",
-    " > ",
+/// One of these and one of [`TOO_MUCH`] say the same.
+const WINDOW: &[&str] = &[
+    "context length",
+    "context window",
+    "context size",
+    "context limit",
+    "prompt token count",
+    "input token count",
+    "model token limit",
+    "allowed input length",
+    "maximum number of tokens",
 ];
+
+const TOO_MUCH: &[&str] = &[
+    "exceed",
+    "longer than",
+    "greater than",
+    "larger than",
+    "too long",
+    "too large",
+    "of only",
+    "overflow",
+    "but the configured",
+];
+
+/// Each has the size of the window in place of `#`. Errors also hold the request's
+/// size, byte counts and error codes, so none is a general phrase.
+const LIMIT: &[&str] = &[
+    "tokens > #",
+    "> #, decrease input length",
+    "maximum context length is #",
+    "maximum context length of #",
+    "maximum context length (#",
+    "model with # maximum context length",
+    "model's context length of #",
+    "model's context length (#",
+    "context length of only #",
+    "model's context window of #",
+    "model's context window (#",
+    "the context window of #",
+    "maximum prompt length is #",
+    "allowed input length of #",
+    "number of tokens allowed (#",
+    "number of tokens allowed #",
+    "exceeds the limit of #",
+    "available context size (#",
+    "configured context size is #",
+    "\"n_ctx\":#",
+    "model token limit: #",
+    "input length should be [1, #",
+    "max size: # tokens",
+];
+
+/// No model has a smaller window.
+const LEAST_LIMIT: u32 = 256;
 
 const RATE_LIMIT: &[&str] = &[
     "rate limit",
@@ -64,11 +100,24 @@ const STALE_REASONING: &[&str] = &[
     "invalid thought signature",
 ];
 
-/// These come with status 429, but waiting does not help.
+/// Waiting does not help with these, though some come with status 429. The bare word "billing" is
+/// not among them, since Gemini's rate limit has it.
 const OUT_OF_CREDIT: &[&str] = &[
     "insufficient_quota",
+    "exceeded_current_quota",
     "usage_limit_reached",
     "usage_not_included",
+    "billing_error",
+    "billing_hard_limit",
+    "billing_not_active",
+    "budget_exceeded",
+    "credit balance",
+    "insufficient balance",
+    "insufficient credit",
+    "requires more credits",
+    "spend limit",
+    "spending limit",
+    "\"code\":\"1113\"",
 ];
 
 /// GLM refuses a request that follows another too closely with this, under status 400.
@@ -87,12 +136,17 @@ pub fn classify(status: u16, body: &str) -> ErrorClass {
     let wording = wording.to_ascii_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| wording.contains(phrase));
     let rate_limited = status == 429 || says(RATE_LIMIT);
-    let gemini_overflow = says(&["input token count"]) && says(&["exceeds the maximum"]);
-    if !rate_limited && (status == 413 || says(OVERFLOW) || gemini_overflow) {
+    // A 413 is about bytes, unless it counts tokens.
+    let too_many_tokens = says(OVERFLOW)
+        || (says(WINDOW) && says(TOO_MUCH))
+        || ((status == 413 || says(&["request_too_large"])) && says(&["tokens"]));
+    if status == 402 || says(OUT_OF_CREDIT) {
+        ErrorClass::Fatal
+    } else if too_many_tokens && !rate_limited {
         ErrorClass::Overflow(limit(&wording))
     } else if says(STALE_REASONING) {
         ErrorClass::StaleReasoning
-    } else if (is_retryable(status) || rate_limited || says(TRANSIENT)) && !says(OUT_OF_CREDIT) {
+    } else if is_retryable(status) || rate_limited || says(TRANSIENT) {
         ErrorClass::Retryable
     } else {
         ErrorClass::Fatal
@@ -100,14 +154,23 @@ pub fn classify(status: u16, body: &str) -> ErrorClass {
 }
 
 fn limit(wording: &str) -> Option<u32> {
-    BEFORE_LIMIT.iter().find_map(|phrase| {
-        let number = wording
-            .split_once(phrase)?
-            .1
-            .chars()
-            .take_while(|&character| character.is_ascii_digit() || character == ',');
-        let digits: String = number.filter(char::is_ascii_digit).collect();
-        digits.parse().ok().filter(|&limit| limit > 0)
+    LIMIT.iter().find_map(|phrase| {
+        let (before, after) = phrase.split_once('#')?;
+        wording.split(before).skip(1).find_map(|rest| {
+            let tail = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
+            let number = rest[..rest.len() - tail.len()].trim_end_matches(',');
+            let tail = &rest[number.len()..];
+            let unit = tail
+                .trim_start()
+                .split(|c: char| !c.is_ascii_alphabetic())
+                .next();
+            let is_in_tokens = !matches!(
+                unit,
+                Some("k" | "kb" | "mb" | "bytes" | "characters" | "chars")
+            );
+            let limit = number.replace(',', "").parse().ok()?;
+            (tail.starts_with(after) && is_in_tokens && limit >= LEAST_LIMIT).then_some(limit)
+        })
     })
 }
 

@@ -5,7 +5,8 @@ use std::mem::take;
 
 use crate::array::{ArrayReader, ArrayWriter};
 use crate::framing::{Framer, Framing, MAX_FRAME_BYTES, text_of};
-use crate::json::{Document, Problem};
+use crate::json::{Document, Json, Problem};
+use crate::original::{Original, Returned, is_shown};
 use crate::types::{CallDelta, Completion, Delta, Event, Failure, Parsed, Passed};
 use crate::{Adapter, Result, markers};
 
@@ -21,7 +22,11 @@ pub struct Exchange<A> {
     wrote_text: bool,
     rounds: u32,
     original: Option<Original>,
+    /// Events for a client that is not streaming. They need no writing while the original stands.
+    unwritten: Vec<Event>,
+    /// The adapter's frames, and what is ready of them for a streaming client.
     out: String,
+    ready: Vec<u8>,
     array: ArrayWriter,
 }
 
@@ -40,15 +45,6 @@ struct Progress {
     certain: bool,
 }
 
-/// A whole first response, which the client gets as it is if each event comes back unchanged.
-/// Until one does not, none needs writing.
-struct Original {
-    body: Vec<u8>,
-    events: Vec<Event>,
-    /// How many have come back.
-    returned: usize,
-}
-
 impl<A: Adapter> Exchange<A> {
     pub fn new(dialect: &str, streaming: bool) -> Self {
         Self {
@@ -61,7 +57,9 @@ impl<A: Adapter> Exchange<A> {
             wrote_text: false,
             rounds: 0,
             original: None,
+            unwritten: Vec::new(),
             out: String::new(),
+            ready: Vec::new(),
             array: ArrayWriter::default(),
         }
     }
@@ -75,6 +73,7 @@ impl<A: Adapter> Exchange<A> {
         self.held.clear();
         self.progress = Progress::default();
         self.rounds += 1;
+        self.original = (self.rounds == 1).then(Original::default);
         self.source = match A::FRAMING {
             Framing::Sse => Source::Unknown,
             Framing::Lines if content_type.starts_with("application/json") => {
@@ -90,48 +89,77 @@ impl<A: Adapter> Exchange<A> {
         }
     }
 
-    pub fn parse(&mut self, mut bytes: &[u8], end: bool) -> Result<Vec<Event>> {
-        let mut events = Vec::new();
-        if self.progress.ended {
-            return Ok(events);
+    /// With `own_tools`, emits the first events itself, as far as the host would only hand them back.
+    pub fn parse(
+        &mut self,
+        bytes: &[u8],
+        end: bool,
+        own_tools: Option<&[String]>,
+    ) -> Result<Parsed> {
+        if let Some(original) = &mut self.original {
+            original.receive(bytes);
         }
+        let mut events = Vec::new();
+        if !self.progress.ended {
+            self.read(bytes, end, &mut events)?;
+            self.progress.ended = has_ended(&events);
+            self.progress.certain |= matches!(events.last(), Some(Event::Done(_)));
+        }
+        let passed = own_tools.map(|own_tools| self.pass(&mut events, own_tools));
+        if let Some(original) = &mut self.original {
+            original.lend(&events);
+        }
+        Ok(Parsed { passed, events })
+    }
+
+    fn read(&mut self, mut bytes: &[u8], end: bool, events: &mut Vec<Event>) -> Result<()> {
         if matches!(self.source, Source::Unknown) {
             bytes = bytes.trim_ascii_start();
             match bytes.first() {
                 Some(b'{') => self.source = Source::Whole(Vec::new()),
                 Some(b'[') => self.source = Source::Array(ArrayReader::default()),
                 Some(_) => self.source = Source::Stream(Framer::new(A::FRAMING)),
-                None => {}
+                None => return Ok(()),
             }
         }
-        match &mut self.source {
-            Source::Unknown => {}
+        let has_clients_form = match self.source {
+            Source::Whole(_) => !self.streaming,
+            Source::Array(_) => self.streaming && self.adapter.streams_array(),
+            _ => self.streaming && !self.adapter.streams_array(),
+        };
+        if !has_clients_form {
+            self.original = None;
+        }
+        let (adapter, mut noted) = (&mut self.adapter, 0);
+        let mut note_frame = |unread: usize, events: &[Event], withholds: bool| {
+            if let Some(original) = &mut self.original {
+                original.note_frame(unread, &events[noted..], withholds);
+            }
+            noted = events.len();
+        };
+        let is_over = match &mut self.source {
+            Source::Unknown => false,
             Source::Stream(framer) => {
                 framer.push(bytes);
-                while !has_ended(&events)
+                while !has_ended(events)
                     && let Some(frame) = framer.next_frame()?
                 {
-                    self.adapter.read_frame(&frame, &mut events)?;
+                    adapter.read_frame(&frame, events)?;
+                    note_frame(framer.unread(), events, adapter.withholds());
                 }
-                if end && !has_ended(&events) {
-                    // Some servers omit the last terminator. If the rest is no frame, it was cut.
-                    let whole = framer
-                        .finish()
-                        .is_none_or(|rest| self.adapter.read_frame(&rest, &mut events).is_ok());
-                    if whole && !has_ended(&events) {
-                        self.adapter.end_round(&mut events)?;
-                    }
-                }
+                // Some servers omit the last terminator. If the rest is no frame, it was cut.
+                end && !has_ended(events)
+                    && (framer.finish())
+                        .is_none_or(|rest| adapter.read_frame(&rest, events).is_ok())
             }
             Source::Array(reader) => {
-                let (elements, is_closed) = (reader.push(bytes)?, reader.is_closed);
-                for element in elements {
-                    let frames = A::split_response(Document::parse(&element)?.root())?;
-                    self.read_frames(frames, &mut events)?;
+                for (element, unread) in reader.push(bytes)? {
+                    if !has_ended(events) {
+                        read_whole(adapter, Document::parse(&element)?.root(), events)?;
+                        note_frame(unread, events, adapter.withholds());
+                    }
                 }
-                if is_closed && !has_ended(&events) {
-                    self.adapter.end_round(&mut events)?;
-                }
+                reader.is_closed && !has_ended(events)
             }
             Source::Whole(body) => {
                 body.extend_from_slice(bytes);
@@ -140,56 +168,30 @@ impl<A: Adapter> Exchange<A> {
                         "the response is longer than {MAX_FRAME_BYTES} bytes"
                     ));
                 }
-                if end {
-                    let body = take(body);
-                    self.parse_whole(body, &mut events)?;
+                end && match Document::parse(&text_of(body)) {
+                    Err(error) if error.problem == Problem::Incomplete => false,
+                    document => read_whole(adapter, document?.root(), events).map(|()| true)?,
                 }
             }
-        }
-        self.progress.ended = has_ended(&events);
-        self.progress.certain |= matches!(events.last(), Some(Event::Done(_)));
-        Ok(events)
-    }
-
-    fn read_frames(&mut self, frames: Vec<String>, events: &mut Vec<Event>) -> Result<()> {
-        for frame in frames {
-            if !has_ended(events) {
-                self.adapter.read_frame(&frame, events)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn parse_whole(&mut self, body: Vec<u8>, events: &mut Vec<Event>) -> Result<()> {
-        let frames = match Document::parse(&text_of(&body)) {
-            Err(error) if error.problem == Problem::Incomplete => return Ok(()),
-            document => A::split_response(document?.root())?,
         };
-        self.read_frames(frames, events)?;
-        if !has_ended(events) {
-            self.adapter.end_round(events)?;
-        }
-        if self.rounds == 1 && !self.streaming {
-            let shown = |event: &&Event| {
-                !matches!(event, Event::Keepalive | Event::Usage(_) | Event::Done(_))
-            };
-            self.original = Some(Original {
-                body,
-                events: events.iter().filter(shown).cloned().collect(),
-                returned: 0,
-            });
+        if is_over {
+            if !has_ended(events) {
+                adapter.end_round(events)?;
+            }
+            // It may lack its terminator, so nothing can follow it.
+            note_frame(0, events, true);
         }
         Ok(())
     }
 
-    /// Emits those of `events` that the host would only hand back.
-    pub fn pass(&mut self, events: Vec<Event>, own_tools: &[String]) -> Parsed {
+    /// Emits the first of `events`, and leaves the others.
+    fn pass(&mut self, events: &mut Vec<Event>, own_tools: &[String]) -> Passed {
         let (mut text, mut reasoning, mut has_content) = (String::new(), String::new(), false);
-        let (mut events, mut others) = (events.into_iter(), Vec::new());
-        for event in events.by_ref() {
+        let mut rest = take(events).into_iter();
+        for event in rest.by_ref() {
             match &event {
                 Event::Usage(_) => {
-                    others.push(event);
+                    events.push(event);
                     continue;
                 }
                 Event::Text(delta) if !delta.text.contains('<') => {
@@ -203,56 +205,84 @@ impl<A: Adapter> Exchange<A> {
                 Event::ToolCall(delta) if !own_tools.contains(&delta.name) => has_content = true,
                 Event::Opaque(_) | Event::Keepalive => {}
                 _ => {
-                    others.push(event);
+                    events.push(event);
                     break;
                 }
             }
-            self.take_back(event);
+            self.take_back(event, Original::pass);
         }
-        others.extend(events);
-        Parsed {
-            passed: Some(Passed {
-                bytes: self.written(),
-                text,
-                reasoning,
-                has_content,
-            }),
-            events: others,
+        events.extend(rest);
+        Passed {
+            bytes: self.written(),
+            text,
+            reasoning,
+            has_content,
         }
     }
 
     pub fn emit(&mut self, event: Event) -> Vec<u8> {
-        self.take_back(event);
+        self.take_back(event, Original::take_back);
         self.written()
     }
 
-    fn take_back(&mut self, event: Event) {
-        match &mut self.original {
-            _ if matches!(event, Event::Keepalive) => {
-                if self.streaming {
-                    self.adapter.emit_keepalive(&mut self.out);
-                }
+    fn take_back(&mut self, event: Event, check: fn(&mut Original, &Event) -> Option<Returned>) {
+        if !is_shown(&event) {
+            return self.keep_alive();
+        }
+        match self
+            .original
+            .as_mut()
+            .and_then(|original| check(original, &event))
+        {
+            Some(_) if !self.streaming => self.unwritten.push(event),
+            Some(returned) => {
+                self.write(event);
+                self.send_original(returned);
             }
-            Some(original) if original.events.get(original.returned) == Some(&event) => {
-                original.returned += 1;
-            }
-            _ => {
+            None => {
                 self.give_up_original();
                 self.write(event);
             }
         }
     }
 
-    fn give_up_original(&mut self) {
-        if let Some(Original {
-            events, returned, ..
-        }) = self.original.take()
+    fn keep_alive(&mut self) {
+        if !self.streaming {
+            return;
+        }
+        if self.original.as_mut().is_some_and(Original::take_keepalive) {
+            return self.send_original(Returned::Other);
+        }
+        // The client has waited too long for what was held back to keep the bytes the same.
+        if self.original.as_ref().is_some_and(Original::is_behind) {
+            self.give_up_original();
+        }
+        self.adapter.emit_keepalive(&mut self.out);
+        self.ready = self.written();
+    }
+
+    fn send_original(&mut self, returned: Returned) {
+        let written = self.take_frames(false);
+        if let Some(original) = &mut self.original
+            && let Some(frame) = original.send(&written, returned, &mut self.ready)
         {
-            events
+            self.adapter.follow(&text_of(&frame));
+        }
+    }
+
+    fn give_up_original(&mut self) {
+        if let Some(original) = self.original.take() {
+            self.ready.extend(original.into_written());
+            take(&mut self.unwritten)
                 .into_iter()
-                .take(returned)
                 .for_each(|event| self.write(event));
         }
+    }
+
+    /// All that the client is still owed, if the upstream's own bytes can end the response.
+    fn end_original(&mut self, failure: Option<&Failure>) -> Option<Vec<u8>> {
+        let rest = self.original.as_ref()?.rest(failure)?;
+        Some([&take(&mut self.ready), rest].concat())
     }
 
     fn write(&mut self, event: Event) {
@@ -289,9 +319,10 @@ impl<A: Adapter> Exchange<A> {
     }
 
     pub fn emit_completion(&mut self, completion: Completion) -> Vec<u8> {
-        let is_intact = |original: &mut Original| original.returned == original.events.len();
-        if let Some(original) = self.original.take_if(is_intact) {
-            return original.body;
+        if completion.earlier_output_tokens == 0
+            && let Some(rest) = self.end_original(None)
+        {
+            return rest;
         }
         self.give_up_original();
         self.release();
@@ -309,6 +340,10 @@ impl<A: Adapter> Exchange<A> {
     pub fn emit_error(&mut self, failure: &Failure, in_stream: bool) -> Vec<u8> {
         if !in_stream {
             self.out.clear();
+        } else if let Some(rest) = self.end_original(Some(failure)) {
+            return rest;
+        } else {
+            self.give_up_original();
         }
         self.adapter.emit_error(failure, in_stream, &mut self.out);
         if in_stream {
@@ -319,6 +354,15 @@ impl<A: Adapter> Exchange<A> {
     }
 
     fn take_stream(&mut self, is_last: bool) -> Vec<u8> {
+        let frames = self.take_frames(is_last);
+        if self.ready.is_empty() {
+            return frames;
+        }
+        self.ready.extend(frames);
+        take(&mut self.ready)
+    }
+
+    fn take_frames(&mut self, is_last: bool) -> Vec<u8> {
         let frames = take(&mut self.out);
         if self.adapter.streams_array() {
             self.array.write(&frames, is_last).into_bytes()
@@ -340,6 +384,15 @@ impl<A: Adapter> Exchange<A> {
             Vec::new()
         }
     }
+}
+
+fn read_whole<A: Adapter>(adapter: &mut A, body: Json, events: &mut Vec<Event>) -> Result<()> {
+    for frame in A::split_response(body)? {
+        if !has_ended(events) {
+            adapter.read_frame(&frame, events)?;
+        }
+    }
+    Ok(())
 }
 
 fn has_ended(events: &[Event]) -> bool {

@@ -71,6 +71,11 @@ impl Framer {
         }))
     }
 
+    /// How many of the bytes pushed follow the last frame.
+    pub(crate) fn unread(&self) -> usize {
+        self.buffer.len() - self.frame_start
+    }
+
     fn find_end(&mut self) -> Option<usize> {
         loop {
             let Some(distance) = memchr::memchr2(b'\n', b'\r', &self.buffer[self.scanned..]) else {

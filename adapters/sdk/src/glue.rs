@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 
 use crate::bindings::exports::pleat::adapter::adapter::{Guest, GuestReply};
 use crate::exchange::Exchange;
-use crate::json::Document;
+use crate::json::{Document, valid_arguments, without_lone_surrogates};
 use crate::types::{
-    CallDelta, Completion, Delta, Description, Entry, Envelope, ErrorClass, Event, Failure, Head,
-    Layout, Parsed, Piece, Request, Trigger,
+    CallDelta, Completion, Content, Delta, Description, Entry, Envelope, ErrorClass, Event,
+    Failure, Head, Layout, Parsed, Piece, Request, Trigger,
 };
 use crate::{Adapter, Result};
 
@@ -28,7 +28,7 @@ impl<A: Adapter> Guest for Component<A> {
     fn build_entries(dialect: String, entries: Vec<Entry>) -> Result<Vec<Vec<Piece>>> {
         entries
             .into_iter()
-            .map(|entry| A::build_entry(&dialect, &entry))
+            .map(|entry| A::build_entry(&dialect, &well_formed(entry)))
             .collect()
     }
 
@@ -43,6 +43,16 @@ impl<A: Adapter> Guest for Component<A> {
     fn classify_error(status: u16, body: Vec<u8>) -> ErrorClass {
         A::classify_error(status, &String::from_utf8_lossy(&body))
     }
+}
+
+/// A model can write JSON that its own server refuses to read.
+fn well_formed(mut entry: Entry) -> Entry {
+    match &mut entry.content {
+        Content::Round(round) => round.message = without_lone_surrogates(&round.message).into(),
+        Content::Call(call) => call.arguments = valid_arguments(&call.arguments).into(),
+        _ => {}
+    }
+    entry
 }
 
 pub struct Reply<A> {
@@ -66,15 +76,8 @@ impl<A: Adapter> GuestReply for Reply<A> {
     }
 
     fn parse_stream(&self, bytes: Vec<u8>, end: bool, may_pass: bool) -> Result<Parsed> {
-        let mut exchange = self.exchange.borrow_mut();
-        let events = exchange.parse(&bytes, end)?;
-        Ok(match may_pass {
-            true => exchange.pass(events, &self.own_tools),
-            false => Parsed {
-                passed: None,
-                events,
-            },
-        })
+        let own_tools = may_pass.then_some(&self.own_tools[..]);
+        self.exchange.borrow_mut().parse(&bytes, end, own_tools)
     }
 
     fn emit_text(&self, delta: Delta) -> Vec<u8> {

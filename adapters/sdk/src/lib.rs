@@ -19,6 +19,7 @@ pub mod framing;
 pub mod glue;
 pub mod json;
 pub mod markers;
+mod original;
 pub mod parts;
 pub mod request;
 pub mod sse;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::types::Markers;
 
-const START: &str = "[pleat]";
+const START: &str = "[pleat] ";
 /// A blank line, so that Markdown shows the marker as a paragraph.
 const GAP: &str = "\n\n";
 

@@ -1,10 +1,15 @@
 //! Makes the protocol-neutral parts of a message.
 
-use crate::json::Json;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::json::{Json, quote};
 use crate::types::{Image, Message, Part, Role, ToolResult};
 
 /// The member that marks a block for the prompt cache, in Messages and in gateways to it.
 pub const CACHE_MARKER: &str = "cache_control";
+
+const PDF: &str = "application/pdf";
 
 const REMINDER_OPEN: &str = "<system-reminder>";
 const REMINDER_CLOSE: &str = "</system-reminder>";
@@ -51,6 +56,29 @@ pub fn other(block: Json) -> Part {
     Part::Other(block.canonical(&[CACHE_MARKER]))
 }
 
+/// The upstream's own id for one entry of a reply.
+pub fn item_id(id: &str) -> Part {
+    Part::Other(quote(id))
+}
+
+/// An attachment in base64. Plain text is text, and all else counts as an image of its media type.
+pub fn attachment(file: Image) -> Part {
+    let is_text = file.media_type.starts_with("text/") || file.media_type == "application/json";
+    let bytes = is_text.then(|| STANDARD.decode(&file.data).ok()).flatten();
+    let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+    text.map_or(Part::Image(file), Part::Text)
+}
+
+/// Whether a system entry does more than say something: it has a block that is not text, or a member
+/// besides its role, its content and the `incidental` ones.
+pub fn changes_settings(entry: Json, incidental: &[&str]) -> bool {
+    let known = || ["role", "content", CACHE_MARKER].iter().chain(incidental);
+    let is_setting =
+        |(key, value): (Json, Json)| !value.is_empty() && !known().any(|name| key.is(name));
+    let mut blocks = entry.get("content").items();
+    entry.members().any(is_setting) || blocks.any(|block| !block.get("text").is_string())
+}
+
 /// The content of a tool result is a string, or a list of blocks that `read` makes parts of.
 pub fn result(call_id: String, content: Json, read: impl Fn(Json) -> Part) -> ToolResult {
     let mut result = ToolResult {
@@ -84,6 +112,29 @@ impl Image {
         Self {
             media_type: media_type.to_owned(),
             data: data.to_owned(),
+        }
+    }
+
+    /// A file that is a `data:` URL, or else the bare base64 of a PDF.
+    pub fn from_file_data(data: &str) -> Self {
+        let mut file = Self::from_url(data);
+        if file.media_type.is_empty() {
+            PDF.clone_into(&mut file.media_type);
+        }
+        file
+    }
+
+    /// It is a PDF or some other file, and no picture.
+    pub fn is_document(&self) -> bool {
+        !self.media_type.is_empty() && !self.media_type.starts_with("image/")
+    }
+
+    /// A name for a document, where the wire demands one.
+    pub fn file_name(&self) -> &'static str {
+        if self.media_type == PDF {
+            "document.pdf"
+        } else {
+            "document"
         }
     }
 

@@ -166,6 +166,17 @@ pub fn binds_reasoning(model: &str) -> bool {
         }
 }
 
+/// A dialect that is a set of words.
+pub fn dialect<const N: usize>(words: [(&str, bool); N]) -> String {
+    let present = words.iter().filter(|(_, applies)| *applies);
+    present.map(|(word, _)| *word).collect::<Vec<_>>().join(" ")
+}
+
+/// Whether a dialect that [`dialect`] made has `word`.
+pub fn speaks(dialect: &str, word: &str) -> bool {
+    dialect.split(' ').any(|present| present == word)
+}
+
 impl Span {
     /// Where the text of a JSON string stands.
     pub fn inside_quotes(string: Json) -> Self {

@@ -71,10 +71,8 @@ pub fn build_entry<A: Adapter>(dialect: &str, entry: &Entry) -> String {
     } else {
         &[]
     };
-    join(
-        &A::build_entry(dialect, entry).expect("the entry does not build"),
-        source,
-    )
+    let built = Component::<A>::build_entries(dialect.to_owned(), vec![entry.clone()]);
+    join(&built.expect("the entry does not build")[0], source)
 }
 
 /// Builds `body` around `entries`, with the prompt `PROMPT` and one tool, `compress`.

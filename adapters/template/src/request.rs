@@ -109,7 +109,7 @@ fn replay(round: &RoundEntry) -> Result<Vec<String>> {
     splice.prepend_text(message.get("content"), &round.lead);
     for (call, id) in message.get("calls").items().zip(&round.calls) {
         match id {
-            Some(id) => splice.set(call, "id", quote(id)),
+            Some(id) => content::keep_call(&mut splice, call, "id", id),
             None => splice.remove(call),
         }
     }

@@ -78,7 +78,7 @@ async fn each_servers_own_rules_are_kept() {
 }
 
 #[tokio::test]
-async fn each_oddity_of_a_stream_is_smoothed_out() {
+async fn each_oddity_of_a_stream_is_smoothed_out_where_pleat_has_work() {
     let pleat = Pleat::start().await;
     let others = [
         (Protocol::Responses, Quirk::EmptyCompletedOutput),
@@ -92,12 +92,22 @@ async fn each_oddity_of_a_stream_is_smoothed_out() {
         .chain(others)
     {
         print!("{quirk:?}: ");
-        exercise(Rig::with(
-            &pleat,
-            (protocol, true),
-            Options::new().quirk(quirk),
-        ))
-        .await;
+        let mut rig = Rig::with(&pleat, (protocol, true), Options::new().quirk(quirk));
+        let mixed = Rig::next_step()
+            .call("acp_status", "{}")
+            .call("read", json!({"path": "é"}));
+        for replies in [vec![mixed.clone()], vec![status(), mixed]] {
+            let turn = rig.play(replies).await;
+            assert_eq!(
+                (turn.call_names(), &*turn.prose()),
+                (vec!["bash", "read"], "Checking.")
+            );
+            assert_eq!(turn.calls[1].json(), json!({"path": "é"}));
+        }
+        let turn = rig.play([status(), Reply::say("Fixed.")]).await;
+        assert_eq!(turn.prose(), "Fixed.");
+        assert_eq!(rig.provider.breaks(), []);
+        rig.provider.assert_no_rejections();
     }
 }
 
@@ -150,5 +160,6 @@ async fn a_delta_of_a_block_that_was_never_started_gets_its_start() {
         json!({"type": "message_stop"}),
     ]);
     let mut rig = Rig::new(&pleat, (Protocol::Anthropic, true));
-    assert_eq!(rig.play([Reply::http(200, stream)]).await.text, "Hello.");
+    let turn = rig.play([status(), Reply::http(200, stream)]).await;
+    assert_eq!(turn.prose(), "Hello.");
 }

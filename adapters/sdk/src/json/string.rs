@@ -1,5 +1,9 @@
 //! JSON's string escapes, in both directions.
 
+use std::borrow::Cow;
+
+use wide::u8x16;
+
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len() + 2);
@@ -8,8 +12,6 @@ pub fn quote(text: &str) -> String {
     quoted.push('"');
     quoted
 }
-
-use wide::u8x16;
 
 const BLOCK: usize = 16;
 
@@ -106,10 +108,32 @@ pub(super) fn unescape(escaped: &str) -> String {
     String::from_utf8(text).expect("whole characters were copied")
 }
 
+/// `json` with U+FFFD for each escape that is half of a surrogate pair, which strict servers refuse.
+pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    let (mut mended, mut next) = (Cow::from(json), 0);
+    for at in memchr::memchr_iter(b'\\', json.as_bytes()) {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        if let Some(unit) = code_unit(json, at) {
+            let (character, len) = unicode_escape(&json[at..]);
+            next = at + len;
+            if character == char::REPLACEMENT_CHARACTER && unit != 0xfffd {
+                mended.to_mut().replace_range(at..next, "\\ufffd");
+            }
+        }
+    }
+    mended
+}
+
+fn code_unit(text: &str, at: usize) -> Option<u16> {
+    u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok()
+}
+
 /// The character of the `\u` escape that `text` begins with, and how many bytes it took.
 fn unicode_escape(text: &str) -> (char, usize) {
-    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    match char::decode_utf16([0, 6].into_iter().map_while(unit)).next() {
+    match char::decode_utf16([0, 6].into_iter().map_while(|at| code_unit(text, at))).next() {
         Some(Ok(character)) => (character, 6 * character.len_utf16()),
         _ => (char::REPLACEMENT_CHARACTER, 6),
     }
