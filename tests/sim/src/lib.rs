@@ -6,6 +6,7 @@
 //! - A [`Client`] keeps a native history, edits it as real agents do, and checks the lifecycle of
 //!   every response. It returns a [`Turn`] or a [`Failure`].
 //! - A [`Generator`] makes seeded content and whole histories.
+//! - A [`Recording`] is an exchange with a real provider, against which both ends are tested.
 //!
 //! The crate shares no code with the proxy, so that a mistake there is not repeated here.
 //!
@@ -37,13 +38,17 @@ mod prefix;
 mod prompt;
 mod protocol;
 mod provider;
+mod recording;
 mod reply;
+mod tally;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
-pub use client::{Client, Failure, Habit, Incoming, PNG, Turn, parse_response};
+pub use client::{
+    Client, Failure, Habit, Incoming, Oddity, PNG, Turn, parse_odd_response, parse_response,
+};
 pub use document::{PAGE_TOKENS, pdf};
 pub use generate::{Generator, Size};
 pub use prompt::{
@@ -55,7 +60,9 @@ pub use provider::{
     CallIds, Dialect, Echo, Exchange, Objection, Options, Provider, Quirk, Rejection, ResponseBody,
     Rule, Sent, Service, Signatures, Wording,
 };
+pub use recording::Recording;
 pub use reply::{At, Gate, LONE_SURROGATE, Reply, script};
+pub use tally::Tally;
 
 /// Longer than anything takes on a loaded machine: it only turns a hang into a message.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use hyper::HeaderMap;
 use serde_json::Value;
 
-use crate::json::weight;
+use crate::json::{Fields, weight};
 use crate::prefix::Prefix;
 use crate::{Call, PAGE_TOKENS, Protocol};
 
@@ -149,6 +149,33 @@ impl Prompt {
     /// The body as JSON, or null if it is none.
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
+    /// The role or type of each entry, for a failing test to show.
+    pub fn outline(&self) -> String {
+        let body = self.json();
+        let name = |value: &Value| {
+            Some(
+                value["role"]
+                    .as_str()
+                    .or(value["type"].as_str())?
+                    .to_owned(),
+            )
+        };
+        let entry = |entry: &Value| {
+            let inner = ["content", "parts", "tool_calls"]
+                .into_iter()
+                .flat_map(|list| entry.list(list));
+            let kinds =
+                inner.filter_map(|part| name(part).or(part.as_object()?.keys().next().cloned()));
+            format!(
+                "{}({})",
+                name(entry).unwrap_or_default(),
+                Vec::from_iter(kinds).join(" ")
+            )
+            .replace("()", "")
+        };
+        Vec::from_iter(body.list(self.protocol.history_field()).iter().map(entry)).join(", ")
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

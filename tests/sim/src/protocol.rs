@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::json::Fields;
 
 /// A wire protocol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Protocol {
     Anthropic,
     Chat,
@@ -15,6 +16,14 @@ pub enum Protocol {
 
 impl Protocol {
     pub const ALL: [Self; 4] = [Self::Anthropic, Self::Chat, Self::Responses, Self::Gemini];
+
+    pub(crate) fn history_field(self) -> &'static str {
+        match self {
+            Self::Anthropic | Self::Chat => "messages",
+            Self::Responses => "input",
+            Self::Gemini => "contents",
+        }
+    }
 
     /// Every protocol, first streamed (`true`) and then not.
     pub fn modes() -> impl Iterator<Item = (Self, bool)> {

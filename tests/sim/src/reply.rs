@@ -177,6 +177,7 @@ impl Reply {
         self
     }
 
+    /// Sets a header; an empty value removes it.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.into(), value.into()));
         self

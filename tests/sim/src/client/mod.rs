@@ -10,12 +10,12 @@ mod turn;
 
 use serde_json::Value;
 
-pub use self::decode::parse_response;
+pub use self::decode::{Oddity, parse_odd_response, parse_response};
 pub use self::habits::Habit;
 pub use self::history::PNG;
 pub use self::transport::Incoming;
 pub use self::turn::{Failure, Turn};
-use crate::{Protocol, Sent};
+use crate::{Framing, Prompt, Protocol, Sent};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Thinking {
@@ -44,9 +44,12 @@ pub struct Client {
     array_stream: bool,
     vertex: bool,
     habits: Vec<Habit>,
+    tolerated: Vec<Oddity>,
     /// How many turns it has asked for.
     requests: usize,
     sent: Option<Sent>,
+    /// The path and body of a request that another client made, of which only the history changes.
+    template: Option<(String, Value)>,
     fields: Vec<(String, Value)>,
     http: transport::Http,
 }
@@ -75,10 +78,32 @@ impl Client {
             array_stream: false,
             vertex: false,
             habits: Vec::new(),
+            tolerated: Vec::new(),
             requests: 0,
             sent: None,
+            template: None,
             fields: Vec::new(),
             http: transport::http(false),
+        }
+    }
+
+    /// Takes over from another client, which was about to post `body` to `path`.
+    /// The history holds all of that body's entries, the system's too.
+    pub fn resuming(base_url: &str, path: &str, mut body: Value) -> Self {
+        let prompt = Prompt::read(path, body.to_string());
+        let mut client = Self::new(prompt.protocol, base_url);
+        match body[prompt.protocol.history_field()].take() {
+            Value::String(text) => _ = client.user(&text),
+            Value::Array(history) => client.history = history,
+            _ => {}
+        }
+        Self {
+            stream: prompt.stream,
+            array_stream: prompt.framing() == Framing::Array,
+            model: prompt.model,
+            tools: prompt.tools,
+            template: Some((path.into(), body)),
+            ..client
         }
     }
 
@@ -138,6 +163,14 @@ impl Client {
     pub fn reporting_to(self, sent: &Sent) -> Self {
         Self {
             sent: Some(sent.clone()),
+            ..self
+        }
+    }
+
+    /// Takes responses that stray from the standard form in these ways.
+    pub fn tolerating(self, oddities: &[Oddity]) -> Self {
+        Self {
+            tolerated: oddities.into(),
             ..self
         }
     }

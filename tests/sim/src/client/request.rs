@@ -11,6 +11,9 @@ const MAX_OUTPUT: u64 = 2048;
 impl Client {
     /// The path and query that follow the base URL.
     pub fn path(&self) -> String {
+        if let Some((path, _)) = &self.template {
+            return path.clone();
+        }
         match (self.protocol, self.framing()) {
             (Protocol::Anthropic, _) => "/v1/messages".into(),
             (Protocol::Chat, _) => "/v1/chat/completions".into(),
@@ -53,6 +56,11 @@ impl Client {
     /// The body that [`Client::send`] would send now.
     pub fn body(&self) -> Value {
         let mut body = match self.protocol {
+            protocol if let Some((_, template)) = &self.template => {
+                let mut body = template.clone();
+                body[protocol.history_field()] = self.outgoing_history().into();
+                body
+            }
             Protocol::Anthropic => self.anthropic_body(),
             Protocol::Chat => self.chat_body(),
             Protocol::Responses => self.responses_body(),

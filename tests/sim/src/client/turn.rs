@@ -1,10 +1,12 @@
 //! What a request comes to: a whole turn, or one of the ways to fail.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use hyper::HeaderMap;
 use serde_json::Value;
 
-use crate::{Call, Stop, Usage};
+use crate::{Call, Oddity, Stop, Usage};
 
 /// One assistant turn, merged from all of its blocks.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +18,8 @@ pub struct Turn {
     pub usage: Usage,
     /// The entries that the turn adds to the history.
     pub native: Vec<Value>,
+    /// Those of the tolerated oddities that the response had.
+    pub oddities: BTreeSet<Oddity>,
     pub headers: HeaderMap,
     pub raw: Bytes,
 }

@@ -28,8 +28,8 @@ pub enum CallIds {
 /// A rule that only some providers have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
-    /// Chat: with tools declared, every assistant message needs `reasoning_content`. Forced choice fails.
-    /// Anthropic: unless thinking is disabled, every message with calls needs a thinking block.
+    /// Chat: once there are tools and calls, every assistant message needs `reasoning_content`. Forced choice fails.
+    /// Both end when thinking is disabled, as does the rule on Anthropic: every message with calls needs a thinking block.
     DeepSeek,
     /// Chat: every message with calls needs `reasoning_content`. Ids are unique only in their round.
     /// Anthropic: as DeepSeek.
@@ -38,20 +38,28 @@ pub enum Dialect {
     KimiIds,
     /// Chat, Responses: the arguments of every call in the history must parse, as on vLLM and llama.cpp.
     ParsesArguments,
-    /// Chat: call ids are nine letters or digits.
+    /// Chat: call ids are nine letters or digits, and only the assistant follows a tool.
     Mistral,
     /// Chat: one system message, at index 0.
     Qwen,
     /// Chat: reasoning comes as `reasoning_details`, which messages with calls must return.
     OpenRouter,
-    /// Chat, Gemini: user and assistant messages alternate.
+    /// Chat, Gemini: user and assistant messages alternate. Tool results count as neither.
     StrictAlternation,
     /// Gemini: only `skip_thought_signature_validator` stands in for a signature, and no text
     /// follows function responses in their turn. A path with `/publishers/` turns this on too.
     Vertex,
     /// Gemini: calls get no ids, and one on a call or a response is refused, as on some Vertex endpoints.
     RefusesCallIds,
-    /// A history with calls needs declared tools.
+    /// Chat: a message has no field beyond the usual ones, not even `reasoning_content`, as on Groq and Mistral.
+    NoExtraFields,
+    /// Chat: content is text alone.
+    TextOnly,
+    /// Chat: a tool's result may hold images, and no message may hold video.
+    LlamaCpp,
+    /// Responses: item ids have any form and length.
+    Copilot,
+    /// A history with calls needs declared tools, and the user speaks first.
     Bedrock,
     OnlyAutoToolChoice,
     /// The requested output counts against the window.
@@ -128,6 +136,7 @@ pub struct Options {
     pub(crate) signatures: Signatures,
     pub(crate) account: String,
     pub(crate) call_ids: CallIds,
+    pub(crate) forgiving: bool,
     pub(crate) unrecorded: bool,
     pub(crate) keeps_histories: bool,
     pub(crate) token_rate: TokenRate,
@@ -199,6 +208,12 @@ impl Options {
     /// Counts `rate` tokens for every four bytes, in place of one.
     pub fn token_rate(mut self, rate: f64) -> Self {
         self.token_rate = TokenRate(rate);
+        self
+    }
+
+    /// Asks the model even about a request that breaks a rule. The rejection is still recorded.
+    pub fn forgiving(mut self) -> Self {
+        self.forgiving = true;
         self
     }
 

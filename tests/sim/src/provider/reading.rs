@@ -65,6 +65,11 @@ pub(crate) fn read(
     })
 }
 
+/// Reads a request with no headers and no earlier requests.
+fn judge(path: &str, body: Bytes, options: &Options) -> Reading {
+    read(path, HeaderMap::new(), body, options, |_| Ok(())).expect("no protocol has this path")
+}
+
 fn route(path: &str) -> Option<(Protocol, bool)> {
     const ROUTES: [(&str, Protocol, bool); 7] = [
         ("/messages", Protocol::Anthropic, false),
@@ -101,7 +106,7 @@ fn fill_and_check(prompt: &mut Prompt, json: &Value, options: &Options) -> Verdi
         "Request exceeds the maximum allowed number of bytes."
     );
     check(prompt, json, options)?;
-    check_shared(prompt, options)
+    check_shared(prompt, json, options)
 }
 
 impl Prompt {
@@ -110,9 +115,13 @@ impl Prompt {
     /// # Panics
     /// If no protocol has that path.
     pub fn check(path: &str, body: impl Into<Bytes>, options: &Options) -> Result<Self, Rejection> {
-        let reading = read(path, HeaderMap::new(), body.into(), options, |_| Ok(()))
-            .expect("no protocol has this path");
+        let reading = judge(path, body.into(), options);
         reading.verdict.map(|()| reading.prompt)
+    }
+
+    /// The same, whatever the verdict.
+    pub fn read(path: &str, body: impl Into<Bytes>) -> Self {
+        judge(path, body.into(), &Options::new()).prompt
     }
 
     pub(crate) fn framing(&self) -> Framing {
@@ -121,6 +130,15 @@ impl Prompt {
             Protocol::Gemini if !self.path.contains("alt=sse") => Framing::Array,
             _ => Framing::Sse,
         }
+    }
+
+    /// The version in the name of a model of this family, such as (4, 6) for `claude-sonnet-4-6`.
+    pub(crate) fn generation(&self, family: &str) -> Option<(u8, u8)> {
+        let words = self.model.strip_prefix(family)?.split(['-', '.', '@']);
+        let mut numbers = words
+            .map(|word| word.parse().ok())
+            .skip_while(Option::is_none);
+        Some((numbers.next()??, numbers.next().flatten().unwrap_or(0)))
     }
 
     pub(crate) fn set_effort(&mut self, effort: &Value) {

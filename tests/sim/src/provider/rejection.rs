@@ -83,8 +83,24 @@ pub(crate) fn unique_tools<S: AsRef<str>>(names: &[S]) -> Verdict {
     Ok(())
 }
 
-pub(crate) fn check_shared(prompt: &Prompt, options: &Options) -> Verdict {
+pub(crate) fn check_shared(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
     require!(!prompt.model.is_empty(), Shape, "model: Field required");
+    let (temperature, max) = (
+        &request["temperature"],
+        if prompt.protocol == Protocol::Anthropic {
+            1.0
+        } else {
+            2.0
+        },
+    );
+    require!(
+        temperature.is_null()
+            || temperature
+                .as_f64()
+                .is_some_and(|value| (0.0..=max).contains(&value)),
+        Shape,
+        "temperature: range: 0..{max}"
+    );
     let choice = &prompt.tool_choice;
     require!(
         *choice == ToolChoice::Auto || !options.speaks(Dialect::OnlyAutoToolChoice),

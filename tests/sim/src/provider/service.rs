@@ -109,7 +109,9 @@ impl State {
         let Reading {
             prompt, verdict, ..
         } = reading;
-        if let Err(rejection) = verdict {
+        if let Err(rejection) = verdict
+            && !self.options.forgiving
+        {
             return Reply::http(
                 rejection.status,
                 rejection.body(prompt.protocol, &self.options),
@@ -186,9 +188,11 @@ impl State {
             }
         };
         for (name, value) in &reply.headers {
-            response
-                .headers_mut()
-                .insert(name.parse::<HeaderName>()?, value.parse()?);
+            let (headers, name) = (response.headers_mut(), name.parse::<HeaderName>()?);
+            match value.as_str() {
+                "" => headers.remove(name),
+                value => headers.insert(name, value.parse()?),
+            };
         }
         Ok(response)
     }

@@ -90,6 +90,38 @@ async fn usage_is_summed_over_a_server_tools_iterations() {
 }
 
 #[tokio::test]
+async fn an_oddity_passes_only_where_it_is_tolerated() {
+    for (protocol, quirk, oddity) in [
+        (Protocol::Chat, Quirk::NoCallIndex, Oddity::NoCallIndex),
+        (Protocol::Chat, Quirk::NoDone, Oddity::NoDone),
+        (
+            Protocol::Chat,
+            Quirk::NoFinishReason,
+            Oddity::NoFinishReason,
+        ),
+        (
+            Protocol::Chat,
+            Quirk::StopDespiteCalls,
+            Oddity::StopDespiteCalls,
+        ),
+        (
+            Protocol::Responses,
+            Quirk::EmptyCompletedOutput,
+            Oddity::EmptyFinalOutput,
+        ),
+    ] {
+        let provider = Provider::with(Options::new().quirk(quirk), worker);
+        let mut client = Client::new(protocol, provider.url());
+        client.ask("Go.").await.unwrap_err();
+        let turn = client.tolerating(&[oddity]).send().await.unwrap();
+        assert_eq!(
+            (turn.call_names(), &turn.oddities),
+            (vec!["bash", "read"], &[oddity].into())
+        );
+    }
+}
+
+#[tokio::test]
 async fn half_a_surrogate_pair_reaches_the_wire() {
     for (protocol, streamed) in Protocol::modes() {
         for half in [r"\ud99c", LONE_SURROGATE] {

@@ -6,6 +6,7 @@ mod edits;
 mod habits;
 mod lifecycle;
 mod limits;
+mod recordings;
 mod rules;
 mod signatures;
 

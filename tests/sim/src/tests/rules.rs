@@ -106,6 +106,22 @@ fn anthropic() {
                 body.push("messages", json!({"role": "system", "content": []}))
             }),
             (Rule::Tools, |body| repeat(&mut body["tools"], 0)),
+            (Rule::Tools, |body| {
+                body["messages"][2]["content"][0]["content"] =
+                    json!([{"type": "tool_reference", "tool_name": "absent"}])
+            }),
+            (Rule::Tools, |body| {
+                list(&mut body["tools"])
+                    .iter_mut()
+                    .for_each(|tool| tool["defer_loading"] = true.into())
+            }),
+            (
+                Rule::Pairing,
+                |body| {
+                    body["messages"][1]["content"][0] =
+                        json!({"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1"})
+                },
+            ),
             (Rule::Shape, |body| body.remove("max_tokens")),
             (Rule::Shape, |body| {
                 body["thinking"] = json!({"type": "adaptive", "block_binding": {}})
@@ -227,6 +243,9 @@ fn responses() {
                 );
                 repeat(&mut body["input"], 6);
             }),
+            (Rule::Order, |body| {
+                list(&mut body["input"]).insert(1, json!({"type": "compaction_trigger"}))
+            }),
             (Rule::Tools, |body| body["tools"][0]["strict"] = true.into()),
         ],
     );
@@ -251,6 +270,9 @@ fn gemini() {
             }),
             (Rule::Empty, |body| body["contents"][0]["parts"] = json!([])),
             (Rule::Reasoning, unsign),
+            (Rule::Tools, |body| {
+                body.push("tools", json!({"googleSearch": {}}))
+            }),
             (Rule::Signature, |body| {
                 body["contents"][1]["parts"][1]["thoughtSignature"] = "AAAA".into()
             }),
@@ -282,8 +304,80 @@ fn unsign(body: &mut Value) {
 }
 
 #[test]
+fn some_rules_depend_on_the_model() {
+    let cases: [(&str, &str, Case); _] = [
+        (
+            "claude-haiku-4-5-20251001",
+            "claude-sonnet-4-6",
+            (Rule::Order, |body| {
+                body.push("messages", json!({"role": "assistant", "content": "So"}))
+            }),
+        ),
+        (
+            "claude-opus-4-8",
+            "claude-sonnet-4-20250514",
+            (Rule::Shape, |body| body.push("messages", note())),
+        ),
+        (
+            "claude-opus-5",
+            "claude-opus-5-5",
+            (Rule::ToolChoice, |body| {
+                body["tool_choice"] = json!({"type": "any"})
+            }),
+        ),
+        (
+            "claude-sonnet-4-6",
+            "us.anthropic.claude-sonnet-4-6",
+            (Rule::Order, |body| cut(&mut body["messages"], 0)),
+        ),
+        ("gemini-2.5-pro", "gemini-3-pro", (Rule::Reasoning, unsign)),
+        (
+            "gemini-3-pro",
+            "gemini-2.5-pro",
+            (Rule::Tools, |body| {
+                body["generationConfig"]["responseMimeType"] = "application/json".into()
+            }),
+        ),
+    ];
+    for (accepting, refusing, (rule, edit)) in cases {
+        let protocol = if accepting.starts_with("claude") {
+            Protocol::Anthropic
+        } else {
+            Protocol::Gemini
+        };
+        let broken = |model| {
+            let client = valid(protocol).model(model);
+            let mut body = client.body();
+            edit(&mut body);
+            broken_rule(&Client::resuming("", &client.path(), body))
+        };
+        assert_eq!(
+            (broken(accepting), broken(refusing)),
+            (None, Some(rule)),
+            "{refusing}"
+        );
+    }
+}
+
+#[test]
 fn dialects_refuse_what_the_default_accepts() {
     let cases: [(Protocol, Dialect, Case); _] = [
+        (
+            Protocol::Chat,
+            Dialect::NoExtraFields,
+            (Rule::Shape, |body| {
+                body["messages"][2]["reasoning_content"] = "So.".into()
+            }),
+        ),
+        (
+            Protocol::Chat,
+            Dialect::Mistral,
+            (Rule::Order, |body| {
+                *body = serde_json::from_str(&body.to_string().replace("\"call_", "\"callcall"))
+                    .unwrap_or_default();
+                repeat(&mut body["messages"], 1)
+            }),
+        ),
         (
             Protocol::Anthropic,
             Dialect::DeepSeek,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Check, Decoder, ensure};
+use super::{Check, Decoder, Leeway, Oddity, ensure};
 use crate::json::Fields;
 use crate::{Call, Protocol, Stop, Turn, Usage};
 
@@ -60,7 +60,7 @@ impl Stream {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, data: &Value, text: &mut String) -> Check {
+    fn event(&mut self, data: &Value, text: &mut String, leeway: &mut Leeway) -> Check {
         let kind = data.kind();
         ensure!(!self.stopped, "{kind} follows message_stop");
         if kind == "ping" {
@@ -87,7 +87,12 @@ impl Decoder for Stream {
             "message_start" => {
                 self.message = data["message"].clone();
                 ensure!(
-                    self.message["content"] == json!([]) && self.message["usage"].is_object(),
+                    self.message["usage"].is_object()
+                        && if self.message.has("stop_reason") {
+                            leeway.takes(Oddity::WholeMessageAtStart)
+                        } else {
+                            self.message["content"] == json!([])
+                        },
                     "message_start needs usage and empty content"
                 );
             }
@@ -134,7 +139,7 @@ impl Decoder for Stream {
         self.stopped.then_some(&self.message)
     }
 
-    fn read(&self, message: &Value, turn: &mut Turn) -> Check {
+    fn read(&self, message: &Value, turn: &mut Turn, _: &mut Leeway) -> Check {
         ensure!(
             message.kind() == "message" && message.role() == "assistant" && message.has("id"),
             "the message lacks its type, role or id"

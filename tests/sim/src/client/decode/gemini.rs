@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Check, Decoder, ensure, inclusive_usage, natural_stop};
+use super::{Check, Decoder, Leeway, Oddity, ensure, inclusive_usage, natural_stop};
 use crate::json::Fields;
 use crate::{Call, Protocol, Stop, Turn};
 
@@ -22,10 +22,46 @@ fn is_plain(part: &Value) -> bool {
             .is_some_and(|part| part.keys().all(|key| key == "text" || key == "thought"))
 }
 
+/// Adds `partialArgs`, each a value or more of a string at a path such as `$.steps[0].name`.
+fn add_arguments(call: &mut Value, piece: &Value) -> Check {
+    call.remove("willContinue");
+    for argument in piece.list("partialArgs") {
+        let mut place = &mut call["args"];
+        for step in argument.text("jsonPath").split(['.', '[']).skip(1) {
+            let index = step
+                .strip_suffix(']')
+                .and_then(|index| index.parse::<usize>().ok());
+            if place.is_null() {
+                *place = if index.is_some() {
+                    json!([])
+                } else {
+                    json!({})
+                };
+            }
+            place = match (place, index) {
+                (Value::Array(list), Some(index)) if index <= list.len() => {
+                    list.resize(list.len().max(index + 1), Value::Null);
+                    &mut list[index]
+                }
+                (Value::Object(object), None) => object.entry(step).or_insert(Value::Null),
+                _ => return Err(format!("an argument is out of place: {argument}")),
+            };
+        }
+        *place = match argument["stringValue"].as_str() {
+            Some(more) => format!("{}{more}", place.as_str().unwrap_or_default()).into(),
+            None => argument
+                .get("numberValue")
+                .unwrap_or(&argument["boolValue"])
+                .clone(),
+        };
+    }
+    Ok(())
+}
+
 impl Decoder for Stream {
-    fn event(&mut self, data: &Value, text: &mut String) -> Check {
+    fn event(&mut self, data: &Value, text: &mut String, leeway: &mut Leeway) -> Check {
         ensure!(
-            self.assembled().is_none(),
+            self.assembled().is_none() || leeway.takes(Oddity::EarlyFinish),
             "a chunk follows the finish reason"
         );
         ensure!(
@@ -57,12 +93,18 @@ impl Decoder for Stream {
             .then_some(&self.0)
     }
 
-    fn read(&self, response: &Value, turn: &mut Turn) -> Check {
+    fn read(&self, response: &Value, turn: &mut Turn, leeway: &mut Leeway) -> Check {
         let candidate = &response["candidates"][0];
         let mut parts: Vec<Value> = Vec::new();
         for part in candidate["content"].list("parts") {
-            if part.has("functionCall") {
-                turn.calls.push(Call::from_native(Protocol::Gemini, part));
+            let piece = &part["functionCall"];
+            if piece.is_object() && !piece.has("name") {
+                leeway.allow(Oddity::PartialArguments, "a call has no name")?;
+                let call = parts
+                    .last_mut()
+                    .and_then(|last| last.get_mut("functionCall"));
+                add_arguments(call.ok_or("arguments come before their call")?, piece)?;
+                continue;
             }
             if part["thought"] == true {
                 &mut turn.reasoning
@@ -80,6 +122,10 @@ impl Decoder for Stream {
                 _ => parts.push(part.clone()),
             }
         }
+        let calls = parts.iter().filter(|part| part.has("functionCall"));
+        turn.calls = calls
+            .map(|part| Call::from_native(Protocol::Gemini, part))
+            .collect();
         turn.stop = match candidate["finishReason"]
             .as_str()
             .ok_or("the response has no finish reason")?

@@ -3,11 +3,14 @@
 mod anthropic;
 mod chat;
 mod gemini;
+mod oddity;
 mod responses;
 
 use hyper::HeaderMap;
 use serde_json::Value;
 
+use self::oddity::Leeway;
+pub use self::oddity::Oddity;
 use crate::json::{Fields, parse_strict};
 use crate::{Failure, Framing, Protocol, Stop, Turn};
 
@@ -27,20 +30,34 @@ use ensure;
 /// One protocol's rules. A stream is assembled into the JSON response that it stands for.
 trait Decoder: Send {
     /// Takes one event, and adds its text to `text`.
-    fn event(&mut self, data: &Value, text: &mut String) -> Check;
+    fn event(&mut self, data: &Value, text: &mut String, leeway: &mut Leeway) -> Check;
     /// The whole response, once the stream has ended as it should.
     fn assembled(&self) -> Option<&Value>;
-    fn read(&self, response: &Value, turn: &mut Turn) -> Check;
+    fn read(&self, response: &Value, turn: &mut Turn, leeway: &mut Leeway) -> Check;
     /// Takes an error event, which is no part of the response.
     fn error(&mut self, _data: &Value) {}
-    fn sentinel(&mut self) -> Check {
-        Err("[DONE] is no part of this protocol".into())
+    /// Takes the end of the body.
+    fn end(&mut self, _leeway: &mut Leeway) {}
+    fn sentinel(&mut self, leeway: &mut Leeway) -> Check {
+        leeway.allow(Oddity::StrayDone, "[DONE] is no part of this protocol")?;
+        ensure!(self.assembled().is_some(), "[DONE] comes before the end");
+        Ok(())
     }
 }
 
 /// Parses a whole response body.
 pub fn parse_response(protocol: Protocol, framing: Framing, body: &[u8]) -> Result<Turn, Failure> {
-    let mut parser = Parser::new(protocol, framing, HeaderMap::new());
+    parse_odd_response(protocol, framing, body, &[])
+}
+
+/// Parses a whole response body that may have the `tolerated` oddities.
+pub fn parse_odd_response(
+    protocol: Protocol,
+    framing: Framing,
+    body: &[u8],
+    tolerated: &[Oddity],
+) -> Result<Turn, Failure> {
+    let mut parser = Parser::new(protocol, framing, HeaderMap::new(), tolerated);
     parser.feed(body);
     parser.finish(false)
 }
@@ -49,6 +66,7 @@ pub(crate) struct Parser {
     protocol: Protocol,
     framing: Framing,
     decoder: Box<dyn Decoder>,
+    leeway: Leeway,
     headers: HeaderMap,
     raw: Vec<u8>,
     /// How much of `raw` has been split into lines.
@@ -62,7 +80,12 @@ pub(crate) struct Parser {
 }
 
 impl Parser {
-    pub fn new(protocol: Protocol, framing: Framing, headers: HeaderMap) -> Self {
+    pub fn new(
+        protocol: Protocol,
+        framing: Framing,
+        headers: HeaderMap,
+        tolerated: &[Oddity],
+    ) -> Self {
         let decoder: Box<dyn Decoder> = match protocol {
             Protocol::Anthropic => Box::<anthropic::Stream>::default(),
             Protocol::Chat => Box::<chat::Stream>::default(),
@@ -82,6 +105,10 @@ impl Parser {
             protocol,
             framing,
             decoder,
+            leeway: Leeway {
+                tolerated: tolerated.into(),
+                ..Leeway::default()
+            },
             headers,
             raw: Vec::new(),
             consumed: 0,
@@ -138,20 +165,24 @@ impl Parser {
                 )
             }
             "" | "id" | "retry" => {}
-            _ => return Err(format!("not a line of an event stream: {line}")),
+            _ => self.leeway.allow(
+                Oddity::StrayLine,
+                format!("not a line of an event stream: {line}"),
+            )?,
         }
         Ok(())
     }
 
     fn dispatch(&mut self, name: Option<&str>, data: &str) -> Check {
         if data == "[DONE]" {
-            return self.decoder.sentinel();
+            return self.decoder.sentinel(&mut self.leeway);
         }
         let data = parse_strict(data.as_bytes())
             .map_err(|error| format!("an event is not JSON ({error}): {data}"))?;
         if matches!(self.protocol, Protocol::Anthropic | Protocol::Responses) {
             ensure!(
-                name == Some(data.kind()),
+                name == Some(data.kind())
+                    || (name.is_none() && self.leeway.takes(Oddity::UnnamedEvents)),
                 "event {name:?} has type {}",
                 data["type"]
             );
@@ -167,7 +198,7 @@ impl Parser {
             "an event follows the error: {data}"
         );
         let Some(error) = error_in(data) else {
-            return self.decoder.event(data, &mut self.text);
+            return self.decoder.event(data, &mut self.text, &mut self.leeway);
         };
         ensure!(
             self.decoder.assembled().is_none() || self.protocol == Protocol::Chat,
@@ -178,7 +209,7 @@ impl Parser {
             "an error has no message: {data}"
         );
         if failed {
-            self.decoder.event(data, &mut self.text)?;
+            self.decoder.event(data, &mut self.text, &mut self.leeway)?;
         } else {
             self.decoder.error(data);
         }
@@ -189,6 +220,13 @@ impl Parser {
     /// The whole response, or `None` if it is incomplete.
     fn response(&mut self) -> Result<Option<Value>, String> {
         if self.framing == Framing::Sse {
+            if self.data.is_some()
+                && self.consumed == self.raw.len()
+                && self.leeway.takes(Oddity::UnterminatedEvent)
+            {
+                self.line("")?;
+            }
+            self.decoder.end(&mut self.leeway);
             let unfinished =
                 self.data.is_some() || !self.raw[self.consumed..].trim_ascii().is_empty();
             return Ok(self.decoder.assembled().filter(|_| !unfinished).cloned());
@@ -230,10 +268,13 @@ impl Parser {
                 turn.text.clear();
                 match self
                     .decoder
-                    .read(&response, &mut turn)
-                    .and_then(|()| check_calls(self.protocol, &turn))
+                    .read(&response, &mut turn, &mut self.leeway)
+                    .and_then(|()| check_calls(self.protocol, &turn, &mut self.leeway))
                 {
-                    Ok(()) => Ok(*turn),
+                    Ok(()) => Ok(Turn {
+                        oddities: self.leeway.seen,
+                        ..*turn
+                    }),
                     Err(reason) => Err(Failure::Violation {
                         reason,
                         partial: turn,
@@ -257,7 +298,7 @@ fn error_in(data: &Value) -> Option<&Value> {
     }
 }
 
-fn check_calls(protocol: Protocol, turn: &Turn) -> Check {
+fn check_calls(protocol: Protocol, turn: &Turn, leeway: &mut Leeway) -> Check {
     for (index, call) in turn.calls.iter().enumerate() {
         ensure!(!call.name.is_empty(), "a call has no name");
         ensure!(
@@ -276,7 +317,7 @@ fn check_calls(protocol: Protocol, turn: &Turn) -> Check {
         "the stop reason promises a call, and there is none"
     );
     ensure!(
-        turn.stop != Stop::End || turn.calls.is_empty(),
+        turn.stop != Stop::End || turn.calls.is_empty() || leeway.takes(Oddity::StopDespiteCalls),
         "the stop reason ends the turn despite a call"
     );
     Ok(())

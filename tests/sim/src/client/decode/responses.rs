@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Check, Decoder, ensure, inclusive_usage, natural_stop};
+use super::{Check, Decoder, Leeway, Oddity, ensure, inclusive_usage, natural_stop};
 use crate::json::Fields;
 use crate::{Call, Protocol, Stop, Turn};
 
@@ -30,10 +30,13 @@ struct Item {
 }
 
 impl Item {
-    fn event(&mut self, kind: &str, data: &Value) -> Check {
+    fn event(&mut self, kind: &str, data: &Value, leeway: &mut Leeway) -> Check {
         ensure!(!self.done, "{kind} follows its item's end");
         ensure!(
-            kind == "output_item.done" || data["item_id"] == self.value["id"],
+            kind == "output_item.done"
+                || kind.starts_with("shell_call_")
+                || data["item_id"] == self.value["id"]
+                || leeway.takes(Oddity::ChangingIds),
             "{kind} names item {}, not {}",
             data["item_id"],
             self.value["id"]
@@ -45,7 +48,7 @@ impl Item {
         };
         let (subject, phase) = kind.rsplit_once('.').unwrap_or_default();
         match (subject, phase) {
-            ("output_item", "done") => self.close(&data["item"])?,
+            ("output_item", "done") => self.close(&data["item"], leeway)?,
             ("content_part" | "reasoning_summary_part", "added") => {
                 let count = self.parts.keys().filter(|other| other.0 == key.0).count();
                 ensure!(
@@ -80,6 +83,13 @@ impl Item {
                     "{kind} in a {} item",
                     self.value.kind()
                 );
+                if phase == "done"
+                    && self.arguments.is_empty()
+                    && !data.text(field).is_empty()
+                    && leeway.takes(Oddity::NoArgumentDeltas)
+                {
+                    self.arguments = data.text(field).into();
+                }
                 progress(&mut self.arguments, kind, data, field)?;
             }
             _ => {}
@@ -87,14 +97,15 @@ impl Item {
         Ok(())
     }
 
-    fn close(&mut self, item: &Value) -> Check {
+    fn close(&mut self, item: &Value, leeway: &mut Leeway) -> Check {
         ensure!(
             self.open_parts.is_empty(),
             "an item ends while a part is open"
         );
         for field in ["type", "id", "call_id", "name"] {
             ensure!(
-                item[field] == self.value[field],
+                item[field] == self.value[field]
+                    || (field.ends_with("id") && leeway.takes(Oddity::ChangingIds)),
                 "the item's {field} changes to {}",
                 item[field]
             );
@@ -135,6 +146,20 @@ fn progress(streamed: &mut String, kind: &str, data: &Value, field: &str) -> Che
     Ok(())
 }
 
+/// Whether two copies of an item agree. What is encrypted differs each time that it is sent.
+fn is_same(left: &Value, right: &Value, leeway: &mut Leeway) -> bool {
+    let keys = [left, right]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|item| item.keys());
+    keys.filter(|key| left[key] != right[key])
+        .all(|key| match key.as_str() {
+            "encrypted_content" | "fingerprint" => left.has(key) && right.has(key),
+            "id" => leeway.takes(Oddity::ChangingIds),
+            _ => false,
+        })
+}
+
 fn joined(item: &Value, list: &str) -> String {
     item.list(list)
         .iter()
@@ -147,7 +172,7 @@ impl Decoder for Stream {
         self.next_sequence += u64::from(data["sequence_number"] == self.next_sequence);
     }
 
-    fn event(&mut self, data: &Value, text: &mut String) -> Check {
+    fn event(&mut self, data: &Value, text: &mut String, leeway: &mut Leeway) -> Check {
         let kind = data.kind().trim_start_matches("response.");
         ensure!(self.response.is_none(), "{kind} follows the end");
         ensure!(
@@ -156,7 +181,8 @@ impl Decoder for Stream {
         );
         if kind != "ping" || data.has("sequence_number") {
             ensure!(
-                data["sequence_number"] == self.next_sequence,
+                data["sequence_number"] == self.next_sequence
+                    || (!data.has("sequence_number") && leeway.takes(Oddity::NoSequenceNumbers)),
                 "{kind} has sequence number {}, not {}",
                 data["sequence_number"],
                 self.next_sequence
@@ -187,7 +213,7 @@ impl Decoder for Stream {
                     "the response ends while an item is open"
                 );
                 ensure!(
-                    self.id.as_ref() == Some(&response["id"]),
+                    self.id.as_ref() == Some(&response["id"]) || leeway.takes(Oddity::ChangingIds),
                     "the id changes to {}",
                     response["id"]
                 );
@@ -196,14 +222,22 @@ impl Decoder for Stream {
                     "response.{kind} has status {}",
                     response["status"]
                 );
-                ensure!(
-                    response
-                        .list("output")
+                let mut response = response.clone();
+                let emitted: Vec<_> = self.items.iter().map(|item| item.value.clone()).collect();
+                let output = response.list("output");
+                let agrees = output.len() == emitted.len()
+                    && output
                         .iter()
-                        .eq(self.items.iter().map(|item| &item.value)),
+                        .zip(&emitted)
+                        .all(|(left, right)| is_same(left, right, leeway));
+                ensure!(
+                    agrees || (output.is_empty() && leeway.takes(Oddity::EmptyFinalOutput)),
                     "the final output differs from the emitted items"
                 );
-                self.response = Some(response.clone());
+                if response["output"].is_array() {
+                    response["output"] = emitted.into();
+                }
+                self.response = Some(response);
             }
             _ if data.has("output_index")
                 || data.has("item_id")
@@ -214,7 +248,7 @@ impl Decoder for Stream {
                     .as_u64()
                     .and_then(|index| self.items.get_mut(index as usize));
                 item.ok_or(format!("{kind} for an item that was not opened"))?
-                    .event(kind, data)?;
+                    .event(kind, data, leeway)?;
                 if kind == "output_text.delta" {
                     text.push_str(data.text("delta"));
                 }
@@ -228,7 +262,7 @@ impl Decoder for Stream {
         self.response.as_ref()
     }
 
-    fn read(&self, response: &Value, turn: &mut Turn) -> Check {
+    fn read(&self, response: &Value, turn: &mut Turn, _: &mut Leeway) -> Check {
         ensure!(
             response["id"].is_string() && response["output"].is_array(),
             "the response lacks its id or output"

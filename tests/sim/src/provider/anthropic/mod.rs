@@ -4,3 +4,4 @@ pub mod request;
 pub mod response;
 pub mod rules;
 pub mod thinking;
+mod tools;

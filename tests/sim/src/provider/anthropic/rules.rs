@@ -5,12 +5,17 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::thinking::{self, is_thinking};
+use super::tools;
 use crate::json::{Fields, blocks};
 use crate::provider::rejection::{Verdict, is_identifier, require, unique_tools};
-use crate::{Options, Prompt};
+use crate::{Dialect, Options, Prompt, ToolChoice};
 
 /// The API version from which sampling parameters are refused.
 const NO_SAMPLING: &str = "2026-10-21";
+
+/// The first models to refuse a prefill, and to take system entries.
+const NO_PREFILL: (u8, u8) = (4, 6);
+const SYSTEM_ENTRIES: (u8, u8) = (4, 8);
 
 /// Neighbouring messages of one role, which the API merges.
 pub struct Run<'a> {
@@ -60,6 +65,9 @@ pub fn runs(request: &Value) -> Vec<Run<'_>> {
 }
 
 pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
+    // A name without a version may stand for any backend, so it gets the strictest rules.
+    let generation = prompt.generation("claude-");
+    let is_older = |than| generation.is_some_and(|generation| generation < than);
     parameters(prompt, request)?;
     for block in blocks(&request["system"]).iter() {
         require!(
@@ -70,7 +78,12 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
         text("system", block)?;
     }
     for (index, message) in request.list("messages").iter().enumerate() {
-        content(index, message)?;
+        require!(
+            message.role() != "system" || !is_older(SYSTEM_ENTRIES),
+            Shape,
+            "messages.{index}: role 'system' is not supported on this model"
+        );
+        content(index, message, is_older(NO_PREFILL))?;
     }
     let runs = runs(request);
     // A request that continues a thread holds only its new messages.
@@ -81,7 +94,7 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
         "messages: at least one message is required"
     );
     require!(
-        runs[0].role == "user",
+        runs[0].role == "user" || (generation.is_some() && !options.speaks(Dialect::Bedrock)),
         Order,
         "messages: first message must use the \"user\" role"
     );
@@ -91,12 +104,13 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
         .unwrap_or(&runs[0]);
     let paused = !last.ids("server_tool_use", "id").is_empty();
     require!(
-        last.role == "user" || paused || prompt.counting,
+        last.role == "user" || paused || prompt.counting || is_older(NO_PREFILL),
         Order,
         "This model does not support assistant message prefill. The conversation must end with a user message."
     );
     system_entries(&runs)?;
     pairing(&runs, continues)?;
+    references(prompt, &runs)?;
     markers(request, &runs)?;
     thinking::check(prompt, request, &runs, options)
 }
@@ -124,20 +138,15 @@ fn parameters(prompt: &Prompt, request: &Value) -> Verdict {
         ToolChoice,
         "tool_choice: Input should be a valid dictionary"
     );
-    for (index, tool) in request.list("tools").iter().enumerate() {
-        if matches!(tool.kind(), "" | "custom") {
-            require!(
-                is_identifier(tool.text("name"), 128),
-                Tools,
-                "tools.{index}.custom.name: String should match pattern '^[a-zA-Z0-9_-]{{1,128}}$'"
-            );
-            require!(
-                tool["input_schema"].kind() == "object",
-                Tools,
-                "tools.{index}.custom.input_schema.type: Input should be 'object'"
-            );
-        }
-    }
+    let forced = !matches!(prompt.tool_choice, ToolChoice::Auto | ToolChoice::None);
+    require!(
+        !forced
+            || (prompt.generation("claude-opus-") < Some((5, 5))
+                && prompt.generation("claude-fable-") < Some((5, 1))),
+        ToolChoice,
+        "tool_choice: type \"tool\" and \"any\" are not supported for this model."
+    );
+    tools::check(request.list("tools"))?;
     unique_tools(&prompt.tools)
 }
 
@@ -157,7 +166,7 @@ fn text(place: &str, block: &Value) -> Verdict {
     Ok(())
 }
 
-fn content(index: usize, message: &Value) -> Verdict {
+fn content(index: usize, message: &Value, is_old_model: bool) -> Verdict {
     let (role, content) = (message.role(), blocks(&message["content"]));
     require!(
         matches!(role, "user" | "assistant" | "system"),
@@ -196,7 +205,11 @@ fn content(index: usize, message: &Value) -> Verdict {
             Shape,
             "messages.{index}: `{kind}` blocks are not permitted in `system` messages"
         );
-        text("messages", block)?;
+        let is_space_before_call = !block.text("text").is_empty()
+            && content.iter().any(|block| block.kind() == "tool_use");
+        if !(is_old_model && is_space_before_call) {
+            text("messages", block)?;
+        }
         if kind == "tool_result" {
             block
                 .list("content")
@@ -291,6 +304,34 @@ fn pairing(runs: &[Run], continues: bool) -> Verdict {
                     .any(|block| block.text("tool_use_id") == id),
                 Pairing,
                 "messages.{index}: `tool_use` ids were found without `tool_result` blocks immediately after: {id}. Each `tool_use` block must have a corresponding `tool_result` block in the next message."
+            );
+        }
+    }
+    Ok(())
+}
+
+/// What a block refers to must be in the request: a tool that was found, or a server tool's call.
+fn references(prompt: &Prompt, runs: &[Run]) -> Verdict {
+    let mut open_calls = 0;
+    for block in runs.iter().flat_map(|run| &run.blocks) {
+        let kind = block.kind();
+        open_calls +=
+            i32::from(kind.ends_with("_tool_use")) - i32::from(kind.ends_with("_tool_result"));
+        require!(
+            open_calls >= 0,
+            Pairing,
+            "Each `{kind}` block must have a corresponding `server_tool_use` block before it."
+        );
+        for found in block
+            .list("content")
+            .iter()
+            .filter(|inner| inner.kind() == "tool_reference")
+        {
+            let name = found.text("tool_name");
+            require!(
+                prompt.declares(name),
+                Tools,
+                "Tool reference '{name}' not found in available tools"
             );
         }
     }

@@ -8,6 +8,15 @@ use crate::provider::rejection::{Verdict, is_identifier, require, unique_tools};
 use crate::{Call, Dialect, Options, Part, Prompt, Protocol, ToolChoice};
 
 const MAX_TOOLS: usize = 128;
+const USUAL_FIELDS: [&str; 7] = [
+    "role",
+    "content",
+    "name",
+    "tool_calls",
+    "tool_call_id",
+    "reasoning",
+    "prefix",
+];
 
 pub fn fill(prompt: &mut Prompt, request: &Value) {
     prompt.max_output = request["max_completion_tokens"]
@@ -62,8 +71,9 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
         ToolChoice,
         "'tool_choice' is only allowed when 'tools' are specified."
     );
+    let thinks = request["thinking"].kind() != "disabled";
     require!(
-        !options.speaks(Dialect::DeepSeek)
+        !(options.speaks(Dialect::DeepSeek) && thinks)
             || matches!(prompt.tool_choice, ToolChoice::Auto | ToolChoice::None),
         ToolChoice,
         "Thinking mode does not support this tool_choice"
@@ -83,8 +93,10 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
     }
     unique_tools(&prompt.tools)?;
     for (index, message) in messages.iter().enumerate() {
-        shape(index, message)?;
-        dialects(index, message, prompt, options)?;
+        shape(index, message, options)?;
+        if thinks {
+            reasoning(index, message, prompt, options)?;
+        }
     }
     pairing(messages, options)?;
     if options.speaks(Dialect::StrictAlternation) {
@@ -93,7 +105,7 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
     Ok(())
 }
 
-fn shape(index: usize, message: &Value) -> Verdict {
+fn shape(index: usize, message: &Value, options: &Options) -> Verdict {
     let (role, content, calls) = (
         message.role(),
         &message["content"],
@@ -116,14 +128,40 @@ fn shape(index: usize, message: &Value) -> Verdict {
         Empty,
         "Invalid value for 'messages[{index}].content': expected a string or a non-empty array."
     );
+    require!(
+        !options.speaks(Dialect::Qwen) || (role != "developer" && (index == 0 || role != "system")),
+        Order,
+        "System message must be at the beginning."
+    );
+    if options.speaks(Dialect::NoExtraFields) {
+        for (field, _) in message.as_object().into_iter().flatten() {
+            require!(
+                USUAL_FIELDS.contains(&field.as_str()),
+                Shape,
+                "'messages.{index}': property '{field}' is unsupported"
+            );
+        }
+    }
     for part in message.list("content") {
         require!(
             !part.kind().is_empty(),
             Shape,
             "Missing required parameter: 'messages[{index}].content.type'."
         );
+        let is_llama = options.speaks(Dialect::LlamaCpp);
         require!(
-            role == "user" || part.kind() != "image_url",
+            part.kind() == "text" || !options.speaks(Dialect::TextOnly),
+            Shape,
+            "messages[{index}]: unknown variant `{}`, expected `text`",
+            part.kind()
+        );
+        require!(
+            part.kind() != "video_url" || !is_llama,
+            Shape,
+            "unsupported content[].type"
+        );
+        require!(
+            role == "user" || part.kind() != "image_url" || (role == "tool" && is_llama),
             Shape,
             "Invalid 'messages[{index}]'. Image URLs are only allowed for messages with role 'user'."
         );
@@ -141,13 +179,14 @@ fn shape(index: usize, message: &Value) -> Verdict {
     Ok(())
 }
 
-fn dialects(index: usize, message: &Value, prompt: &Prompt, options: &Options) -> Verdict {
+fn reasoning(index: usize, message: &Value, prompt: &Prompt, options: &Options) -> Verdict {
     let calls = message.has("tool_calls");
     // Whether the vendors accept an empty string is not known, so it does not count.
     let reasoned = !message.text("reasoning_content").is_empty();
     if options.speaks(Dialect::DeepSeek)
         && message.role() == "assistant"
         && !prompt.tools.is_empty()
+        && prompt.parts().any(|part| matches!(part, Part::Call(_)))
     {
         require!(
             reasoned,
@@ -160,13 +199,6 @@ fn dialects(index: usize, message: &Value, prompt: &Prompt, options: &Options) -
             reasoned,
             Reasoning,
             "thinking is enabled but reasoning_content is missing in assistant tool call message at index {index}"
-        );
-    }
-    if options.speaks(Dialect::Qwen) {
-        require!(
-            message.role() != "developer" && (index == 0 || message.role() != "system"),
-            Order,
-            "System message must be at the beginning."
         );
     }
     Ok(())
@@ -237,6 +269,16 @@ fn pairing(messages: &[Value], options: &Options) -> Verdict {
             Reasoning,
             "Function call is missing a thought_signature: reasoning details must be preserved in each request."
         );
+    }
+    if options.speaks(Dialect::Mistral) {
+        for pair in messages.windows(2).filter(|pair| pair[0].role() == "tool") {
+            let role = pair[1].role();
+            require!(
+                matches!(role, "tool" | "assistant"),
+                Order,
+                "Unexpected role '{role}' after role 'tool'"
+            );
+        }
     }
     unanswered(&open)
 }

@@ -12,6 +12,15 @@ use crate::{
 };
 
 const OTHER_SKIP_SIGNATURE: &str = "context_engineering_is_the_way_to_go";
+/// The first models that demand signatures, and that take tools together with JSON output.
+const GEMINI_3: (u8, u8) = (3, 0);
+const BUILT_IN_TOOLS: [&str; 5] = [
+    "googleSearch",
+    "googleMaps",
+    "urlContext",
+    "fileSearch",
+    "codeExecution",
+];
 const SCHEMA_KEYS: &str = "type format title description nullable enum items minItems maxItems properties required \
     minProperties maxProperties minLength maxLength pattern example anyOf propertyOrdering default minimum maximum";
 
@@ -106,6 +115,7 @@ fn part(wire: &Value) -> Part {
 }
 
 pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
+    let generation = prompt.generation("gemini-");
     let is_vertex = options.speaks(Dialect::Vertex) || prompt.path.contains("/publishers/");
     require!(
         !prompt.counting
@@ -134,9 +144,19 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
     );
     require!(
         prompt.tools.is_empty()
+            || generation >= Some(GEMINI_3)
             || request["generationConfig"]["responseMimeType"] != "application/json",
         Tools,
         "Function calling with a response mime type: 'application/json' is unsupported"
+    );
+    let is_built_in = |tool: &Value| BUILT_IN_TOOLS.iter().any(|name| tool.has(name));
+    require!(
+        prompt.tools.is_empty()
+            || !request.list("tools").iter().any(is_built_in)
+            || (is_vertex && generation >= Some(GEMINI_3))
+            || request["toolConfig"]["includeServerSideToolInvocations"] == true,
+        Tools,
+        "Please enable tool_config.include_server_side_tool_invocations to use Built-in tools with Function calling."
     );
     unique_tools(&prompt.tools)?;
     declarations(request).try_for_each(|declaration| schema(&declaration["parameters"]))?;
@@ -176,6 +196,9 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
         return Ok(());
     }
     order(contents, options)?;
+    if generation.is_some_and(|generation| generation < GEMINI_3) {
+        return Ok(());
+    }
     signatures(contents, is_vertex, options)
 }
 
@@ -239,7 +262,8 @@ fn order(contents: &[Value], options: &Options) -> Verdict {
         );
         require!(
             !options.speaks(Dialect::StrictAlternation)
-                || before.map_or("model", role) != role(content),
+                || before.map_or("model", role) != role(content)
+                || before.is_some_and(|before| !functions(before, "functionResponse").is_empty()),
             Order,
             "Please ensure that multiturn requests alternate between user and model."
         );
@@ -289,9 +313,6 @@ fn order(contents: &[Value], options: &Options) -> Verdict {
 }
 
 fn signatures(contents: &[Value], is_vertex: bool, options: &Options) -> Verdict {
-    if options.signatures == Signatures::Off {
-        return Ok(());
-    }
     let turn = contents.iter().rposition(|content| {
         role(content) == "user" && functions(content, "functionResponse").is_empty()
     });
@@ -315,7 +336,9 @@ fn signatures(contents: &[Value], is_vertex: bool, options: &Options) -> Verdict
         let dummy =
             signature == SKIP_SIGNATURE || (signature == OTHER_SKIP_SIGNATURE && !is_vertex);
         require!(
-            dummy || verify(options, signature, name).is_some(),
+            dummy
+                || options.signatures == Signatures::Off
+                || verify(options, signature, name).is_some(),
             Signature,
             "Corrupted thought signature."
         );

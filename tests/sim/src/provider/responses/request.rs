@@ -9,7 +9,7 @@ use crate::json::Fields;
 use crate::provider::reading::{content_parts, result_part, tool_choice};
 use crate::provider::rejection::{Verdict, is_identifier, require, unique_tools};
 use crate::provider::signature::verify;
-use crate::{Call, Options, Part, Prompt, Protocol, Signatures};
+use crate::{Call, Dialect, Options, Part, Prompt, Protocol, Signatures};
 
 pub fn fill(prompt: &mut Prompt, request: &Value) {
     prompt.max_output = request["max_output_tokens"].as_u64();
@@ -88,7 +88,12 @@ fn name(tool: &Value) -> &str {
 
 /// Whether the model, and not the client, makes such items.
 fn is_output(item: &Value) -> bool {
-    item.role() == "assistant" || item.kind() == "reasoning" || item.kind().ends_with("_call")
+    item.role() == "assistant"
+        || matches!(
+            item.kind(),
+            "reasoning" | "program" | "mcp_list_tools" | "mcp_approval_request"
+        )
+        || item.kind().ends_with("_call")
 }
 
 /// The tools that `holder` declares, each with its namespace.
@@ -147,6 +152,11 @@ pub fn check(_: &Prompt, request: &Value, options: &Options) -> Verdict {
     let mut ids = HashSet::new();
     for (index, item) in items.iter().enumerate() {
         shape(index, item)?;
+        require!(
+            item.kind() != "compaction_trigger" || index + 1 == items.len(),
+            Order,
+            "The 'compaction_trigger' item must be the final input item."
+        );
         let is_update = |item: &Value| item.kind() == "configuration_update";
         require!(
             !is_update(item) || !items[..index].last().is_some_and(is_update),
@@ -154,7 +164,9 @@ pub fn check(_: &Prompt, request: &Value, options: &Options) -> Verdict {
             "Invalid 'input[{index}]': consecutive 'configuration_update' items are not allowed."
         );
         if let Some(id) = item["id"].as_str() {
-            item_id(index, item, id)?;
+            if !options.speaks(Dialect::Copilot) {
+                item_id(index, item, id)?;
+            }
             require!(
                 ids.insert(id),
                 Id,
@@ -291,7 +303,7 @@ fn reasoning(items: &[Value], stateless: bool, options: &Options) -> Verdict {
         if let Some(needed) = reasoning_of(id) {
             let before = items[..index]
                 .last()
-                .filter(|before| before.kind() == "reasoning");
+                .filter(|before| matches!(before.kind(), "reasoning" | "item_reference"));
             require!(
                 before.is_some_and(|before| !before.has("id") || before["id"] == needed),
                 Reasoning,
