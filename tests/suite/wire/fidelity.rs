@@ -4,7 +4,7 @@ use http_body_util::BodyExt as _;
 use pleat_sim::{Client, Protocol, Reply, Role};
 use serde_json::json;
 
-use super::captures::without_insertions;
+use super::insertions::without_insertions;
 use super::status;
 use crate::harness::{Pleat, Rig};
 

@@ -1,11 +1,15 @@
 //! What travels between the client, pleat and the upstream, in ordinary cases and odd ones.
 
 mod captures;
+mod cases;
 mod continuations;
 mod dialects;
 mod encodings;
+mod exchanges;
 mod failures;
 mod fidelity;
+mod folds_anywhere;
+mod insertions;
 mod odd_replies;
 mod recoveries;
 mod routing;
