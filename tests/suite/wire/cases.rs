@@ -9,13 +9,15 @@ use pleat_sim::{Client, Provider, Tally, Turn};
 const AT_ONCE: usize = 4;
 
 /// Each case has a name, and gives its outcome in a few words or panics.
-/// `PLEAT_CASE` narrows them to the names that hold it.
+/// `PLEAT_CASE` narrows them to the names that hold it, or that it starts with.
 pub async fn run<F: Future<Output = &'static str>>(
     tally: &mut Tally,
     cases: impl IntoIterator<Item = (String, F)>,
 ) {
     let filter = std::env::var("PLEAT_CASE").unwrap_or_default();
-    let cases = cases.into_iter().filter(|(name, _)| name.contains(&filter));
+    let cases = cases
+        .into_iter()
+        .filter(|(name, _)| name.contains(&filter) || filter.starts_with(name));
     let mut outcomes = stream::iter(cases)
         .map(async |(name, case)| (name, AssertUnwindSafe(case).catch_unwind().await))
         .buffer_unordered(AT_ONCE);

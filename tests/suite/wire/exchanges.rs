@@ -134,8 +134,8 @@ fn with_call_renamed(recording: &Recording, tool: &str) -> Recording {
 async fn with_hidden_round(pleat: &Pleat, recording: &Recording) -> &'static str {
     let recorded = match recorded_turn(recording) {
         Ok(turn) if turn.calls.is_empty() => return "skipped: no call",
-        Ok(turn) if turn.calls[0].custom => {
-            return "skipped: a free-form call, which none of pleat's tools takes";
+        Ok(turn) if turn.calls[0].custom || turn.calls[0].namespace.is_some() => {
+            return "skipped: a free-form or namespaced call, which cannot be pleat's";
         }
         Ok(turn) => turn,
         Err(reason) => return reason,
@@ -146,7 +146,8 @@ async fn with_hidden_round(pleat: &Pleat, recording: &Recording) -> &'static str
         .partition(|call| call.name == recorded.calls[0].name);
     let mut direct = recording.client("");
     direct.history.extend(recorded.native.clone());
-    if !go_on(&mut direct, recording) {
+    let is_whole = matches!(recorded.stop, Stop::ToolUse | Stop::End);
+    if is_whole && !go_on(&mut direct, recording) {
         assert!(
             recording.has_stand_in_request(),
             "a real turn cannot be sent back"
@@ -173,7 +174,7 @@ async fn with_hidden_round(pleat: &Pleat, recording: &Recording) -> &'static str
         calls(&kept),
         "the client's calls"
     );
-    if !matches!(recorded.stop, Stop::ToolUse | Stop::End) {
+    if !is_whole {
         assert_eq!(turn.stop, recorded.stop);
         return "cut short, so the call was dropped";
     }

@@ -145,7 +145,8 @@ impl Client {
                 }
             }
             for content in messages
-                .last_mut()
+                .iter_mut()
+                .rfind(|message| !message.has("clear_at"))
                 .map(|last| &mut last["content"])
                 .into_iter()
                 .chain(&mut system)

@@ -122,6 +122,13 @@ fn anthropic() {
                         json!({"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1"})
                 },
             ),
+            (Rule::Shape, |body| {
+                let marked = json!({"type": "text", "text": "Note.", "cache_control": {}});
+                body.push(
+                    "messages",
+                    json!({"role": "system", "content": [marked], "clear_at": "next_user_message"}),
+                )
+            }),
             (Rule::Shape, |body| body.remove("max_tokens")),
             (Rule::Shape, |body| {
                 body["thinking"] = json!({"type": "adaptive", "block_binding": {}})

@@ -64,18 +64,20 @@ impl History {
             client: self.client.clone(),
             provider: &provider,
         };
-        fork.turn(Some(Command::Fold(first, FIRST)), first.1.is_multiple_of(2))
-            .await;
-        let is_folded = has_recap(&provider.last_prompt(), FIRST);
-        fork.turn(
-            Some(Command::Fold(second, SECOND)),
-            second.1.is_multiple_of(2),
-        )
-        .await;
-        let is_folded_again = has_recap(&provider.last_prompt(), SECOND);
-        fork.turn(Some(Command::Search), true).await;
-        fork.turn(None, false).await;
-        match (is_folded, is_folded_again) {
+        let before = provider.requests();
+        let mut random = Rng::with_seed(seed() ^ (first.0 * 100 + first.1) as u64);
+        for command in [
+            Command::Fold(first, FIRST),
+            Command::Fold(second, SECOND),
+            Command::Search,
+        ] {
+            fork.turn(Some(command), Sequel::ALL[random.usize(..3)])
+                .await;
+        }
+        fork.turn(None, Sequel::Answer).await;
+        let prompts = &provider.prompts()[before..];
+        let was_shown = |summary| prompts.iter().any(|prompt| has_recap(prompt, summary));
+        match (was_shown(FIRST), was_shown(SECOND)) {
             (true, true) => "folded twice",
             (false, false) => "neither range could be folded",
             _ => "folded once",
@@ -110,22 +112,38 @@ impl Command {
     }
 }
 
+/// What the model does after a command.
+#[derive(Clone, Copy)]
+enum Sequel {
+    Answer,
+    Call,
+    /// It calls the client's tool in the command's own round.
+    CallBeside,
+}
+
+impl Sequel {
+    const ALL: [Self; 3] = [Self::Answer, Self::Call, Self::CallBeside];
+}
+
 struct Fork<'a> {
     client: Client,
     provider: &'a Provider,
 }
 
 impl Fork<'_> {
-    /// One request, in which the model gives the command and then works on or answers. The client adds its part.
-    async fn turn(&mut self, command: Option<Command>, works_on: bool) {
+    /// One request, in which the model gives the command. The client then adds its part.
+    async fn turn(&mut self, command: Option<Command>, sequel: Sequel) {
         let tool = self.client.tools.last().cloned();
-        let ending = Reply::new().reasoning("Next.").text("Going on.");
-        let ending = match &tool {
-            Some(tool) if works_on => ending.call(tool, "{}"),
-            _ => ending,
-        };
         let hidden = command.map(|command| command.reply(tool.is_some()));
-        self.provider.play(hidden.into_iter().chain([ending]));
+        let ending = Reply::new().reasoning("Next.").text("Going on.");
+        let replies = match (tool, sequel) {
+            (Some(tool), Sequel::CallBeside) => {
+                [None, Some(hidden.unwrap_or(ending).call(&tool, "{}"))]
+            }
+            (Some(tool), Sequel::Call) => [hidden, Some(ending.call(&tool, "{}"))],
+            _ => [hidden, Some(ending)],
+        };
+        self.provider.play(replies.into_iter().flatten());
         let turn = send(&mut self.client, self.provider).await;
         let more = Generator::new(self.client.history.len() as u64).prose(300);
         if turn.calls.is_empty() {

@@ -34,7 +34,8 @@ pub fn all() -> Vec<Shape> {
         shape("Kimi K2", Chat, &[Kimi, KimiIds], |client| client.model("kimi-k2-thinking")),
         shape("Mistral", Chat, &[Mistral], |client| client.model("devstral-latest")),
         shape("a strict template", Chat, &[Qwen, StrictAlternation], |client| client.model("qwen3-coder")),
-        shape("no tools", Chat, &[StrictAlternation], |client| client.tools(&[])),
+        shape("no tools", Chat, &[], |client| client.tools(&[])),
+        shape("no tools, a strict template", Chat, &[StrictAlternation], |client| client.tools(&[])),
         shape("Responses", Responses, &[], |client| client),
         shape("Codex", Responses, &[], Client::codex),
         shape("stored items", Responses, &[], |client| client.habit(ItemReferences)),
@@ -98,6 +99,15 @@ fn add_input(client: &mut Client, rules: &Options, random: &mut Rng, text: &str)
         match random.u8(..5) {
             0 => client.instruct("The user has opened another file."),
             1 => client.set_effort(effort),
+            2 if client.protocol == Protocol::Anthropic => {
+                let entry = client
+                    .instruct("Mind the time.")
+                    .history
+                    .last_mut()
+                    .unwrap();
+                entry["clear_at"] = "next_user_message".into();
+                &mut *client
+            }
             _ => &mut *client,
         };
         if Prompt::check(&client.path(), client.body().to_string(), rules).is_ok() {

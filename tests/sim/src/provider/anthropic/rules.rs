@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::system::{self, is_directive};
 use super::thinking::{self, is_thinking};
 use super::tools;
 use crate::json::{Fields, blocks};
@@ -13,9 +14,15 @@ use crate::{Dialect, Options, Prompt, ToolChoice};
 /// The API version from which sampling parameters are refused.
 const NO_SAMPLING: &str = "2026-10-21";
 
-/// The first models to refuse a prefill, and to take system entries.
+/// The first models to refuse a prefill.
 const NO_PREFILL: (u8, u8) = (4, 6);
-const SYSTEM_ENTRIES: (u8, u8) = (4, 8);
+/// The first of each family to refuse a forced `tool_choice`.
+const NO_FORCED_CHOICE: [(&str, (u8, u8)); 4] = [
+    ("claude-opus-", (5, 5)),
+    ("claude-sonnet-", (5, 5)),
+    ("claude-fable-", (5, 1)),
+    ("claude-mythos-", (5, 1)),
+];
 
 /// Neighbouring messages of one role, which the API merges.
 pub struct Run<'a> {
@@ -32,13 +39,6 @@ impl Run<'_> {
             .map(|block| block.text(field))
             .collect()
     }
-}
-
-/// A system entry that only changes a setting. It may stand anywhere.
-fn is_directive(message: &Value) -> bool {
-    message.role() == "system"
-        && message["content"].as_array().is_some_and(Vec::is_empty)
-        && message.has("output_config")
 }
 
 pub fn runs(request: &Value) -> Vec<Run<'_>> {
@@ -67,7 +67,7 @@ pub fn runs(request: &Value) -> Vec<Run<'_>> {
 pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
     // A name without a version may stand for any backend, so it gets the strictest rules.
     let generation = prompt.generation("claude-");
-    let is_older = |than| generation.is_some_and(|generation| generation < than);
+    let is_old_model = generation.is_some_and(|generation| generation < NO_PREFILL);
     parameters(prompt, request)?;
     for block in blocks(&request["system"]).iter() {
         require!(
@@ -78,12 +78,10 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
         text("system", block)?;
     }
     for (index, message) in request.list("messages").iter().enumerate() {
-        require!(
-            message.role() != "system" || !is_older(SYSTEM_ENTRIES),
-            Shape,
-            "messages.{index}: role 'system' is not supported on this model"
-        );
-        content(index, message, is_older(NO_PREFILL))?;
+        if message.role() == "system" {
+            system::check_entry(prompt, index, message)?;
+        }
+        content(index, message, is_old_model)?;
     }
     let runs = runs(request);
     // A request that continues a thread holds only its new messages.
@@ -104,11 +102,11 @@ pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
         .unwrap_or(&runs[0]);
     let paused = !last.ids("server_tool_use", "id").is_empty();
     require!(
-        last.role == "user" || paused || prompt.counting || is_older(NO_PREFILL),
+        last.role == "user" || paused || prompt.counting || is_old_model,
         Order,
         "This model does not support assistant message prefill. The conversation must end with a user message."
     );
-    system_entries(&runs)?;
+    system::check_places(&runs)?;
     pairing(&runs, continues)?;
     references(prompt, &runs)?;
     markers(request, &runs)?;
@@ -141,8 +139,9 @@ fn parameters(prompt: &Prompt, request: &Value) -> Verdict {
     let forced = !matches!(prompt.tool_choice, ToolChoice::Auto | ToolChoice::None);
     require!(
         !forced
-            || (prompt.generation("claude-opus-") < Some((5, 5))
-                && prompt.generation("claude-fable-") < Some((5, 1))),
+            || NO_FORCED_CHOICE
+                .iter()
+                .all(|(family, first)| prompt.generation(family) < Some(*first)),
         ToolChoice,
         "tool_choice: type \"tool\" and \"any\" are not supported for this model."
     );
@@ -200,11 +199,6 @@ fn content(index: usize, message: &Value, is_old_model: bool) -> Verdict {
             Shape,
             "messages.{index}.content.tool_use.input: Input should be a valid dictionary"
         );
-        require!(
-            role != "system" || !matches!(kind, "image" | "document"),
-            Shape,
-            "messages.{index}: `{kind}` blocks are not permitted in `system` messages"
-        );
         let is_space_before_call = !block.text("text").is_empty()
             && content.iter().any(|block| block.kind() == "tool_use");
         if !(is_old_model && is_space_before_call) {
@@ -216,35 +210,6 @@ fn content(index: usize, message: &Value, is_old_model: bool) -> Verdict {
                 .iter()
                 .try_for_each(|inner| text("messages", inner))?;
         }
-    }
-    Ok(())
-}
-
-fn system_entries(runs: &[Run]) -> Verdict {
-    for (position, run) in runs
-        .iter()
-        .enumerate()
-        .filter(|(_, run)| run.role == "system")
-    {
-        let index = run.index;
-        let may_precede = |before: &Run| {
-            before.role == "user"
-                || before
-                    .blocks
-                    .last()
-                    .is_some_and(|block| block.kind().ends_with("_tool_result"))
-        };
-        require!(
-            runs[..position].last().is_some_and(may_precede),
-            Order,
-            "messages.{index}: role 'system' must follow a 'user' message or an 'assistant' message ending in a server tool result"
-        );
-        require!(
-            runs.get(position + 1)
-                .is_none_or(|next| next.role == "assistant"),
-            Order,
-            "messages.{index}: role 'system' must precede an 'assistant' message or end the array; the directive-only form (content: [] with output_config) is accepted at any position"
-        );
     }
     Ok(())
 }

@@ -283,11 +283,14 @@ fn pairing(messages: &[Value], options: &Options) -> Verdict {
     unanswered(&open)
 }
 
-/// As chat templates count: calls and results are skipped, and the rest alternates from a user message.
+/// As chat templates count: the opening instructions, calls and results are skipped, and the rest alternates from a user message.
 fn alternation(messages: &[Value]) -> Verdict {
-    let spoken = messages.iter().filter(|message| {
-        matches!(message.role(), "user" | "assistant") && !message.has("tool_calls")
-    });
+    let opening = messages
+        .iter()
+        .take_while(|message| matches!(message.role(), "system" | "developer"));
+    let spoken = messages[opening.count()..]
+        .iter()
+        .filter(|message| message.role() != "tool" && !message.has("tool_calls"));
     for (message, expected) in spoken.zip(["user", "assistant"].into_iter().cycle()) {
         require!(
             message.role() == expected,
