@@ -4,6 +4,7 @@ mod doctor;
 mod lifetime;
 mod limits;
 mod live;
+pub mod markers;
 mod routes;
 
 use std::collections::BTreeMap;

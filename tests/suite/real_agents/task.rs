@@ -1,38 +1,84 @@
 //! The task, and a model that does it. A code stands in the first of several files; by the time that
 //! the model wants it, that file is folded away, so only a search and a decompress can bring it back.
 
+use std::path::Path;
 use std::sync::Mutex;
 
 use pleat_sim::{Generator, Prompt, Reply, Role};
 use serde_json::json;
 
-pub const REQUEST: &str = "Read the parts, then write the vault code to the answer file.";
-pub const FOLLOW_UP: &str = "Is the summary still there?";
+use super::bench::{Bench, KEY, Way};
+use super::shell::Shell;
+
+const REQUEST: &str = "Read the parts, then write the vault code to the answer file.";
+const FOLLOW_UP: &str = "Is the summary still there?";
 pub const CODE: &str = "7f3a9c41";
-pub const SUMMARY: &str = "The first parts were read; one of them names the vault.";
-pub const DONE: &str = "The code is written.";
-pub const RESUMED: &str = "The summary is still here.";
-pub const PARTS: u64 = 9;
+const SUMMARY: &str = "The first parts were read; one of them names the vault.";
+const DONE: &str = "The code is written.";
+const RESUMED: &str = "The summary is still here.";
+const PARTS: u64 = 9;
+const PART_BYTES: usize = 4000;
 pub const CODE_LABEL: &str = "zanzibar opens with ";
 
-pub fn part(number: u64) -> String {
+pub fn part(number: u64, bytes: usize) -> String {
     let secret = match number {
         1 => format!("{CODE_LABEL}{CODE}\n"),
         _ => String::new(),
     };
     format!(
         "Part {number}.\n{secret}{}",
-        Generator::new(number).prose(4000)
+        Generator::new(number).prose(bytes)
     )
 }
 
-/// How the agent lets a model run a command.
-#[derive(Clone, Copy)]
-pub enum Shell {
-    /// The tool's name, and its parameter's.
-    Tool(&'static str, &'static str),
-    CodexScript,
-    None,
+/// Parts as a user pastes them, a message on each line.
+pub fn pasted(numbers: impl Iterator<Item = u64>) -> String {
+    numbers
+        .map(|number| part(number, PART_BYTES).replace('\n', " ") + "\n")
+        .collect()
+}
+
+fn prepare(bench: Bench) -> Bench {
+    bench.provider.set_model(model(bench.agent.shell));
+    for number in 1..=PARTS {
+        bench.write(
+            &format!("project/part-{number}.txt"),
+            part(number, PART_BYTES),
+        );
+    }
+    bench.folding("min_fold_tokens = 2500\nrecent_tokens = 500")
+}
+
+/// The task, and then a follow-up in a new process of the agent and of the proxy.
+pub async fn both_turns(bench: Bench) {
+    let bench = prepare(bench);
+    let output = if matches!(bench.agent.shell, Shell::None) {
+        // Without tools, the user pastes the parts and the model uses the text protocol.
+        let input = format!("{REQUEST}\n{}", pasted(1..=PARTS));
+        bench.run_agent(Way::ThroughPleat, &[], &input).await
+    } else {
+        bench.ask(Way::ThroughPleat, REQUEST).await
+    };
+    assert!(!output.contains("[pleat]"));
+    check_task(&bench, &output);
+    check_follow_up(&bench, &bench.resume(Way::ThroughPleat, FOLLOW_UP).await);
+}
+
+/// The same for a script in `tests/e2e`, through `pleat serve`. It takes `API BASE_URL KEY MESSAGE`.
+pub async fn with_sdk(bench: Bench, interpreter: &Path, script: &Path, api: &str) -> Bench {
+    let bench = prepare(bench);
+    let pleat = bench.launch.clone().start().await;
+    let run = async |message| {
+        let mut command = bench.command(interpreter);
+        command.env_remove("HTTP_PROXY").env_remove("HTTPS_PROXY");
+        command
+            .arg(script)
+            .args([api, &pleat.to(&bench.upstream()), KEY, message]);
+        bench.finish(command, "").await.0
+    };
+    check_task(&bench, &run(REQUEST).await);
+    check_follow_up(&bench, &run(FOLLOW_UP).await);
+    bench
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -47,15 +93,10 @@ enum Stage {
     Written,
 }
 
-/// Requests for a title do not hold the agent's tools.
-pub fn is_turn(prompt: &Prompt, shell: Shell) -> bool {
-    !prompt.counting && (!prompt.tools.is_empty() || matches!(shell, Shell::None))
-}
-
-pub fn model(shell: Shell) -> impl Fn(&Prompt) -> Reply + Send + Sync {
+fn model(shell: Shell) -> impl Fn(&Prompt) -> Reply + Send + Sync {
     let state = Mutex::new((Stage::Reading, 0));
     move |prompt| {
-        if !is_turn(prompt, shell) {
+        if !shell.is_turn(prompt) {
             return Reply::say("A title");
         }
         if prompt.contains(FOLLOW_UP) {
@@ -94,7 +135,7 @@ pub fn model(shell: Shell) -> impl Fn(&Prompt) -> Reply + Send + Sync {
                 Stage::Opened,
                 shell.context_tool("decompress", "blockId", json!("b1")),
             ),
-            (Stage::Opened, _) => (Stage::Written, shell.write_answer(&opened_code(prompt))),
+            (Stage::Opened, _) => (Stage::Written, write_answer(shell, &opened_code(prompt))),
             (Stage::Written, _) => (Stage::Written, Reply::say(DONE)),
         };
         *stage = next;
@@ -123,51 +164,66 @@ fn opened_code(prompt: &Prompt) -> String {
         .collect()
 }
 
-impl Shell {
-    /// Gemini CLI drops thoughts from its history, and aider turns them into text when it resumes.
-    fn thinking(self, thought: &str) -> Reply {
-        match self {
-            Self::Tool("run_shell_command", _) | Self::None => Reply::new(),
-            _ => Reply::new().reasoning(thought),
-        }
+fn write_answer(shell: Shell, code: &str) -> Reply {
+    match shell {
+        Shell::None => Reply::say(format!("{DONE}\n\nanswer.txt\n```\n{code}\n```\n")),
+        // What pleat loads into an agent must not reach the programs that the agent runs.
+        _ => shell.run(&format!(
+            "printenv NODE_OPTIONS > inherited.txt; echo {code} > answer.txt"
+        )),
+    }
+}
+
+fn check_task(bench: &Bench, output: &str) {
+    let read = |name: &str| std::fs::read_to_string(bench.launch.home().join("project").join(name));
+    bench.provider.assert_no_rejections();
+    assert!(output.contains(DONE));
+    assert_eq!(read("answer.txt").unwrap().trim(), CODE);
+    assert!(!read("inherited.txt").unwrap_or_default().contains("pleat"));
+
+    let turns = bench.turns();
+    let fold = turns
+        .iter()
+        .position(|prompt| prompt.contains(SUMMARY))
+        .unwrap();
+    assert!(turns[fold].tokens() + 1500 < turns[fold - 1].tokens());
+    assert!(!turns[fold].contains(CODE), "the fold hides the code");
+    assert!(turns[fold + 2].contains("(in b1)"), "the search finds it");
+}
+
+fn check_follow_up(bench: &Bench, output: &str) {
+    bench.provider.assert_no_rejections();
+    assert!(output.contains(RESUMED));
+    let turns = bench.turns();
+    let last = turns.last().unwrap();
+    assert!(last.contains(FOLLOW_UP) && last.contains(SUMMARY));
+    assert_eq!(
+        last.occurrences(CODE_LABEL),
+        2,
+        "once from the search, once from decompress"
+    );
+    for prompt in &turns {
+        assert!(!prompt.contains("[pleat]"));
+        let mut values = prompt.headers.values();
+        assert!(values.any(|value| value.to_str().unwrap().ends_with(KEY)));
     }
 
-    fn run(self, command: &str) -> Reply {
-        let reply = self.thinking("One more step.").text("Going on.");
-        match self {
-            Self::Tool("exec_command", key) => reply.call("exec_command", json!({key: command})),
-            Self::Tool(name, key) => {
-                reply.call(name, json!({key: command, "description": "A step"}))
-            }
-            Self::CodexScript => {
-                let arguments = json!({"cmd": command});
-                reply.custom_call(
-                    "exec",
-                    &format!("text((await tools.exec_command({arguments})).output);"),
-                )
-            }
-            Self::None => reply,
-        }
+    // aider itself rewrites the end of its history in every request.
+    if matches!(bench.agent.shell, Shell::None) {
+        return;
     }
-
-    fn write_answer(self, code: &str) -> Reply {
-        match self {
-            Self::None => Reply::say(format!("{DONE}\n\nanswer.txt\n```\n{code}\n```\n")),
-            // What pleat loads into an agent must not reach the programs that the agent runs.
-            _ => self.run(&format!(
-                "printenv NODE_OPTIONS > inherited.txt; echo {code} > answer.txt"
-            )),
-        }
-    }
-
-    fn context_tool(self, name: &str, key: &str, value: serde_json::Value) -> Reply {
-        let reply = self.thinking("The context needs care.");
-        match self {
-            Self::None => {
-                let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-                reply.text(format!("<acp_{name}>{text}</acp_{name}>"))
-            }
-            _ => reply.call(name, json!({key: value})),
-        }
-    }
+    let fold = turns
+        .iter()
+        .position(|prompt| prompt.contains(SUMMARY))
+        .unwrap();
+    let breaks: Vec<_> = (1..turns.len() - usize::from(bench.agent.rewrites_on_resume))
+        .filter(|&index| index != fold)
+        .filter_map(|index| Some((index, turns[index].divergence(&turns[index - 1])?)))
+        .collect();
+    assert_eq!(
+        breaks,
+        [],
+        "of {} requests, with the fold in {fold}",
+        turns.len()
+    );
 }
