@@ -24,6 +24,9 @@ pub fn instructed(
             .split([' ', ',', '`'])
             .filter(|it| !it.is_empty());
         match (words.next(), words.next()) {
+            (Some("Read"), Some("the")) => {
+                read(&(sentence_after(prompt, "The next file is ") + ".txt"))
+            }
             (Some("Read"), Some(file)) => read(file.trim_end_matches('.')),
             (Some("Call"), Some("compress")) => match prompt.fresh_nudge() {
                 Some(nudge) => {

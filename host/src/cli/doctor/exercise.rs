@@ -15,12 +15,12 @@ const WANTED: &str = "indigo plover";
 const PURPOSE: &str = "I am testing a proxy that I have put between us. It gives you context tools to \
 fold earlier steps into a summary and to look into them again.";
 
-/// The first step, before the fold, lets the list fall behind the latest step. The last, after the
-/// context tools, has the proxy replay their rounds to the provider.
+/// The latest step is never folded, so a second file follows the list, and cannot be read along with
+/// it. The last file has the proxy replay the context tools' rounds to the provider.
 const STEPS: &str = "Please take these steps in order, with one tool call per reply. Take each even if \
 you already know its result, use no other tool, and change no file.
 1. Read parcels.txt in the current folder.
-2. Read ready.txt.
+2. Read the file that its last line names.
 3. Call `compress` once, on the range that the context notice then lists, with the summary \"A list of \
 parcels and their numbers was read.\" Ignore any later notice.
 4. Read wanted.txt, which names one parcel.
@@ -38,7 +38,10 @@ pub fn answer() -> String {
 /// For an agent with tools: writes the files, and returns the one message.
 pub fn with_files(folder: &Path) -> std::io::Result<String> {
     for (name, content) in [
-        ("parcels.txt", parcels().join("\n")),
+        (
+            "parcels.txt",
+            parcels().join("\n") + "\nThe next file is ready.txt",
+        ),
         ("ready.txt", "The list has been read.".into()),
         ("wanted.txt", format!("The wanted parcel is {WANTED}.")),
         ("done.txt", "That was the last file.".into()),

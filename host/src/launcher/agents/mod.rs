@@ -34,7 +34,7 @@ pub struct TrialPlan {
     /// It then reads its task from standard input, and may read files but not change them.
     pub arguments: &'static [&'static str],
     pub has_tools: bool,
-    /// What the trial costs at most against the simulator, in uncached input tokens.
+    /// About what the trial costs, in uncached input tokens. Most of it is the agent's own prompt.
     pub cost_tokens: u32,
 }
 
