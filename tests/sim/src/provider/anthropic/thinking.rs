@@ -156,7 +156,9 @@ pub fn check(prompt: &Prompt, request: &Value, runs: &[Run], options: &Options) 
     let mut binding = Binding::start(request);
     for run in runs {
         for (position, block) in run.blocks.iter().enumerate() {
-            if block.kind() == "thinking" {
+            // Compatible servers are reported to take thinking with an empty signature.
+            let is_exempt = is_compatible_server(options) && block["signature"] == "";
+            if block.kind() == "thinking" && !is_exempt {
                 let index = run.index;
                 let claims = verify(options, block.text("signature"), block.text("thinking"));
                 require!(
