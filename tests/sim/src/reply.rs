@@ -89,6 +89,7 @@ pub struct Reply {
     pub(crate) server_calls: u64,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) fault: Option<Fault>,
+    pub(crate) pieces: Vec<String>,
     pub(crate) holds: Vec<(At, Gate)>,
     pub(crate) chunks: Chunks,
     pub(crate) spacing: Duration,
@@ -113,6 +114,15 @@ impl Reply {
     /// Any status with exactly this body.
     pub fn http(status: u16, body: impl ToString) -> Self {
         Self::new().fault(Fault::Status(status, Some(body.to_string())))
+    }
+
+    /// The same, written piece by piece and with no length. [`Reply::spaced`] pauses between the pieces.
+    pub fn http_in_pieces(status: u16, pieces: &[&str]) -> Self {
+        let pieces = pieces.iter().map(|piece| piece.to_string());
+        Self {
+            pieces: pieces.collect(),
+            ..Self::http(status, "")
+        }
     }
 
     pub fn text(self, text: impl Into<String>) -> Self {

@@ -5,8 +5,12 @@ use std::panic::AssertUnwindSafe;
 use futures_util::{FutureExt as _, StreamExt as _, stream};
 use pleat_sim::{Client, Provider, Tally, Turn};
 
-/// Enough to keep the proxy busy while a case waits for the journal.
-const AT_ONCE: usize = 4;
+/// Enough to keep the proxy busy while cases wait.
+const AT_ONCE: usize = 8;
+
+pub fn seed() -> u64 {
+    std::env::var("PLEAT_SEED").map_or(1, |seed| seed.parse().expect("PLEAT_SEED is not a number"))
+}
 
 /// Each case has a name, and gives its outcome in a few words or panics.
 /// `PLEAT_CASE` narrows them to the names that hold it, or that it starts with.

@@ -1,5 +1,7 @@
 //! Exchanges with real providers, replayed through the proxy: as they were, with a hidden round, and with a fold.
 
+use std::time::Duration;
+
 use hyper::Request;
 use pleat_sim::{
     Client, Generator, Prompt, Protocol, Provider, Recording, Reply, Stop, Tally, ToolChoice, Turn,
@@ -27,8 +29,23 @@ async fn replay_all(
     tally
 }
 
+/// The recorded response as a network might bring it: with a pause at a seeded place, before its last event, and before its last byte.
 fn recorded_reply(recording: &Recording) -> Reply {
-    Reply::http(recording.status, &recording.response)
+    let body = &recording.response;
+    let seeded = fastrand::Rng::with_seed(cases::seed() + body.len() as u64).usize(..=body.len());
+    let last_event = body.trim_end().rfind("\n\n").map_or(0, |end| end + 2);
+    let mut cuts = [
+        0,
+        seeded,
+        last_event,
+        body.len().saturating_sub(1),
+        body.len(),
+    ]
+    .map(|cut| body.floor_char_boundary(cut));
+    cuts.sort();
+    let pieces = Vec::from_iter(cuts.windows(2).map(|ends| &body[ends[0]..ends[1]]));
+    Reply::http_in_pieces(recording.status, &pieces)
+        .spaced(Duration::from_millis(2))
         .header("content-type", &recording.content_type)
 }
 

@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
-use super::answer::{Answer, Event};
+use super::answer::{Answer, Event, Mark};
 use super::cache::Cache;
 use super::delivery::ResponseBody;
 use super::log::{Echo, Exchange, Log, Watch};
@@ -173,6 +173,16 @@ impl State {
             return Err(io::Error::from(io::ErrorKind::ConnectionAborted).into());
         }
         let mut response = match fixed {
+            Some((status, _)) if !reply.pieces.is_empty() => {
+                let piece = |bytes| Event {
+                    mark: Mark::Plain,
+                    bytes,
+                };
+                let pieces = reply.pieces.iter().cloned().map(piece).collect();
+                Response::builder()
+                    .status(status)
+                    .body(ResponseBody::scripted(&answer, pieces, &reply, watch))?
+            }
             Some((status, body)) => {
                 watch.finish();
                 whole(status, body)?

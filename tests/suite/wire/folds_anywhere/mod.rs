@@ -13,16 +13,12 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::captures::Capture;
-use super::cases;
+use super::cases::{self, seed};
 use crate::harness::Pleat;
 
 /// Summaries must be smaller than the smallest step.
 const FIRST: &str = "Zq1";
 const SECOND: &str = "Zq2";
-
-fn seed() -> u64 {
-    std::env::var("PLEAT_SEED").map_or(1, |seed| seed.parse().expect("PLEAT_SEED is not a number"))
-}
 
 /// A proxy that nudges early and lets every step be folded, with recaps as `call` or as `text`.
 async fn proxy(recap: &str) -> Pleat {
