@@ -5,6 +5,7 @@ mod entries;
 mod envelope;
 mod fields;
 mod message;
+mod partial;
 mod request;
 mod stream;
 #[cfg(test)]

@@ -3,6 +3,8 @@
 use pleat_adapter_sdk::json::{Json, Merged, array};
 use pleat_adapter_sdk::sse;
 
+use crate::partial::PartialCall;
+
 pub fn candidate(chunk: Json) -> Json {
     chunk.get("candidates").first()
 }
@@ -31,7 +33,8 @@ pub fn join(frames: &[String]) -> String {
 /// The turn that the parts so far add up to.
 #[derive(Default)]
 pub struct Assembly {
-    parts: Vec<Merged>,
+    /// Each with its call, if that came in pieces.
+    parts: Vec<(Merged, Option<PartialCall>)>,
     /// Whether the last part is a thought, if it is plain.
     last_plain: Option<bool>,
 }
@@ -47,20 +50,41 @@ pub fn is_plain(part: Json) -> bool {
 impl Assembly {
     pub fn add(&mut self, part: Json) {
         let plain = is_plain(part).then(|| part.get("thought").is_true());
+        let call = part.get("functionCall");
         match self.parts.last_mut() {
             _ if plain.is_some() && part.get("text").is_empty() => return,
-            Some(last) if plain.is_some() && plain == self.last_plain => {
+            Some((last, _)) if plain.is_some() && plain == self.last_plain => {
                 last.append("text", part.get("text"))
             }
-            _ => self.parts.push(Merged::of(part)),
+            Some((_, Some(partial))) if call.is_set() && call.get("name").is_empty() => {
+                partial.add(call)
+            }
+            _ => self
+                .parts
+                .push((Merged::of(part), PartialCall::begun_by(call))),
         }
         self.last_plain = plain;
     }
 
+    /// The name of the call that `part`, which was added last, is or continues.
+    pub fn call_name(&self, part: Json) -> String {
+        match self.parts.last() {
+            Some((_, Some(partial))) => partial.fields.text("name"),
+            _ => part.get("functionCall").get("name").string(),
+        }
+    }
+
     pub fn json(&self) -> String {
+        let parts = self.parts.iter().map(|(part, partial)| {
+            let mut part = part.clone();
+            if let Some(call) = partial {
+                part.set_json("functionCall", call.json());
+            }
+            part.json()
+        });
         format!(
             r#"{{"role":"model","parts":{}}}"#,
-            array(&self.parts.iter().map(Merged::json).collect::<Vec<_>>())
+            array(&parts.collect::<Vec<_>>())
         )
     }
 }

@@ -89,7 +89,7 @@ impl Parser {
                 self.ending.parts.push(frame.clone());
                 frame.insert_str(0, OF_LAST_CHUNK);
             }
-            events.push(part_event(part, frame));
+            events.push(part_event(&self.turn, part, frame));
         }
         let counts = chunk.get("usageMetadata");
         if counts.get("promptTokenCount").is_set() {
@@ -122,9 +122,9 @@ impl Parser {
     }
 }
 
-fn part_event(part: Json, frame: String) -> Event {
+fn part_event(turn: &Assembly, part: Json, frame: String) -> Event {
     if is_call(part) {
-        Event::tool_call(part.get("functionCall").get("name").str(), frame)
+        Event::tool_call(turn.call_name(part), frame)
     } else if is_thought(part) {
         Event::reasoning(part.get("text").str(), frame)
     } else if part.get("text").is_empty() {

@@ -293,3 +293,23 @@ fn a_response_of_any_shape_is_cut() {
         turn["parts"][0]["functionResponse"]["response"]
     );
 }
+
+#[test]
+fn a_call_that_comes_in_pieces_is_hidden_and_replayed_whole() {
+    let piece = |path, key: &str, value| json!({"partialArgs": [{"jsonPath": path, key: value}], "willContinue": true});
+    let calls = [
+        json!({"name": "compress", "willContinue": true}),
+        piece("$.content[0].summary", "stringValue", json!("Ea")),
+        piece("$.content[0].summary", "stringValue", json!("rly")),
+        piece("$.content[1].n", "numberValue", json!(2)),
+        json!({}),
+    ];
+    let upstream = calls.map(|call| chunk(json!([{"functionCall": call}]), call == json!({})));
+    let mut reply = Response::<Gemini>::new("", true);
+    let round = reply.play(&upstream.concat()).unwrap();
+    assert_eq!(
+        value(&round.message)[0]["parts"],
+        json!([{"functionCall": {"name": "compress", "args": {"content": [{"summary": "Early"}, {"n": 2}]}}}])
+    );
+    assert!(!reply.complete(0).contains("functionCall"));
+}

@@ -213,12 +213,9 @@ impl Call {
     }
 
     fn json(&self) -> String {
-        let (mut fields, mut function) = (self.fields.clone(), self.function.clone());
-        if !self.custom && self.arguments().trim().is_empty() {
-            function.set_json("arguments", quote("{}"));
-        }
+        let mut fields = self.fields.clone();
         fields.set_json("type", quote(self.kind()));
-        fields.set_json(self.kind(), function.json());
+        fields.set_json(self.kind(), self.function.json());
         fields.json()
     }
 }

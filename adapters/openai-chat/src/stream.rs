@@ -209,6 +209,11 @@ impl Parser {
 
     pub fn finish(&mut self, sentinel: &str, events: &mut Vec<Event>) -> Result<Ending> {
         (0..self.calls.len()).for_each(|position| self.release(position, events));
+        for call in &mut self.message.calls {
+            if call.kind() == "function" && call.arguments().trim().is_empty() {
+                call.function.set_text("arguments", "{}");
+            }
+        }
         let message = array(&[self.message.json()]);
         let parts = request::message(Document::parse(&message)?.root().first()).parts;
         let stop = match self.finish_reason.as_deref() {

@@ -370,3 +370,20 @@ fn odd_frames_pass_as_they_came_but_never_with_a_hidden_call_in_them() {
         "{hidden}"
     );
 }
+
+#[test]
+fn a_call_that_was_cut_before_its_arguments_does_not_look_whole() {
+    let mut reply = Response::<Chat>::new("", false);
+    reply
+        .play(&chunk(
+            "r",
+            json!({"tool_calls": [call("a", "bash", "")]}),
+            Some("length"),
+        ))
+        .unwrap();
+    let body = value(&reply.complete(1));
+    assert_eq!(
+        body["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"],
+        ""
+    );
+}

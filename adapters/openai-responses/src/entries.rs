@@ -8,7 +8,7 @@ use pleat_adapter_sdk::types::{
     self, Answer, ClientEntry, Clip, Entry, Image, Piece, Reasoning, Role, RoundEntry,
 };
 
-use crate::request::{Kind, STRING_INPUT, has_own_id, id_prefix, is_media, kind, part};
+use crate::request::{Kind, STRING_INPUT, UNSTORED, has_own_id, id_prefix, is_media, kind, part};
 
 /// A PNG of one pixel, for an output that must be an image.
 const BLANK_SCREENSHOT: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg==";
@@ -25,7 +25,7 @@ pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
             }
             Vec::new()
         }
-        types::Content::Round(round) => replay(round)?,
+        types::Content::Round(round) => replay(round, speaks(dialect, UNSTORED))?,
         types::Content::Call(call) => {
             let (id, name, arguments) =
                 (quote(&call.id), quote(&call.name), quote(&call.arguments));
@@ -153,16 +153,22 @@ fn detach<'a>(splice: &mut Splice<'a>, item: Json<'a>, reasoning: Reasoning) -> 
     true
 }
 
-fn replay(round: &RoundEntry) -> Result<Vec<String>> {
+fn replay(round: &RoundEntry, is_unstored: bool) -> Result<Vec<String>> {
     let document = Document::parse(&round.message)?;
     let mut ids = round.calls.iter();
     let mut lead = (!round.lead.trim().is_empty()).then(|| text_message("assistant", &round.lead));
-    // Reasoning with an id must be followed by the very item that followed it first.
-    let rearranged = lead.is_some() || round.calls.contains(&None);
-    let has_reasoning = document
-        .root()
-        .items()
-        .any(|item| kind(item) == Kind::Reasoning);
+    let thoughts = || {
+        document
+            .root()
+            .items()
+            .filter(|&item| kind(item) == Kind::Reasoning)
+    };
+    // Reasoning with an id must be followed by the very item that followed it first. And an id alone
+    // means nothing to an upstream that has kept nothing.
+    let rearranged = lead.is_some()
+        || round.calls.contains(&None)
+        || (is_unstored && thoughts().any(is_only_an_id));
+    let has_reasoning = thoughts().next().is_some();
     // With nothing to omit, the round must stand as it stood in the request before.
     let mode = match round.reasoning {
         Reasoning::Omit if !has_reasoning => Reasoning::Keep,
@@ -207,11 +213,14 @@ fn replay(round: &RoundEntry) -> Result<Vec<String>> {
 
 /// Frees reasoning from its place among the stored items. Returns false if it is only an id.
 fn stand_alone<'a>(splice: &mut Splice<'a>, reasoning: Json<'a>) -> bool {
-    let encrypted = !reasoning.get("encrypted_content").is_empty();
-    if encrypted {
+    if !reasoning.get("encrypted_content").is_empty() {
         splice.unset(reasoning, "id");
     }
-    encrypted || !reasoning.get("content").is_empty()
+    !is_only_an_id(reasoning)
+}
+
+fn is_only_an_id(reasoning: Json) -> bool {
+    reasoning.get("encrypted_content").is_empty() && reasoning.get("content").is_empty()
 }
 
 fn output_item(Answer { result, .. }: &Answer) -> String {

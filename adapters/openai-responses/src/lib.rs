@@ -52,7 +52,8 @@ impl Adapter for Responses {
 
     fn new(dialect: &str) -> Self {
         let mut reply = Self::default();
-        reply.emitter.writer.is_stored = !speaks(dialect, request::NO_REFERENCES);
+        reply.emitter.writer.is_stored =
+            !speaks(dialect, request::UNSTORED) && !speaks(dialect, request::CONTINUES);
         reply
     }
 

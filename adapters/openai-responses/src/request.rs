@@ -15,9 +15,10 @@ pub const TURN_HEADER: &str = "x-codex-turn-metadata";
 
 /// The dialect of a request whose whole history is one string.
 pub const STRING_INPUT: &str = "string-input";
-/// The dialect of a client that will not refer to the response's items by id: the upstream does not
-/// keep them, or the client continues whole responses.
-pub const NO_REFERENCES: &str = "no-references";
+/// The dialect of a request whose response the upstream does not keep.
+pub const UNSTORED: &str = "unstored";
+/// The dialect of a client that continues whole responses, and so sends no items back.
+pub const CONTINUES: &str = "continues";
 /// The namespace of calls that name none.
 pub const DEFAULT_NAMESPACE: &str = "functions";
 
@@ -55,10 +56,8 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
         continues: previous.is_string().then(|| Span::inside_quotes(previous)),
         dialect: request::dialect([
             (STRING_INPUT, opens_with_string(body)),
-            (
-                NO_REFERENCES,
-                body.get("store").raw() == "false" || previous.is_string(),
-            ),
+            (UNSTORED, body.get("store").raw() == "false"),
+            (CONTINUES, previous.is_string()),
         ]),
         ..Request::new(head, body.get("model").string(), history)
     };

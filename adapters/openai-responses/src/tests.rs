@@ -10,7 +10,7 @@ use pleat_adapter_sdk::types::{
 use serde_json::{Value, json};
 
 use crate::Responses;
-use crate::request::{NO_REFERENCES, STRING_INPUT, TURN_HEADER};
+use crate::request::{STRING_INPUT, TURN_HEADER, UNSTORED};
 
 const REASONING: &str = r#"{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"e"}"#;
 const MESSAGE: &str = r#"{"type":"message","id":"msg_1","role":"assistant","content":[{"type":"output_text","text":"Hé <"}]}"#;
@@ -226,7 +226,7 @@ fn one_round_reaches_the_client_as_it_came() {
 
 #[test]
 fn rounds_merge_into_one_numbered_response() {
-    let mut reply = Response::<Responses>::new(NO_REFERENCES, true);
+    let mut reply = Response::<Responses>::new(UNSTORED, true);
     let abandoned = streamed("lost", &[MESSAGE]);
     assert!(
         reply
@@ -451,4 +451,15 @@ fn a_replay_wraps_broken_arguments_and_leaves_free_form_input() {
     ));
     assert_eq!(items[0]["arguments"], r#"{"INVALID_JSON":"{"}"#);
     assert_eq!(items[1], value(CALL));
+}
+
+#[test]
+fn reasoning_that_is_only_an_id_is_replayed_only_where_it_was_stored() {
+    let message = format!(r#"[{{"type":"reasoning","id":"rs_1","summary":[]}},{HIDDEN}]"#);
+    let entry = round(&message, "", Reasoning::Keep, &[Some("a")]);
+    assert_eq!(built(&entry), value(&message));
+    assert_eq!(
+        testing::build_entry::<Responses>(UNSTORED, &entry),
+        HIDDEN.replace(r#""id":"fc_1","#, "")
+    );
 }
