@@ -15,28 +15,50 @@ use pleat_adapter_sdk::types::{
 };
 use pleat_adapter_sdk::{Adapter, Result};
 
+/// Anthropic's own API.
+pub type Anthropic = Messages<Direct>;
+
+/// A service that serves Messages at paths of its own. [`Messages`] of it is an adapter.
+pub trait Service: Default + 'static {
+    fn describe() -> Description;
+
+    /// Adds to `request` what the service says outside the body, such as the model.
+    fn complete_request(_head: &Head, _request: &mut Request) {}
+}
+
 #[derive(Default)]
-pub struct Anthropic {
+pub struct Direct;
+
+impl Service for Direct {
+    fn describe() -> Description {
+        let paths = ["/messages", request::COUNT_PATH];
+        Description::new(
+            "anthropic",
+            env!("CARGO_PKG_VERSION"),
+            &paths,
+            &[request::CLASS_HEADER],
+        )
+    }
+}
+
+#[derive(Default)]
+pub struct Messages<S> {
     parser: stream::Parser,
     /// How the last finished round ended.
     ending: stream::Ending,
     emitter: emit::Emitter,
+    service: std::marker::PhantomData<S>,
 }
 
-pleat_adapter_sdk::export!(Anthropic);
-
-impl Adapter for Anthropic {
+impl<S: Service> Adapter for Messages<S> {
     fn describe() -> Description {
-        Description::new(
-            "anthropic",
-            env!("CARGO_PKG_VERSION"),
-            &["/messages", request::COUNT_PATH],
-            &[request::CLASS_HEADER],
-        )
+        S::describe()
     }
 
     fn parse_request(head: &Head, body: Json) -> Result<Request> {
-        request::parse(head, body)
+        let mut request = request::parse(head, body)?;
+        S::complete_request(head, &mut request);
+        Ok(request)
     }
 
     fn build_entry(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {

@@ -27,8 +27,6 @@ pub struct Gemini {
     emitter: emit::Emitter,
 }
 
-pleat_adapter_sdk::export!(Gemini);
-
 impl Adapter for Gemini {
     fn describe() -> Description {
         let paths = [

@@ -24,8 +24,6 @@ pub struct Chat {
     emitter: emit::Emitter,
 }
 
-pleat_adapter_sdk::export!(Chat);
-
 impl Adapter for Chat {
     fn describe() -> Description {
         Description::new(

@@ -25,8 +25,6 @@ pub struct Responses {
     emitter: emit::Emitter,
 }
 
-pleat_adapter_sdk::export!(Responses);
-
 impl Adapter for Responses {
     fn describe() -> Description {
         let paths = ["/responses", request::COUNT_PATH, request::COMPACT_PATH];

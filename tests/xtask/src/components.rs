@@ -38,11 +38,7 @@ pub fn rebuild(repository: &Path) -> Result<()> {
             "--target-dir",
         ])
         .arg(&target_dir)
-        .args(
-            names
-                .iter()
-                .map(|name| format!("--package=pleat-adapter-{name}")),
-        )
+        .args(["--package=pleat-components", "--examples"])
         .env(
             "CARGO_ENCODED_RUSTFLAGS",
             rustflags(repository, &sysroot)?.join("\x1f"),
@@ -52,10 +48,7 @@ pub fn rebuild(repository: &Path) -> Result<()> {
     ensure!(status.success(), "the components did not build");
 
     for name in &names {
-        let artifact = format!(
-            "{TARGET}/release/pleat_adapter_{}.wasm",
-            name.replace('-', "_")
-        );
+        let artifact = format!("{TARGET}/release/examples/{}.wasm", name.replace('-', "_"));
         let component = fs::read(target_dir.join(&artifact))
             .with_context(|| format!("cannot read {artifact}"))?;
         let path = format!("adapters/built/{name}.wasm");

@@ -11,33 +11,17 @@ pub const DIGEST_FILE: &str = "adapters/built/sources.sha256";
 /// The SDK and the WIT, which `pleat adapter new` copies into a project.
 pub const SDK_FILE: &str = "adapters/built/sdk.json";
 
-const SHARED_SOURCES: [&str; 4] = [
-    "wit",
-    "adapters/Cargo.toml",
-    "adapters/Cargo.lock",
-    "adapters/sdk",
-];
-
+/// Each file or folder of Rust in `adapters/components` makes one.
 pub fn component_names(repository: &Path) -> Result<Vec<String>> {
-    let list = read(&repository.join("adapters/components.txt"))?;
-    let names = list
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    Ok(names.map(str::to_owned).collect())
+    let mut names = file_names(&repository.join("adapters/components"))?;
+    names.retain(|name| name != "Cargo.toml");
+    Ok(names.iter().map(|name| name.replace(".rs", "")).collect())
 }
 
 pub fn digest(repository: &Path) -> Result<String> {
     let mut hasher = Sha256::new();
-    let components = component_names(repository)?
-        .into_iter()
-        .map(|name| format!("adapters/{name}"));
-    for source in SHARED_SOURCES
-        .map(str::to_owned)
-        .into_iter()
-        .chain(components)
-    {
-        visit(repository, &source, &mut |path, text| {
+    for source in ["wit", "adapters"] {
+        visit(repository, source, &mut |path, text| {
             hasher.update(format!("{path}\0{}\0{text}", text.len()))
         })?;
     }
@@ -56,18 +40,21 @@ pub fn sdk_bundle(repository: &Path) -> Result<String> {
     Ok(serde_json::to_string_pretty(&files)? + "\n")
 }
 
-/// Tests and prose do not reach a component, so changing them needs no rebuild.
+/// Leaves out what does not reach a component, so that changing it needs no rebuild.
+fn file_names(folder: &Path) -> Result<Vec<String>> {
+    const LEFT_OUT: [&str; 5] = ["examples", "target", "template", "tests", "tests.rs"];
+    let mut names = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+        .collect::<Result<Vec<_>>>()?;
+    names.retain(|name| !name.starts_with('.') && !LEFT_OUT.contains(&name.as_str()));
+    names.sort();
+    Ok(names)
+}
+
 fn visit(repository: &Path, source: &str, each: &mut impl FnMut(&str, &str)) -> Result<()> {
     let path = repository.join(source);
     if path.is_dir() {
-        let mut names = fs::read_dir(&path)?
-            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
-            .collect::<Result<Vec<_>>>()?;
-        names.retain(|name| {
-            !name.starts_with('.') && !matches!(name.as_str(), "target" | "tests" | "tests.rs")
-        });
-        names.sort();
-        for name in names {
+        for name in file_names(&path)? {
             visit(repository, &format!("{source}/{name}"), each)?;
         }
     } else if [".rs", ".toml", ".lock", ".wit"]
@@ -114,9 +101,6 @@ mod tests {
             fs::write(path, text)?;
             digest(folder.path())
         };
-        assert!(digest_after("Cargo.toml", "").is_err());
-        assert!(digest_after("Cargo.lock", "").is_err());
-        digest_after("components.txt", "# A comment\r\none\r\n")?;
         let first = digest_after("one/src/lib.rs", "a\nb\n")?;
         assert_eq!(digest_after("one/src/lib.rs", "a\r\nb\r\n")?, first);
         assert_eq!(digest_after("one/src/tests.rs", "c")?, first);
