@@ -114,7 +114,7 @@ impl<S: Service> Adapter for Messages<S> {
     }
 
     fn emit_keepalive(&mut self, out: &mut String) {
-        out.push_str(self.parser.ping.as_deref().unwrap_or(emit::PING));
+        out.push_str(emit::PING);
     }
 
     fn emit_completion(&mut self, completion: Completion, out: &mut String) {

@@ -11,8 +11,6 @@ use crate::request;
 pub struct Parser {
     assembly: Assembly,
     ending: Ending,
-    /// The upstream's latest ping, which the client gets as it was spelled.
-    pub ping: Option<String>,
 }
 
 /// The frames that end a round. Only the last round's reach the client.
@@ -81,13 +79,7 @@ impl Parser {
                 self.ending.stop = Some(frame.to_owned());
                 return Ok(Some(std::mem::take(&mut self.ending)));
             }
-            // The first ping follows the start of a block, and must wait with it to keep its place.
-            "ping"
-                if self.ping.replace(frame.to_owned()).is_some()
-                    || self.assembly.blocks.is_empty() =>
-            {
-                events.push(Event::Keepalive)
-            }
+            "ping" => events.push(Event::Keepalive),
             _ if kind == "error" || event.get("error").is_set() => {
                 events.push(Event::Error(errors::failure(
                     event.get("error").or(event),

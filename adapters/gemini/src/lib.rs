@@ -23,8 +23,7 @@ pub struct Gemini {
     wants_array: bool,
     parser: stream::Parser,
     /// How the last finished round ended.
-    ending: stream::Ending,
-    emitter: emit::Emitter,
+    ending: Vec<String>,
 }
 
 impl Adapter for Gemini {
@@ -63,9 +62,8 @@ impl Adapter for Gemini {
         self.wants_array
     }
 
-    fn begin_round(&mut self, out: &mut String) {
+    fn begin_round(&mut self, _out: &mut String) {
         self.parser = stream::Parser::default();
-        self.emitter.flush(out);
     }
 
     fn read_frame(&mut self, frame: &str, events: &mut Vec<Event>) -> Result<()> {
@@ -92,11 +90,7 @@ impl Adapter for Gemini {
     }
 
     fn emit_text(&mut self, text: &str, frame: &str, out: &mut String) {
-        self.emitter.text(text, frame, out);
-    }
-
-    fn emit_opaque(&mut self, frame: &str, out: &mut String) {
-        self.emitter.pass(frame, out);
+        emit::text(text, frame, out);
     }
 
     /// Google's SDKs fail on comments.
@@ -105,7 +99,7 @@ impl Adapter for Gemini {
     }
 
     fn emit_completion(&mut self, completion: Completion, out: &mut String) {
-        self.emitter.complete(&self.ending, completion, out);
+        emit::complete(&self.ending, completion, out);
     }
 
     fn emit_error(&mut self, failure: &Failure, in_stream: bool, out: &mut String) {

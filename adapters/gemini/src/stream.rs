@@ -7,24 +7,13 @@ use pleat_adapter_sdk::{Result, errors, sse};
 use crate::message::{Assembly, candidate, is_plain, parts};
 use crate::request::{self, is_call, is_thought};
 
-/// Starts the frame of a part that came in the chunk with the finish reason.
-pub const OF_LAST_CHUNK: &str = ":last\n";
-
 #[derive(Default)]
 pub struct Parser {
     id: String,
     turn: Assembly,
     stop: Option<Stop>,
-    ending: Ending,
-}
-
-/// The chunks that end a round. Only the last round's reach the client.
-#[derive(Default)]
-pub struct Ending {
-    /// As they came.
-    pub chunks: Vec<String>,
-    /// The frames that were made of their parts.
-    pub parts: Vec<String>,
+    /// The chunks from the finish reason on. Only the last round's reach the client.
+    ending: Vec<String>,
 }
 
 impl Parser {
@@ -67,7 +56,7 @@ impl Parser {
             .filter(|&part| !(is_plain(part) && part.get("text").is_empty()))
             .peekable();
         if ends {
-            self.ending.chunks.push(frame.to_owned());
+            self.ending.push(frame.to_owned());
         } else if said.peek().is_none() {
             events.push(Event::opaque(frame));
         }
@@ -84,11 +73,7 @@ impl Parser {
                     .filter(|(key, _)| !key.is("content") && !key.is("index"));
                 besides.for_each(|(_, value)| splice.remove(value));
             }
-            let mut frame = sse::spliced(frame, &splice).into_owned();
-            if ends {
-                self.ending.parts.push(frame.clone());
-                frame.insert_str(0, OF_LAST_CHUNK);
-            }
+            let frame = sse::spliced(frame, &splice).into_owned();
             events.push(part_event(&self.turn, part, frame));
         }
         let counts = chunk.get("usageMetadata");
@@ -106,7 +91,7 @@ impl Parser {
     }
 
     /// No sentinel ends the stream, so it is whole if it gave a finish reason.
-    pub fn finish(&mut self, events: &mut Vec<Event>) -> Result<Option<Ending>> {
+    pub fn finish(&mut self, events: &mut Vec<Event>) -> Result<Option<Vec<String>>> {
         let Some(stop) = self.stop else {
             return Ok(None);
         };

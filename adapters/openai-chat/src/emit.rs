@@ -91,7 +91,7 @@ impl Emitter {
                 usage::raise(splice, counts, completion.earlier_output_tokens);
             });
         }
-        out.push_str(ending.sentinel.as_deref().unwrap_or(DONE));
+        out.push_str(DONE);
     }
 
     fn write(

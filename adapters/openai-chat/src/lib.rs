@@ -59,9 +59,7 @@ impl Adapter for Chat {
         self.emitter.adopt_identity(frame);
         match sse::data(frame) {
             None => events.push(Event::Keepalive),
-            Some(data) if data.trim() == "[DONE]" => {
-                self.ending = self.parser.finish(frame, events)?
-            }
+            Some(data) if data.trim() == "[DONE]" => self.ending = self.parser.finish(events)?,
             Some(data) => self.parser.read(frame, &data, events)?,
         }
         Ok(())
@@ -73,7 +71,7 @@ impl Adapter for Chat {
 
     fn end_round(&mut self, events: &mut Vec<Event>) -> Result<()> {
         if self.parser.has_finish_reason() {
-            self.ending = self.parser.finish(message::DONE, events)?;
+            self.ending = self.parser.finish(events)?;
         }
         Ok(())
     }

@@ -34,7 +34,6 @@ struct CallState {
 pub struct Ending {
     pub has_finish_reason: bool,
     pub chunks: Vec<String>,
-    pub sentinel: Option<String>,
 }
 
 /// One of the things that a chunk says.
@@ -207,7 +206,7 @@ impl Parser {
         }
     }
 
-    pub fn finish(&mut self, sentinel: &str, events: &mut Vec<Event>) -> Result<Ending> {
+    pub fn finish(&mut self, events: &mut Vec<Event>) -> Result<Ending> {
         (0..self.calls.len()).for_each(|position| self.release(position, events));
         for call in &mut self.message.calls {
             if call.kind() == "function" && call.arguments().trim().is_empty() {
@@ -235,7 +234,6 @@ impl Parser {
         Ok(Ending {
             has_finish_reason: self.has_finish_reason(),
             chunks: take(&mut self.ending),
-            sentinel: Some(sentinel.to_owned()),
         })
     }
 }

@@ -32,8 +32,6 @@ pub struct Writer {
     items: BTreeMap<u32, Item>,
     /// Each item as it was done, by the client's index.
     output: Vec<String>,
-    /// The output is not the upstream's.
-    edited: bool,
 }
 
 struct Item {
@@ -127,7 +125,6 @@ impl Writer {
                 texts: (kind(value) == Kind::Message).then(BTreeMap::new),
             }
         });
-        self.edited |= item.index != index as usize;
         splice.set(event, "output_index", item.index.to_string());
         let mut done = Splice::new(value);
         if let Some(texts) = &mut item.texts {
@@ -152,7 +149,6 @@ impl Writer {
             }
         }
         if name == "response.output_item.done" {
-            self.edited |= !done.is_empty();
             self.output[item.index] = done.text();
             splice.set(event, "item", done.text());
         }
@@ -196,12 +192,7 @@ impl Writer {
         sse::read(frame, |event| {
             let response = event.get("response");
             let mut splice = Splice::new(event);
-            if self.edited
-                || self.rounds > 1
-                || response.get("output").items().count() != self.output.len()
-            {
-                splice.set(response, "output", array(&self.output));
-            }
+            splice.set(response, "output", array(&self.output));
             let counts =
                 ["output_tokens", "total_tokens"].map(|key| response.get("usage").get(key));
             usage::raise(&mut splice, counts, completion.earlier_output_tokens);
