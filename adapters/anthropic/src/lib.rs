@@ -11,7 +11,8 @@ mod tests;
 
 use pleat_adapter_sdk::json::Json;
 use pleat_adapter_sdk::types::{
-    Completion, Description, Entry, Envelope, Event, Failure, Head, Layout, Piece, Request,
+    Completion, Description, Entry, Envelope, Event, Failure, Head, InsertedCalls, Layout, Piece,
+    Request,
 };
 use pleat_adapter_sdk::{Adapter, Result};
 
@@ -59,6 +60,14 @@ impl<S: Service> Adapter for Messages<S> {
         let mut request = request::parse(head, body)?;
         S::complete_request(head, &mut request);
         Ok(request)
+    }
+
+    fn adapt(dialect: String, calls: InsertedCalls, traits: &[String]) -> (String, InsertedCalls) {
+        let thinks = dialect != request::NO_THINKING;
+        let needed = traits
+            .iter()
+            .find(|name| thinks && *name == request::NEEDS_REASONING);
+        (needed.cloned().unwrap_or(dialect), calls)
     }
 
     fn build_entry(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {

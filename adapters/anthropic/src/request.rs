@@ -12,7 +12,9 @@ use pleat_adapter_sdk::types::{
 pub const COUNT_PATH: &str = "/messages/count_tokens";
 pub const CLASS_HEADER: &str = "x-claude-code-request-class";
 
-/// The dialect of a server that refuses an assistant message without a thinking block.
+/// The dialect of a request that turns thinking off.
+pub const NO_THINKING: &str = "no-thinking";
+/// The trait, and then the dialect, of a model that takes no assistant message without thinking.
 pub const NEEDS_REASONING: &str = "needs-reasoning";
 
 const MAX_CACHE_MARKERS: usize = 4;
@@ -39,15 +41,9 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
             .map(|message| message.cache_markers.len())
             .sum::<usize>();
     let previous = body.get("thread").get("previous_message_id");
-    let manual_thinking = body.get("thinking").get("type").is("enabled");
-    let model = body.get("model").str().to_ascii_lowercase();
-    let needs_reasoning = ["deepseek", "kimi", "moonshot", "mimo", "glm"]
-        .iter()
-        .any(|family| model.contains(family))
-        && !model.contains("instruct")
-        && !body.get("thinking").get("type").is("disabled");
+    let thinking = body.get("thinking").get("type");
     let mut request = Request {
-        dialect: request::dialect([(NEEDS_REASONING, needs_reasoning)]),
+        dialect: request::dialect([(NO_THINKING, thinking.is("disabled"))]),
         streaming: body.get("stream").is_true(),
         tool_names: body
             .get("tools")
@@ -55,7 +51,7 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
             .map(|tool| tool.get("name").or(tool.get("type")).string())
             .collect(),
         max_output_tokens: body.get("max_tokens").u32(),
-        inserted_calls: if manual_thinking {
+        inserted_calls: if thinking.is("enabled") {
             InsertedCalls::BeforeFinalTurn
         } else {
             InsertedCalls::Anywhere

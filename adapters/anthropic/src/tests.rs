@@ -254,7 +254,8 @@ fn an_abandoned_round_leaves_no_debris() {
             .is_none()
     );
     reply.play(&frames.concat()).unwrap();
-    assert!(reply.complete(0).starts_with(&frames[..5].concat()));
+    let without_ping = |stream: String| stream.replace(crate::emit::PING, "");
+    assert!(without_ping(reply.complete(0)).starts_with(&without_ping(frames[..5].concat())));
 }
 
 #[test]

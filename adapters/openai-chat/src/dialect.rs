@@ -1,7 +1,8 @@
-//! What a model's server demands of messages that the model did not write. It is read from the
-//! envelope alone, since the history changes from turn to turn.
+//! What a model's server demands of messages that the model did not write. A dialect holds the
+//! request's switches and the model's traits, and nothing from the history, which changes each turn.
 
 use pleat_adapter_sdk::json::Json;
+use pleat_adapter_sdk::request::{dialect, speaks};
 use pleat_adapter_sdk::types::InsertedCalls;
 
 /// Assistant messages must carry `reasoning_content`.
@@ -15,36 +16,39 @@ pub const NEEDS_SIGNED_DETAILS: &str = "needs-signed-details";
 /// Not empty, since some servers take an empty string for a missing one.
 pub const PLACEHOLDER_REASONING: &str = r#"" ""#;
 
-const REASONING_FAMILIES: [&str; 5] = ["deepseek", "kimi", "moonshot", "mimo", "glm"];
+/// The model checks its reasoning, so it takes no placeholder.
+const SIGNS_REASONING: &str = "signs-reasoning";
+const REFUSES_CALLS: &str = "no-inserted-chat-calls";
 
-pub fn of(body: Json) -> &'static str {
-    let model = body.get("model").str().to_ascii_lowercase();
-    // These switches come from the same vendors, and reveal them behind an alias.
-    let switched_on =
-        body.get("thinking").get("type").is("enabled") || body.get("enable_thinking").is_true();
-    let in_family = REASONING_FAMILIES
-        .iter()
-        .any(|family| model.contains(family))
-        && !model.contains("instruct");
-    if model.starts_with("google/gemini") {
-        NEEDS_SIGNED_DETAILS
-    } else if model.contains("gemini") {
-        NEEDS_SIGNATURE
-    } else if in_family || (switched_on && !model.contains("claude")) {
-        NEEDS_REASONING
-    } else {
-        ""
-    }
+/// Two switches that turn reasoning on.
+const THINKING: &str = "thinking";
+const ENABLE_THINKING: &str = "enable_thinking";
+
+pub fn of(body: Json) -> String {
+    let thinking = body.get(THINKING).get("type").is("enabled");
+    dialect([
+        (THINKING, thinking),
+        (ENABLE_THINKING, body.get(ENABLE_THINKING).is_true()),
+    ])
 }
 
-pub fn inserted_calls(body: Json) -> InsertedCalls {
-    let model = body.get("model").str();
-    // Other hosts of DeepSeek's models put a vendor before the name, or a size after it.
-    if model.starts_with("deepseek-") && !model.contains(['/', ':']) {
+/// Which of the three placeholders is needed, if any.
+pub fn needs(dialect: &str) -> &'static str {
+    let has = |word: &&str| speaks(dialect, word);
+    // The switches come from the vendors that need reasoning, and reveal them behind an alias.
+    let is_revealed = [THINKING, ENABLE_THINKING].iter().any(has) && !has(&SIGNS_REASONING);
+    let named = [NEEDS_SIGNED_DETAILS, NEEDS_SIGNATURE, NEEDS_REASONING]
+        .into_iter()
+        .find(has);
+    named.unwrap_or(if is_revealed { NEEDS_REASONING } else { "" })
+}
+
+pub fn inserted_calls(dialect: &str) -> InsertedCalls {
+    if speaks(dialect, REFUSES_CALLS) {
         InsertedCalls::Never
-    } else if matches!(of(body), NEEDS_SIGNATURE | NEEDS_SIGNED_DETAILS) {
+    } else if matches!(needs(dialect), NEEDS_SIGNATURE | NEEDS_SIGNED_DETAILS) {
         InsertedCalls::AfterUser
-    } else if model.contains("claude") && body.get("thinking").get("type").is("enabled") {
+    } else if speaks(dialect, SIGNS_REASONING) && speaks(dialect, THINKING) {
         InsertedCalls::BeforeFinalTurn
     } else {
         InsertedCalls::Anywhere

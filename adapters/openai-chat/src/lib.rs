@@ -4,6 +4,7 @@ mod dialect;
 mod emit;
 mod entries;
 mod envelope;
+pub mod error;
 mod message;
 mod request;
 mod stream;
@@ -12,7 +13,8 @@ mod tests;
 
 use pleat_adapter_sdk::json::Json;
 use pleat_adapter_sdk::types::{
-    Completion, Description, Entry, Envelope, Event, Failure, Head, Layout, Piece, Request,
+    Completion, Description, Entry, Envelope, Event, Failure, Head, InsertedCalls, Layout, Piece,
+    Request,
 };
 use pleat_adapter_sdk::{Adapter, Result, sse};
 
@@ -38,8 +40,14 @@ impl Adapter for Chat {
         request::parse(head, body)
     }
 
+    fn adapt(dialect: String, _: InsertedCalls, traits: &[String]) -> (String, InsertedCalls) {
+        let dialect = format!("{dialect} {}", traits.join(" "));
+        let calls = dialect::inserted_calls(&dialect);
+        (dialect, calls)
+    }
+
     fn build_entry(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
-        entries::build(dialect, entry)
+        entries::build(dialect::needs(dialect), entry)
     }
 
     fn build_request(envelope: &Envelope, body: Json) -> Result<Layout> {
@@ -101,7 +109,7 @@ impl Adapter for Chat {
     }
 
     fn emit_error(&mut self, failure: &Failure, in_stream: bool, out: &mut String) {
-        let body = failure.openai_body(in_stream);
+        let body = error::body(failure, in_stream);
         out.push_str(&if in_stream {
             sse::frame("", &body)
         } else {

@@ -32,8 +32,7 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
             .get("max_completion_tokens")
             .or(body.get("max_tokens"))
             .u32(),
-        inserted_calls: dialect::inserted_calls(body),
-        dialect: dialect::of(body).to_owned(),
+        dialect: dialect::of(body),
         ..Request::new(head, body.get("model").string(), history)
     };
     let (choice, format) = (

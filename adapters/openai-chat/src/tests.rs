@@ -1,5 +1,6 @@
 //! The edits and streams that are easy to get wrong.
 
+use pleat_adapter_sdk::Adapter;
 use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
 use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
 use pleat_adapter_sdk::types::{
@@ -58,22 +59,32 @@ fn the_envelope_decides_class_and_dialect() {
     ] {
         assert_eq!(parse(members).class, class, "{members}");
     }
-    assert_eq!(
-        parse(r#""model":"deepseek-chat""#).inserted_calls,
-        InsertedCalls::Never
-    );
     let entry = testing::entry(Content::Call(ToolCall {
         id: "a".into(),
         name: "n".into(),
         arguments: "{}".into(),
     }));
-    for (model, has_reasoning) in [
-        (r#""model":"kimi-k3""#, true),
-        (r#""model":"gpt-5.4""#, false),
+    let (plain, thinking) = (r#""model":"kimi-k3""#, r#""thinking":{"type":"enabled"}"#);
+    for (members, name, has_reasoning, calls) in [
+        (plain, "unknown", false, InsertedCalls::Anywhere),
+        (plain, "needs-reasoning", true, InsertedCalls::Anywhere),
+        (plain, "no-inserted-chat-calls", false, InsertedCalls::Never),
+        (thinking, "unknown", true, InsertedCalls::Anywhere),
+        (thinking, "needs-signature", false, InsertedCalls::AfterUser),
+        (
+            thinking,
+            "signs-reasoning",
+            false,
+            InsertedCalls::BeforeFinalTurn,
+        ),
     ] {
+        let request = parse(members);
+        let (dialect, rule) = Chat::adapt(request.dialect, request.inserted_calls, &[name.into()]);
+        let reasoning = &built(&dialect, &entry)[0]["reasoning_content"];
         assert_eq!(
-            built(&parse(model).dialect, &entry)[0]["reasoning_content"].is_string(),
-            has_reasoning
+            (reasoning.is_string(), rule),
+            (has_reasoning, calls),
+            "{name}"
         );
     }
 }

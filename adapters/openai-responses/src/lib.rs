@@ -117,7 +117,7 @@ impl Adapter for Responses {
         if in_stream {
             self.emitter.writer.fail(failure, out);
         } else {
-            out.push_str(&failure.openai_body(false));
+            out.push_str(&pleat_adapter_openai_chat::error::body(failure, false));
         }
     }
 }

@@ -205,7 +205,7 @@ impl Writer {
         // A reply without rounds may stand in for one that trapped, whose numbering is lost. The
         // first event is then enough, since Codex retries a stream that ends early.
         let stands_in = self.rounds == 0 && errors::is_retryable(failure.status);
-        let body = failure.openai_body(true);
+        let body = pleat_adapter_openai_chat::error::body(failure, true);
         let Ok(document) = Document::parse(&body) else {
             return;
         };

@@ -3,8 +3,8 @@
 use crate::framing::Framing;
 use crate::json::Json;
 use crate::types::{
-    Completion, Description, Entry, Envelope, ErrorClass, Event, Failure, Head, Layout, Piece,
-    Request, Trigger,
+    Completion, Description, Entry, Envelope, ErrorClass, Event, Failure, Head, InsertedCalls,
+    Layout, Piece, Request, Trigger,
 };
 use crate::{Result, errors, triggers};
 
@@ -20,6 +20,11 @@ pub trait Adapter: Sized + 'static {
     fn describe() -> Description;
 
     fn parse_request(head: &Head, body: Json) -> Result<Request>;
+
+    /// The request's dialect and rule for inserted calls, given the traits of its model.
+    fn adapt(dialect: String, calls: InsertedCalls, _traits: &[String]) -> (String, InsertedCalls) {
+        (dialect, calls)
+    }
 
     /// Returns no pieces if the edits leave no content.
     fn build_entry(dialect: &str, entry: &Entry) -> Result<Vec<Piece>>;

@@ -1,7 +1,7 @@
 //! Providers' errors. Gateways pass them on under other statuses and in other protocols, so the
 //! wording says most.
 
-use crate::json::{Document, Json, Splice, quote};
+use crate::json::{Document, Json};
 use crate::types::{ErrorClass, Failure};
 
 /// Each says by itself that the request has too many tokens.
@@ -220,27 +220,5 @@ impl Failure {
         Document::from_bytes(&self.upstream)
             .ok()
             .filter(|document| document.root().get("error").is_object())
-    }
-
-    /// An error body of OpenAI's protocols: the upstream's own, or else a new one. A stream has no
-    /// status to go by, so there a failure of the server gets the type and code that agents retry.
-    pub fn openai_body(&self, in_stream: bool) -> String {
-        let (kind, code) = match self.status {
-            429 => ("rate_limit_error", "rate_limit_exceeded"),
-            status if is_retryable(status) => ("server_error", "server_error"),
-            _ => ("invalid_request_error", "invalid_request_error"),
-        };
-        let Some(document) = self.upstream_error() else {
-            return format!(
-                r#"{{"error":{{"message":{},"type":"{kind}","param":null,"code":"{code}"}}}}"#,
-                quote(&self.message)
-            );
-        };
-        let mut splice = Splice::new(document.root());
-        if in_stream && kind == "server_error" {
-            splice.set(document.root().get("error"), "type", quote(kind));
-            splice.set(document.root().get("error"), "code", quote(code));
-        }
-        splice.text()
     }
 }

@@ -6,9 +6,10 @@ use std::marker::PhantomData;
 use crate::bindings::exports::pleat::adapter::adapter::{Guest, GuestReply};
 use crate::exchange::Exchange;
 use crate::json::{Document, valid_arguments, without_lone_surrogates};
+use crate::trait_bindings::exports::pleat::adapter::model_traits;
 use crate::types::{
     CallDelta, Completion, Content, Delta, Description, Entry, Envelope, ErrorClass, Event,
-    Failure, Head, Layout, Parsed, Piece, Request, Trigger,
+    Failure, Head, InsertedCalls, Layout, Parsed, Piece, Request, Trigger,
 };
 use crate::{Adapter, Result};
 
@@ -42,6 +43,16 @@ impl<A: Adapter> Guest for Component<A> {
 
     fn classify_error(status: u16, body: Vec<u8>) -> ErrorClass {
         A::classify_error(status, &String::from_utf8_lossy(&body))
+    }
+}
+
+impl<A: Adapter> model_traits::Guest for Component<A> {
+    fn adapt(
+        dialect: String,
+        calls: InsertedCalls,
+        traits: Vec<String>,
+    ) -> (String, InsertedCalls) {
+        A::adapt(dialect, calls, &traits)
     }
 }
 

@@ -47,6 +47,18 @@ pub mod bindings {
     });
 }
 
+#[doc(hidden)]
+#[allow(unsafe_code)]
+pub mod trait_bindings {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "pleat-model-traits",
+        pub_export_macro: true,
+        export_macro_name: "export_traits",
+        with: { "pleat:adapter/types@0.1.0": crate::types },
+    });
+}
+
 /// Makes the crate a component that serves the given [`Adapter`]. Native builds export nothing.
 #[macro_export]
 macro_rules! export {
@@ -55,6 +67,7 @@ macro_rules! export {
         const _: () = {
             type Exported = $crate::glue::Component<$adapter>;
     $crate::bindings::export_bindings!(Exported with_types_in $crate::bindings);
+    $crate::trait_bindings::export_traits!(Exported with_types_in $crate::trait_bindings);
         };
     };
 }

@@ -1,4 +1,4 @@
-//! What agents and models do alike in whichever protocol they speak.
+//! What agents do alike in whichever protocol they speak.
 
 use crate::Result;
 use crate::json::Json;
@@ -17,14 +17,13 @@ const CONVERSATION_HEADERS: [&str; 4] = [
     "session_id",
 ];
 const SUB_AGENT_HEADER: &str = "x-claude-code-agent-id";
-const USER_AGENT_HEADER: &str = "user-agent";
 
 impl Description {
-    /// Asks for `headers` and for those that [`Request::new`] and [`class`] read.
+    /// Asks for `headers` and for those that [`Request::new`] reads.
     pub fn new(name: &str, version: &str, path_suffixes: &[&str], headers: &[&str]) -> Self {
         let headers = CONVERSATION_HEADERS
             .iter()
-            .chain(&[SUB_AGENT_HEADER, USER_AGENT_HEADER])
+            .chain(&[SUB_AGENT_HEADER])
             .chain(headers);
         Self {
             name: name.to_owned(),
@@ -67,7 +66,7 @@ impl Request {
     pub fn new(head: &Head, model: String, history: impl IntoIterator<Item = Message>) -> Self {
         Self {
             class: RequestClass::Turn,
-            binds_reasoning: binds_reasoning(&model),
+            binds_reasoning: false,
             model,
             streaming: false,
             messages: history
@@ -103,67 +102,14 @@ pub struct Demands {
 }
 
 /// The class of a request that its protocol has nothing special to say about.
-pub fn class(head: &Head, request: &Request, demands: &Demands) -> RequestClass {
-    // OpenCode declares tools on each turn, and none when it has the history summarised.
-    let is_opencode = head
-        .header(USER_AGENT_HEADER)
-        .is_some_and(|agent| agent.starts_with("opencode/"));
-    let has_reply = request
-        .messages
-        .iter()
-        .any(|message| message.role == Role::Assistant);
-    match demands {
-        Demands {
-            declares_tools: false,
-            structured_output: true,
-            ..
-        } => RequestClass::Untouched,
-        Demands {
-            declares_tools: false,
-            ..
-        } if is_opencode && has_reply => RequestClass::Side,
-        Demands {
-            forces_choice: true,
-            ..
-        }
-        | Demands {
-            structured_output: true,
-            ..
-        } => RequestClass::Constrained,
-        _ => RequestClass::Turn,
+pub fn class(_head: &Head, _request: &Request, demands: &Demands) -> RequestClass {
+    if demands.structured_output && !demands.declares_tools {
+        RequestClass::Untouched
+    } else if demands.structured_output || demands.forces_choice {
+        RequestClass::Constrained
+    } else {
+        RequestClass::Turn
     }
-}
-
-/// Whether the model is a Claude whose thinking signatures cover all that came before them:
-/// Fable and Mythos from 5.1, the others from 5.5. Knows the spellings that gateways use. An alias
-/// without a version may stand for the newest.
-pub fn binds_reasoning(model: &str) -> bool {
-    let model = model.to_ascii_lowercase();
-    let words = model.split(|character: char| !character.is_ascii_alphanumeric());
-    let words: Vec<_> = words
-        .skip_while(|&word| {
-            !matches!(
-                word,
-                "claude" | "fable" | "mythos" | "opus" | "sonnet" | "haiku"
-            )
-        })
-        .collect();
-    // A date is too long to pass for part of a version.
-    let mut numbers = words
-        .iter()
-        .map(|word| word.parse::<u8>().ok())
-        .skip_while(Option::is_none);
-    let Some(major) = numbers.next().flatten() else {
-        return words
-            .first()
-            .is_some_and(|&word| word == "claude" || words.len() == 1);
-    };
-    (major, numbers.next().flatten().unwrap_or(0))
-        >= if words.contains(&"fable") || words.contains(&"mythos") {
-            (5, 1)
-        } else {
-            (5, 5)
-        }
 }
 
 /// A dialect that is a set of words.

@@ -134,6 +134,10 @@ impl History {
         Some(self.steps.first()?.first_span().start..self.steps.last()?.messages.last()?.span.end)
     }
 
+    pub fn has_reply(&self) -> bool {
+        (self.steps.iter()).any(|step| step.outline.kind == Kind::Assistant)
+    }
+
     /// The part that best names the conversation: the user's last words before the first reply.
     pub fn opening(&self) -> Option<Digest> {
         let before_reply = self

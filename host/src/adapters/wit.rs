@@ -10,10 +10,13 @@ mod bindings {
 }
 
 pub use bindings::pleat::adapter::types::*;
-pub(super) use bindings::{PleatAdapter, PleatAdapterPre};
+pub(super) use bindings::{PleatAdapter, PleatAdapterIndices, PleatAdapterPre};
 
 /// The interface that a component must export.
 pub(super) const INTERFACE: &str = "pleat:adapter/adapter@0.1.0";
+
+/// The one that it may export as well.
+pub(super) const MODEL_TRAITS: &str = "pleat:adapter/model-traits@0.1.0";
 
 impl Span {
     pub fn range(self) -> std::ops::Range<usize> {

@@ -25,8 +25,10 @@ pub struct Clients(BTreeMap<String, Client>);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Client {
+pub struct Client {
     signs: Signs,
+    #[serde(default)]
+    pub always_declares_tools: bool,
     #[serde(default)]
     reserve: u32,
     percent: Option<f64>,
@@ -67,6 +69,10 @@ impl Clients {
         Self(toml::from_str(include_str!("clients.toml")).expect("the bundled table is valid"))
     }
 
+    pub fn find(&self, headers: &HeaderMap) -> Option<&Client> {
+        self.0.values().find(|it| it.signs.are_in(headers))
+    }
+
     /// None if the client is unknown. `listed_window` is the model's, in the bundled table.
     pub fn limit(
         &self,
@@ -75,7 +81,7 @@ impl Clients {
         listed_window: Option<u32>,
         chosen: Compaction,
     ) -> Option<u32> {
-        let client = self.0.values().find(|it| it.signs.are_in(headers))?;
+        let client = self.find(headers)?;
         let assumptions: Vec<_> = models::matching(&client.models, model).collect();
         let fixed = |window| Assumption {
             window,

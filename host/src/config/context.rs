@@ -9,7 +9,7 @@ use pleat_engine::{Policy, ShowMarkers};
 use serde::Deserialize;
 
 use super::clients::Clients;
-use super::{Terms, models};
+use super::{Terms, models, traits};
 use crate::http::{BaseUrl, Target};
 
 /// Low enough for the first file of `pleat doctor --live` to bring a nudge.
@@ -27,6 +27,7 @@ pub struct ContextSettings {
     protected_tools: Option<Vec<String>>,
     recap: Option<RecapForm>,
     text_protocol: Option<bool>,
+    traits: Option<Vec<String>>,
     prompt: Option<Words>,
     nudge: Option<Words>,
     dollars_per_million_input: Option<Price>,
@@ -125,7 +126,7 @@ impl ContextSettings {
 }
 
 pub struct Policies {
-    bundled: BTreeMap<String, ContextSettings>,
+    bundled: models::Bundled,
     clients: Clients,
     global: ContextSettings,
     upstreams: BTreeMap<BaseUrl, ContextSettings>,
@@ -154,6 +155,26 @@ impl Policies {
         }
     }
 
+    /// The user's tables that apply, each standing over those before it.
+    fn layers(&self, target: &Target, model: &str) -> impl Iterator<Item = &ContextSettings> {
+        // A base URL sorts before the longer ones that begin with it.
+        let upstreams = (self.upstreams.iter())
+            .filter_map(|(base, table)| base.contains(target).then_some(table));
+        std::iter::once(&self.global)
+            .chain(upstreams)
+            .chain(models::matching(&self.models, model))
+    }
+
+    pub fn traits(&self, target: &Target, model: &str) -> Vec<String> {
+        let chosen = (self.layers(target, model)).filter_map(|table| table.traits.clone());
+        (chosen.last()).unwrap_or_else(|| traits::of(&self.bundled.trait_rules, model))
+    }
+
+    /// Whether this client's requests without tools are not turns.
+    pub fn always_declares_tools(&self, headers: &HeaderMap) -> bool {
+        (self.clients.find(headers)).is_some_and(|client| client.always_declares_tools)
+    }
+
     pub fn for_request(
         &self,
         target: &Target,
@@ -162,20 +183,12 @@ impl Policies {
         terms: Terms,
     ) -> Policy {
         let mut policy = Policy::default();
-        models::facts(&self.bundled, model).for_each(|settings| settings.apply(&mut policy));
+        models::facts(&self.bundled.models, model).for_each(|settings| settings.apply(&mut policy));
         let listed = || (self.clients).limit(headers, model, policy.window, terms.compaction);
         policy.client_limit = terms.stated_limit.map(NonZeroU32::get).or_else(listed);
 
-        // A base URL sorts before the longer ones that begin with it.
-        let upstreams = self
-            .upstreams
-            .iter()
-            .filter(|(base, _)| base.contains(target))
-            .map(|(_, settings)| settings);
-        let layers = std::iter::once(&self.global)
-            .chain(upstreams)
-            .chain(models::matching(&self.models, model));
-        layers.for_each(|settings| settings.apply(&mut policy));
+        self.layers(target, model)
+            .for_each(|settings| settings.apply(&mut policy));
         policy.window = self.window.map(NonZeroU32::get).or(policy.window);
         policy.markers = terms.markers(self.markers);
         if terms.is_trial {

@@ -5,6 +5,7 @@ mod context;
 mod mistake;
 mod models;
 mod terms;
+mod traits;
 mod values;
 
 use std::collections::BTreeMap;

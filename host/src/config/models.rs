@@ -2,9 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::ContextSettings;
+use serde::Deserialize;
 
-pub fn bundled() -> BTreeMap<String, ContextSettings> {
+use super::ContextSettings;
+use super::traits::TraitRule;
+
+#[derive(Deserialize)]
+pub struct Bundled {
+    pub trait_rules: Vec<TraitRule>,
+    #[serde(flatten)]
+    pub models: BTreeMap<String, ContextSettings>,
+}
+
+pub fn bundled() -> Bundled {
     toml::from_str(include_str!("models.toml")).expect("the bundled table is valid")
 }
 

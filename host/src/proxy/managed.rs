@@ -105,11 +105,11 @@ impl Managed {
         if let Some(reusable) = &mut received.reusable
             && let Some(parsed) = parser.end(reusable).await?
         {
-            begun = self.begin(parsed, &received).await?;
+            begun = self.begin(&mut parser, parsed, &received).await?;
         }
         if let Err(NotBegun::PartsNeeded) = begun {
             begun = match parser.whole().await? {
-                Ok(parsed) => self.begin(parsed, &received).await?,
+                Ok(parsed) => self.begin(&mut parser, parsed, &received).await?,
                 Err(reason) => {
                     self.log.problem = Some(reason);
                     Err(NotBegun::PassedBy("the adapter cannot parse it", None))
@@ -208,11 +208,14 @@ impl Managed {
     /// Finds the request's place in the journal, and begins its turn there.
     async fn begin(
         &mut self,
-        parsed: Parsed,
+        parser: &mut Parser<'_>,
+        mut parsed: Parsed,
         received: &Received,
     ) -> Result<Result<Begun, NotBegun>, Failure> {
         // Beginning a turn with more new content would hold up the other streams on this thread.
         const MOST_PARTS_IN_PLACE: usize = 2000;
+        let policies = &self.proxy.config.policies;
+        (parser.add_facts(&mut parsed, policies, &self.forward)).await?;
         let Parsed {
             request,
             history,

@@ -1,9 +1,9 @@
-//! What the SDK reads in words: markers, reminders, triggers, errors and model names.
+//! What the SDK reads in words: markers, reminders, triggers and errors.
 
 use crate::content::{self, Content};
 use crate::json::{Document, Splice, valid_arguments};
 use crate::types::{Clip, ErrorClass, Markers, Part, Role};
-use crate::{errors, markers, parts, request, triggers};
+use crate::{errors, markers, parts, triggers};
 
 #[test]
 fn stripping_gives_back_what_the_model_wrote() {
@@ -281,27 +281,5 @@ fn errors_are_classified_by_their_wording() {
         (401, "invalid x-api-key", Fatal),
     ] {
         assert_eq!(errors::classify(status, body), class, "{body}");
-    }
-}
-
-#[test]
-fn newer_claudes_bind_their_reasoning() {
-    for model in [
-        "claude-opus-5-6",
-        "anthropic/claude-sonnet-5.5",
-        "us.anthropic.claude-fable-5-1-v1:0",
-        "claude-haiku-6",
-        "claude-5.10-opus",
-    ] {
-        assert!(request::binds_reasoning(model), "{model}");
-    }
-    for model in [
-        "claude-sonnet-4-6",
-        "claude-opus-5-20260601",
-        "claude-3-5-sonnet-20241022",
-        "claude-fable-5",
-        "gpt-6.3",
-    ] {
-        assert!(!request::binds_reasoning(model), "{model}");
     }
 }

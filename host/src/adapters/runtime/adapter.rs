@@ -43,6 +43,7 @@ pub fn short(digest: &str) -> &str {
 pub struct Code {
     pub runtime: Arc<Runtime>,
     pub(super) linked: wit::PleatAdapterPre<Sandbox>,
+    pub(super) exports: wit::PleatAdapterIndices,
     pub label: Arc<str>,
     pub record: TrackRecord,
 }
@@ -56,6 +57,7 @@ impl Code {
         Arc::new(Self {
             runtime: runtime.clone(),
             linked: linked.clone(),
+            exports: wit::PleatAdapterIndices::new(linked.instance_pre()).expect("it was linked"),
             label,
             record: TrackRecord::default(),
         })

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use wasmtime::Store;
-use wasmtime::component::ResourceAny;
+use wasmtime::component::{Instance, ResourceAny};
 
 use super::adapter::Code;
 use super::fault::quote;
@@ -16,6 +16,8 @@ pub struct Guest {
     code: Arc<Code>,
     store: Store<Sandbox>,
     instance: Box<wit::PleatAdapter>,
+    /// For the export that is optional.
+    whole: Instance,
     reply: Option<ResourceAny>,
     /// False once a call has trapped or been dropped midway: the instance cannot be entered again.
     intact: bool,
@@ -71,11 +73,17 @@ impl Code {
 impl Guest {
     pub(super) async fn new(code: Arc<Code>) -> Result<Self, Fault> {
         let mut store = Sandbox::store(&code.runtime);
-        match timed(&code.runtime, code.linked.instantiate_async(&mut store)).await {
-            Ok(instance) => Ok(Self {
+        let made = timed(
+            &code.runtime,
+            code.linked.instance_pre().instantiate_async(&mut store),
+        )
+        .await;
+        match made.and_then(|whole| Ok((code.exports.load(&mut store, &whole)?, whole))) {
+            Ok((instance, whole)) => Ok(Self {
                 code,
                 store,
                 instance: Box::new(instance),
+                whole,
                 reply: None,
                 intact: true,
             }),
@@ -110,6 +118,28 @@ impl Guest {
             checks::request(request, body.len()).map_err(|kind| self.code.fault(NAME, kind))?;
         }
         Ok(parsed.map_err(|reason| quote(&reason)))
+    }
+
+    /// Changes nothing if the adapter lacks the export.
+    pub async fn adapt(
+        &mut self,
+        request: &mut wit::Request,
+        traits: &[String],
+    ) -> Result<(), Fault> {
+        const NAME: &str = "adapt";
+        let (whole, store) = (self.whole, &mut self.store);
+        let interface = whole.get_export_index(&mut *store, None, wit::MODEL_TRAITS);
+        let Some(index) =
+            interface.and_then(|it| whole.get_export_index(&mut *store, Some(&it), NAME))
+        else {
+            return Ok(());
+        };
+        let function = (whole.get_typed_func(store, index))
+            .map_err(|error| self.code.diagnose(NAME, &self.store, &error))?;
+        let arguments = (&*request.dialect, request.inserted_calls, traits);
+        ((request.dialect, request.inserted_calls),) =
+            call!(self, NAME, function, call_async(arguments))?;
+        Ok(())
     }
 
     pub async fn build_entries(

@@ -4,6 +4,7 @@ mod build;
 mod cache;
 mod continuation;
 mod envelope;
+mod facts;
 mod parse;
 mod splice;
 
