@@ -2,6 +2,7 @@
 
 use pleat_adapter_sdk::content::text_block;
 use pleat_adapter_sdk::json::quote;
+use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
 use pleat_adapter_sdk::types::{Completion, Failure};
 use pleat_adapter_sdk::{sse, usage};
 
@@ -17,6 +18,21 @@ pub fn text(text: &str, frame: &str, out: &mut String) {
     }
     out.push_str(&sse::edit(frame, |chunk, splice| {
         splice.replace_text(parts(chunk).first().get("text"), text)
+    }));
+}
+
+/// Only the first call of a step is signed. If that was pleat's, the client's first call needs a
+/// signature, or the upstream would refuse the client's own history.
+pub fn call(frame: &str, needs_signature: bool, out: &mut String) {
+    out.push_str(&sse::edit(frame, |chunk, splice| {
+        let part = parts(chunk).first();
+        if needs_signature && !part.get("thoughtSignature").is_set() {
+            splice.set(
+                part,
+                "thoughtSignature",
+                quote(GEMINI_PLACEHOLDER_SIGNATURE),
+            );
+        }
     }));
 }
 

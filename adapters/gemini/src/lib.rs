@@ -24,6 +24,7 @@ pub struct Gemini {
     parser: stream::Parser,
     /// How the last finished round ended.
     ending: Vec<String>,
+    wrote_call: bool,
 }
 
 impl Adapter for Gemini {
@@ -91,6 +92,11 @@ impl Adapter for Gemini {
 
     fn emit_text(&mut self, text: &str, frame: &str, out: &mut String) {
         emit::text(text, frame, out);
+    }
+
+    fn emit_tool_call(&mut self, frame: &str, out: &mut String) {
+        let is_first = !std::mem::replace(&mut self.wrote_call, true);
+        emit::call(frame, is_first && self.parser.has_signed_call, out);
     }
 
     /// Google's SDKs fail on comments.

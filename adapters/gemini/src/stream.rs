@@ -14,6 +14,7 @@ pub struct Parser {
     stop: Option<Stop>,
     /// The chunks from the finish reason on. Only the last round's reach the client.
     ending: Vec<String>,
+    pub has_signed_call: bool,
 }
 
 impl Parser {
@@ -62,6 +63,7 @@ impl Parser {
         }
         for part in said {
             self.turn.add(part);
+            self.has_signed_call |= is_call(part) && part.get("thoughtSignature").is_set();
             let mut splice = Splice::new(chunk);
             list.items()
                 .filter(|&other| other != part)

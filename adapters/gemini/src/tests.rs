@@ -313,3 +313,18 @@ fn a_call_that_comes_in_pieces_is_hidden_and_replayed_whole() {
     );
     assert!(!reply.complete(0).contains("functionCall"));
 }
+
+#[test]
+fn the_first_call_that_the_client_gets_has_a_signature() {
+    let call = json!({"functionCall": {"name": "bash"}});
+    let mut reply = Response::<Gemini>::new("", false);
+    reply
+        .play(&chunk(json!([hidden(), call, call]), true))
+        .unwrap();
+    let signed =
+        json!({"functionCall": {"name": "bash"}, "thoughtSignature": GEMINI_PLACEHOLDER_SIGNATURE});
+    assert_eq!(
+        value(&reply.complete(0))["candidates"][0]["content"]["parts"],
+        json!([signed, call])
+    );
+}

@@ -4,6 +4,7 @@ use pleat_adapter_sdk::json::{Json, Splice, quote};
 use pleat_adapter_sdk::types::Completion;
 use pleat_adapter_sdk::{sse, usage};
 
+use crate::entries::placeholder_signature;
 use crate::message::{DONE, choice};
 use crate::stream::{Ending, text_of};
 
@@ -56,6 +57,21 @@ impl Emitter {
             };
             if !value.is(text) && text_of(value) != text {
                 splice.replace(value, quote(text));
+            }
+        });
+    }
+
+    /// Gemini signs only the first call of a step. If that was pleat's, the client's first call needs a
+    /// signature, or the upstream would refuse the client's own history.
+    pub fn call(&mut self, frame: &str, round_is_signed: bool, out: &mut String) {
+        let needs_signature = round_is_signed && self.calls.is_empty();
+        self.write(frame, out, |chunk, splice| {
+            let call = choice(chunk).get("delta").get("tool_calls").first();
+            if needs_signature
+                && call.get("index").count() > 0
+                && !call.get("extra_content").is_set()
+            {
+                splice.set(call, "extra_content", placeholder_signature());
             }
         });
     }

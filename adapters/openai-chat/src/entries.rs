@@ -195,9 +195,9 @@ fn assistant_message(dialect: &str, content: &str, more_members: &str) -> String
 
 fn call_message(dialect: &str, call: &ToolCall) -> String {
     let signature = match dialect {
-        NEEDS_SIGNATURE | NEEDS_SIGNED_DETAILS => format!(
-            r#","extra_content":{{"google":{{"thought_signature":"{GEMINI_PLACEHOLDER_SIGNATURE}"}}}}"#
-        ),
+        NEEDS_SIGNATURE | NEEDS_SIGNED_DETAILS => {
+            format!(r#","extra_content":{}"#, placeholder_signature())
+        }
         _ => String::new(),
     };
     let function = format!(
@@ -216,6 +216,10 @@ fn call_message(dialect: &str, call: &ToolCall) -> String {
         _ => String::new(),
     };
     assistant_message(dialect, "null", &(calls + &details))
+}
+
+pub fn placeholder_signature() -> String {
+    format!(r#"{{"google":{{"thought_signature":"{GEMINI_PLACEHOLDER_SIGNATURE}"}}}}"#)
 }
 
 fn placeholder_details(call_id: &str) -> String {

@@ -96,6 +96,10 @@ impl Adapter for Chat {
         self.emitter.text(text, frame, out);
     }
 
+    fn emit_tool_call(&mut self, frame: &str, out: &mut String) {
+        self.emitter.call(frame, self.parser.has_signed_call(), out);
+    }
+
     fn emit_opaque(&mut self, frame: &str, out: &mut String) {
         self.emitter.pass(frame, out);
     }

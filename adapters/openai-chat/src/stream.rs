@@ -50,6 +50,10 @@ impl Parser {
         self.finish_reason.is_some()
     }
 
+    pub fn has_signed_call(&self) -> bool {
+        (self.message.calls.first()).is_some_and(|call| call.fields.has("extra_content"))
+    }
+
     pub fn withholds(&self) -> bool {
         !self.ending.is_empty() || self.calls.iter().any(|call| !call.held.is_empty())
     }

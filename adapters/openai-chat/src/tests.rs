@@ -398,3 +398,23 @@ fn a_call_that_was_cut_before_its_arguments_does_not_look_whole() {
         ""
     );
 }
+
+#[test]
+fn the_first_call_that_the_client_gets_has_a_signature_if_a_hidden_one_had() {
+    let mut hidden = call("a", "compress", "{}");
+    hidden["extra_content"] = json!({"google": {"thought_signature": "c2ln"}});
+    let mut reply = Response::<Chat>::new("", false);
+    reply
+        .play(&chunk(
+            "r",
+            json!({"tool_calls": [hidden, call("b", "bash", "{}")]}),
+            Some("stop"),
+        ))
+        .unwrap();
+    let body = value(&reply.complete(0));
+    let extra = &body["choices"][0]["message"]["tool_calls"][0]["extra_content"];
+    assert_eq!(
+        extra["google"]["thought_signature"],
+        GEMINI_PLACEHOLDER_SIGNATURE
+    );
+}

@@ -38,7 +38,9 @@ pub fn parse(head: &Head, body: Json) -> Result<Request> {
     } else if input.is_set() {
         // Left out of the history, such a reference does not go upstream, where it would be refused.
         let is_known = |item: &Json| !(has_own_id(*item) && kind(*item) == Kind::Reference);
+        let trigger = compaction_trigger(body);
         request::history(input, "input")?
+            .filter(|&item| item != trigger)
             .filter(is_known)
             .map(message)
             .collect()
@@ -79,11 +81,6 @@ fn class(head: &Head, body: Json, request: &Request) -> RequestClass {
             "compaction" | "prewarm"
         )
     });
-    let has_trigger = body
-        .get("input")
-        .items()
-        .last()
-        .is_some_and(|item| item.get("type").is("compaction_trigger"));
     let (choice, format) = (
         body.get("tool_choice"),
         body.get("text").get("format").get("type"),
@@ -98,7 +95,7 @@ fn class(head: &Head, body: Json, request: &Request) -> RequestClass {
         RequestClass::Rewrite
     } else if request.continues.is_some() {
         RequestClass::Continuation
-    } else if is_aside || has_trigger {
+    } else if is_aside || compaction_trigger(body).exists() {
         RequestClass::Side
     } else if request.messages.is_empty() {
         RequestClass::Untouched
@@ -110,6 +107,13 @@ fn class(head: &Head, body: Json, request: &Request) -> RequestClass {
         };
         request::class(head, request, &demands)
     }
+}
+
+/// It must stay the last item, also after hidden rounds, so it belongs to the envelope.
+fn compaction_trigger(body: Json) -> Json {
+    let last = body.get("input").items().last();
+    last.filter(|item| item.get("type").is("compaction_trigger"))
+        .unwrap_or(Json::ABSENT)
 }
 
 /// The item in which Codex declares its tools for newer models. Absent if it does not open `input`.
@@ -161,6 +165,7 @@ pub fn kind(item: Json) -> Kind {
         "item_reference" => Kind::Reference,
         "" if item.get("id").is_string() => Kind::Reference,
         "reasoning" => Kind::Reasoning,
+        "program_output" => Kind::Other,
         "function_call" | "custom_tool_call" => Kind::Call,
         kind if kind.ends_with("_call") && awaits_client => Kind::Call,
         kind if kind.ends_with("_output") && !item.get("execution").is("server") => Kind::Output,
@@ -198,6 +203,14 @@ fn role(item: Json, kind: Kind, name: &str) -> Role {
         _ if name.ends_with("_call") || name.ends_with("_output") || name.starts_with("mcp_") => {
             Role::Assistant
         }
+        // Of the types that nobody knows, those with an id and no words come from the upstream.
+        (Kind::Other, ..)
+            if item.get("id").is_string()
+                && !item.get("content").is_set()
+                && !name.contains("compaction") =>
+        {
+            Role::Assistant
+        }
         _ => Role::User,
     }
 }
@@ -221,8 +234,8 @@ fn reference(item: Json) -> Message {
     parts.push(parts::item_id(&item.get("id").str()));
     Message {
         joins_previous: true,
-        // A compaction, a tool search's output, and a list of MCP tools.
-        pinned: matches!(prefix.as_str(), "cmp" | "tso" | "mcpl"),
+        // The types that are pinned when they stand in full.
+        pinned: matches!(prefix.as_str(), "cmp" | "tso" | "mcpl" | "cm" | "cmo"),
         ..Message::new(item, Role::Assistant, parts)
     }
 }
@@ -276,9 +289,13 @@ pub fn message(item: Json) -> Message {
         && (kind != Kind::Message || parts::changes_settings(item, &PLAIN_MEMBERS));
     Message {
         joins_previous: role == Role::Assistant,
+        // A program and its output can be several replies apart.
         pinned: changes_settings
             || name.contains("compaction")
-            || matches!(&*name, "tool_search_output" | "mcp_list_tools"),
+            || matches!(
+                &*name,
+                "tool_search_output" | "mcp_list_tools" | "program" | "program_output"
+            ),
         ..Message::new(item, role, parts)
     }
 }

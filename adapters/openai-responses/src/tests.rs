@@ -463,3 +463,29 @@ fn reasoning_that_is_only_an_id_is_replayed_only_where_it_was_stored() {
         HIDDEN.replace(r#""id":"fc_1","#, "")
     );
 }
+
+#[test]
+fn a_compaction_trigger_stays_last() {
+    let body = r#"{"input":[{"role":"user"},{"type":"compaction_trigger"}]}"#;
+    let built = value(&testing::build_request::<Responses>(
+        body,
+        &["0", "1"],
+        false,
+    ));
+    assert_eq!(
+        built["input"].as_array().unwrap()[1..],
+        [json!(0), json!(1), json!({"type": "compaction_trigger"})]
+    );
+}
+
+#[test]
+fn an_unknown_item_with_an_id_is_part_of_a_reply() {
+    let messages = read(
+        json!([{"type": "novel", "id": "nv_1"}, {"type": "program_output", "id": "cmo_1", "call_id": "a"}]),
+    );
+    let roles: Vec<_> = messages
+        .iter()
+        .map(|message| (message.role, message.pinned))
+        .collect();
+    assert_eq!(roles, [(Role::Assistant, false), (Role::Assistant, true)]);
+}

@@ -132,7 +132,9 @@ impl Original {
         let mut cut = self.sent;
         let mut matched = 0;
         for &(end, is_keepalive) in &self.frames {
-            let frame = self.bytes[cut - self.sent..end - self.sent].trim_ascii_start();
+            let frame = &self.bytes[cut - self.sent..end - self.sent];
+            let blank_lines = frame.iter().take_while(|byte| b"\r\n".contains(byte));
+            let frame = &frame[blank_lines.count()..];
             if !is_keepalive && !self.written[matched..].starts_with(frame) {
                 break;
             }
