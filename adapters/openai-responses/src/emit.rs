@@ -23,6 +23,9 @@ pub struct Emitter {
     own_messages: u32,
     /// Text for the next message of a stored response.
     homeless: String,
+    /// The frames of stored reasoning that has shown nothing, while only hidden calls follow it.
+    /// The upstream would refuse it from the client without them.
+    silent_reasoning: Vec<String>,
 }
 
 #[derive(Default)]
@@ -43,6 +46,7 @@ impl Emitter {
     pub fn begin_round(&mut self, out: &mut String) {
         // An empty message would come before the answer, for a client that reads only the first.
         self.message.take_if(|message| !message.has_text);
+        self.silent_reasoning.clear();
         self.flush(out);
         self.writer.begin_round();
     }
@@ -57,6 +61,11 @@ impl Emitter {
             event.get("item"),
             event.get("output_index").u32(),
         );
+        let is_silent = name == "response.output_item.added" || !self.silent_reasoning.is_empty();
+        if self.writer.is_stored && kind(item) == Kind::Reasoning && is_silent {
+            self.flush_message(out);
+            return self.silent_reasoning.push(frame.to_owned());
+        }
         if name == "response.output_item.added" && kind(item) == Kind::Message {
             self.flush(out);
             self.message = index.map(|index| OpenMessage {
@@ -193,6 +202,13 @@ impl Emitter {
     }
 
     fn flush(&mut self, out: &mut String) {
+        self.flush_message(out);
+        for frame in take(&mut self.silent_reasoning) {
+            self.writer.write_frame(&frame, out);
+        }
+    }
+
+    fn flush_message(&mut self, out: &mut String) {
         if let Some(message) = self.message.take().filter(|message| !message.swallowed) {
             message
                 .waiting

@@ -489,3 +489,21 @@ fn an_unknown_item_with_an_id_is_part_of_a_reply() {
         .collect();
     assert_eq!(roles, [(Role::Assistant, false), (Role::Assistant, true)]);
 }
+
+#[test]
+fn stored_reasoning_that_leads_only_to_hidden_calls_is_not_shown() {
+    let mut reply = Response::<Responses>::new("", true);
+    reply
+        .play(&response("first", &[REASONING, HIDDEN]))
+        .unwrap();
+    reply
+        .play(&response(
+            "second",
+            &[&REASONING.replace("rs_1", "rs_2"), MESSAGE],
+        ))
+        .unwrap();
+    let stream = reply.complete(1);
+    let output = &events(&stream).pop().unwrap()["response"]["output"];
+    assert_eq!(column(output, "id"), json!(["rs_2", "msg_1"]));
+    assert!(!stream.contains("rs_1"));
+}
