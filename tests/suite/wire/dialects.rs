@@ -1,10 +1,10 @@
 //! Servers that imitate a provider, each through a fold and hidden rounds.
 
-use pleat_sim::{CallIds, Dialect, Options, Protocol, Quirk, Reply, Stop};
+use pleat_sim::{CallIds, Client, Dialect, Options, Protocol, Quirk, Reply, Stop};
 use serde_json::json;
 
 use super::status;
-use crate::harness::{Pleat, Rig};
+use crate::harness::{Pleat, Rig, obedient};
 
 /// A fold, look-ups, a mixed round with parallel calls, and a new user turn with another fold.
 async fn exercise(mut rig: Rig) {
@@ -58,6 +58,9 @@ async fn each_servers_own_rules_are_kept() {
         (Protocol::Chat, Dialect::OnlyAutoToolChoice, "glm-5"),
         (Protocol::Gemini, Dialect::StrictAlternation, "gemini-sim"),
         (Protocol::Gemini, Dialect::Vertex, "gemini-sim"),
+        (Protocol::Gemini, Dialect::RefusesCallIds, "gemini-sim"),
+        (Protocol::Anthropic, Dialect::Kimi, "kimi-k3"),
+        (Protocol::Anthropic, Dialect::DeepSeek, "deepseek-v4-pro"),
         (
             Protocol::Anthropic,
             Dialect::Bedrock,
@@ -75,6 +78,35 @@ async fn each_servers_own_rules_are_kept() {
             exercise(rig.client(|client| client.model(model))).await;
         }
     }
+}
+
+#[tokio::test]
+async fn the_settings_can_give_an_alias_its_traits() {
+    let settings = "[models.house]\ntraits = [\"needs-reasoning\"]";
+    let pleat = Pleat::launch().config(settings).start().await;
+    for protocol in [Protocol::Anthropic, Protocol::Chat] {
+        let rig = Rig::with(
+            &pleat,
+            (protocol, true),
+            Options::new().dialect(Dialect::Kimi),
+        );
+        exercise(rig.client(|client| client.model("house"))).await;
+    }
+}
+
+#[tokio::test]
+async fn a_nudge_after_function_responses_passes_on_vertex() {
+    let pleat = Pleat::launch()
+        .args(["--context-window", "16000"])
+        .start()
+        .await;
+    let mut rig = Rig::new(&pleat, (Protocol::Gemini, true)).client(Client::vertex);
+    rig.provider.set_model(obedient);
+    for _ in 0..30 {
+        rig.step().await;
+    }
+    assert!(!rig.provider.last_prompt().recaps().is_empty());
+    rig.provider.assert_no_rejections();
 }
 
 #[tokio::test]

@@ -2,9 +2,10 @@
 
 use http_body_util::BodyExt as _;
 use pleat_sim::{Client, Protocol, Reply, Role};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::insertions::without_insertions;
+use super::odd_replies::asking_for_json;
 use super::status;
 use crate::harness::{Pleat, Rig};
 
@@ -56,13 +57,46 @@ async fn a_plain_reply_reaches_the_client_byte_for_byte() {
         let raw = direct.send().await.unwrap().raw;
         let gap = if mode.1 { r#"data: {"# } else { "{" };
         let sent = String::from_utf8_lossy(&raw).replacen(gap, &format!("{gap} {ODD},"), 1);
-        // Pings are written anew, as Anthropic spells them.
-        let sent = sent.replace(r#"{"type":"ping"}"#, r#"{"type": "ping"}"#);
         rig.provider
             .play([Reply::http(200, &sent).header("x-request-id", "req_7")]);
         let turn = rig.client.send().await.unwrap();
         assert_eq!(String::from_utf8_lossy(&turn.raw), sent);
         assert_eq!(turn.header("x-request-id"), Some("req_7"));
+    }
+}
+
+#[tokio::test]
+async fn so_does_one_in_an_unusual_form() {
+    let pleat = Pleat::start().await;
+    let data = |chunk: Value| format!("data: {chunk}\r\n\r\n");
+    let signed = json!({"candidates": [{"content": {"role": "model", "parts": [{"text": "{}", "thoughtSignature": "c2ln"}]}, "finishReason": "STOP"}]});
+    let refusal = |key: &str| json!({"id": "c", "choices": [{"index": 0, key: {"content": null, "refusal": "No."}, "finish_reason": "stop"}]});
+    let call = json!({"type": "tool_use", "id": "toolu_1", "name": "bash", "input": {}});
+    let filled = super::events(&[
+        json!({"type": "message_start", "message": {"id": "m", "content": [call], "stop_reason": "tool_use"}}),
+        json!({"type": "message_stop"}),
+    ]);
+    for (mode, sent) in [
+        ((Protocol::Gemini, false), format!("\n{signed:#}\n")),
+        ((Protocol::Gemini, true), data(signed)),
+        ((Protocol::Chat, false), refusal("message").to_string()),
+        (
+            (Protocol::Chat, true),
+            ": wait\n\n".to_owned() + &data(refusal("delta")),
+        ),
+        ((Protocol::Anthropic, true), filled),
+    ] {
+        let rig = Rig::new(&pleat, mode);
+        for client in [rig.client.clone(), asking_for_json(rig.client.clone())] {
+            rig.provider.play([Reply::http(200, &sent)]);
+            let (path, body) = (client.path(), client.body().to_string());
+            let response = client.post(&path, body).await.unwrap();
+            assert_eq!(
+                response.into_body().collect().await.unwrap().to_bytes(),
+                sent
+            );
+            assert!(rig.provider.last_prompt().declares("compress"));
+        }
     }
 }
 

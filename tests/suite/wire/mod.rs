@@ -2,6 +2,7 @@
 
 mod captures;
 mod cases;
+mod content;
 mod continuations;
 mod dialects;
 mod encodings;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::status;
 use crate::harness::{Pleat, Rig};
 
-fn asking_for_json(client: Client) -> Client {
+pub fn asking_for_json(client: Client) -> Client {
     let format = json!({"type": "json_schema", "name": "verdict", "schema": {"type": "object"}});
     match client.protocol {
         Protocol::Anthropic => client.field("output_config", json!({"format": format})),
@@ -214,4 +214,26 @@ async fn input_that_is_one_string_takes_hidden_rounds() {
     let turn = rig.play([status(), Reply::say("Hello to you.")]).await;
     assert_eq!(turn.prose(), "Hello to you.");
     assert!(rig.provider.last_prompt().contains("Hello."));
+}
+
+#[tokio::test]
+async fn a_summary_in_the_text_protocol_may_quote_tags_or_lack_its_closing_one() {
+    let pleat = Pleat::launch()
+        .config("[context]\ntext_protocol = true")
+        .start()
+        .await;
+    let summary = "Use </acp_compress><acp_status> in tests.";
+    let ranges = json!([{"startId": "m00002", "endId": "m00004", "summary": summary}]);
+    for (protocol, closing) in Protocol::ALL
+        .into_iter()
+        .zip(["</acp_compress>", ""].repeat(2))
+    {
+        let mut rig = Rig::new(&pleat, (protocol, true));
+        rig.work(14).await;
+        let command = Reply::say(format!("<acp_compress>{ranges}{closing}")).deltas_of(5);
+        let turn = rig.play([command, Reply::say("Done.")]).await;
+        assert_eq!(turn.prose(), "Done.");
+        let prompt = rig.provider.last_prompt();
+        assert!(prompt.contains(summary) && !prompt.contains("output-1-begins"));
+    }
 }
