@@ -10,6 +10,7 @@ mod conversations;
 mod http;
 mod journal;
 mod launcher;
+mod lessons;
 mod memory;
 mod metrics;
 mod pages;

@@ -24,4 +24,5 @@ mod sandbox;
 mod settings;
 mod swap;
 mod tool_loop;
+mod way_down;
 mod wire;

@@ -23,7 +23,7 @@ async fn metrics_count_each_outcome_and_name_nothing_from_a_request() {
     let usage = rig.provider.total_usage();
 
     rig.provider
-        .play([Reply::error(400), Reply::say("Passed by.")]);
+        .play([Reply::error(401), Reply::say("Passed by.")]);
     rig.client.send().await.unwrap_err();
     let mut bypassing = rig.client.clone().header("x-pleat-bypass", "1");
     bypassing.history.truncate(1);

@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
+use crate::anchor::shares_id;
 use crate::journal::{Context, Event, Kind, Outline, Step};
+use crate::marker::Stamp;
 use crate::moves::{self, Moves};
-use crate::{BlockId, Digest, History, Part, Parts, Ref, Target};
+use crate::{BlockId, Digest, HeldStep, History, Part, Parts, Ref, Target};
 
 pub(crate) struct Alignment {
     pub events: Vec<Event>,
@@ -28,10 +30,13 @@ pub(crate) fn align(
     let moves = moves::find(context, history, &pairs);
     let carried = moves::carried_exchanges(context, history, &pairs, &moves);
     let ended = ended_blocks(context, history, &pairs, &moves, new_reader);
-    let mut events: Vec<Event> = ended.iter().map(|&block| Event::Unfold { block }).collect();
     let lifted = (moves.keys()).filter(|&&from| context.slots[from].block.is_some());
-    events.extend(lifted.map(|&from| Event::Lift { at: from as u32 }));
+    let mut events: Vec<Event> = lifted
+        .map(|&from| Event::Lift { at: from as u32 })
+        .collect();
+    // Steps that are cleared take their blocks into the past, so those must still stand.
     events.extend(removals(context, &pairs));
+    events.extend(ended.iter().map(|&block| Event::Unfold { block }));
     let mut is_break = !events.is_empty();
 
     let mut next_ref = context.next_ref().0..;
@@ -101,7 +106,8 @@ fn last_mentioned(history: &History, pairs: &[Option<usize>], parts: &Parts) -> 
             Part::Text(text) | Part::Reminder(text) => Some(text),
             _ => None,
         });
-    let names = texts
+    let names = (texts.flat_map(|text| text.lines()))
+        .filter(|line| Stamp::of_line(line).is_none())
         .flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()))
         .filter(|word| {
             matches!(
@@ -114,18 +120,6 @@ fn last_mentioned(history: &History, pairs: &[Option<usize>], parts: &Parts) -> 
         Target::Step(name) => (step.max(name), block),
         Target::Block(name) => (step, block.max(name)),
     })
-}
-
-/// Whether `history` has more than half of what was said in `context`, in whatever order.
-pub(crate) fn holds_most_of(history: &History, context: &Context) -> bool {
-    let held: HashSet<_> = (history.steps.iter())
-        .map(|step| likeness(&step.outline))
-        .collect();
-    let said: HashSet<_> = (context.slots.iter())
-        .filter_map(|slot| slot.step.outline.as_deref().map(likeness))
-        .filter(|&(kind, ..)| kind != Kind::System)
-        .collect();
-    2 * said.intersection(&held).count() > said.len()
 }
 
 fn is_unchanged(step: &Step, held: &Outline) -> bool {
@@ -147,12 +141,16 @@ fn likeness(outline: &Outline) -> Likeness {
     (
         outline.kind,
         outline.said.or(outline.user_words),
-        outline.first_call,
+        outline.id,
     )
 }
 
 /// For each journalled step, its place in the request. Places only ever rise.
-fn pair(context: &Context, history: &History, anchor: Option<usize>) -> Vec<Option<usize>> {
+pub(crate) fn pair(
+    context: &Context,
+    history: &History,
+    anchor: Option<usize>,
+) -> Vec<Option<usize>> {
     let mut pairs = vec![None; context.slots.len()];
     let Some(anchor) = anchor else { return pairs };
     let awaits_reply = context
@@ -258,61 +256,54 @@ fn ended_blocks(
             .slots
             .iter()
             .zip(pairs)
-            .map(|(slot, pair)| (slot, pair.map(|at| &history.steps[at].outline)))
+            .map(|(slot, pair)| (slot, pair.map(|at| &*history.steps[at])))
     };
     // When every user message differs under a new adapter, it is the reading that changed.
     let reread = new_reader
         && !paired().any(|(slot, held)| {
-            held.is_some_and(|held| held.user_words.is_some() && same_words(&slot.step, held))
+            held.is_some_and(|held| {
+                held.outline.user_words.is_some() && same_words(&slot.step, &held.outline)
+            })
         });
 
-    let mut edited = HashSet::new();
     // A block needs a step that stays, or a lower block, to be shown in place of.
     let keeps_a_place = |block: BlockId| {
         !context.blocks[&block].block.children.is_empty()
             || paired().any(|(slot, held)| slot.block == Some(block) && held.is_some())
     };
+    let mut lost_replies = HashSet::new();
     for (at, (slot, held)) in paired().enumerate() {
-        match (slot.block, held) {
-            (None, _) => {}
-            (Some(block), None) if moves.contains_key(&at) && keeps_a_place(block) => {
-                edited.insert(block);
-            }
-            (Some(_), Some(held)) if is_unchanged(&slot.step, held) => {}
-            (Some(block), Some(held)) if reread || same_words(&slot.step, held) => {
-                edited.insert(block);
-            }
-            (Some(block), _) => {
-                ended.insert(block);
-            }
+        let (step, has_moved) = (&*slot.step, moves.contains_key(&at));
+        let outline = held.map(|held| &*held.outline);
+        if outline.is_some_and(|held| is_unchanged(step, held)) {
+            continue;
+        }
+        ended.extend(slot.block.filter(|&block| match outline {
+            Some(held) => !reread && !same_words(step, held),
+            None => !has_moved || !keeps_a_place(block),
+        }));
+        let is_same_reply = |held: &HeldStep| {
+            let says_the_same =
+                (step.outline.as_ref()).is_none_or(|old| old.said == held.outline.said);
+            says_the_same || step.has_said(held.outline.said) || new_reader || shares_id(step, held)
+        };
+        // Some protocols join a reply to the one before it when nothing stands between them.
+        let is_joined = held.is_none()
+            && step
+                .outline
+                .as_ref()
+                .is_some_and(|outline| outline.calls == 0)
+            && pairs.get(at + 1).is_some_and(Option::is_some)
+            && context.slots[at + 1].step.outline.is_none();
+        if !has_moved && !is_joined && !held.is_some_and(is_same_reply) {
+            lost_replies.insert(step.name);
         }
     }
-
-    let stamps: HashSet<_> = history.steps.iter().flat_map(|step| &step.stamps).collect();
     for (id, live) in &context.blocks {
-        // Without its marker a block is kept only if it reveals nothing that the request lacks.
-        let holds_owner = || {
-            let owner = paired().rfind(|(slot, _)| slot.step.name == live.block.owner);
-            owner.is_some_and(|(slot, held)| {
-                held.is_some_and(|held| says_the_same(&slot.step, held))
-            })
-        };
-        let is_held = stamps.contains(&live.block.stamp) || (!edited.contains(id) && holds_owner());
-        if !is_held {
-            ended.insert(*id);
-        }
-        if let Some(parent) = live.parent {
-            ended.extend(ended.contains(id).then_some(parent));
-            edited.extend(edited.contains(id).then_some(parent));
-        }
+        ended.extend(lost_replies.contains(&live.block.owner).then_some(id));
+        ended.extend(live.parent.filter(|_| ended.contains(id)));
     }
     ended
-}
-
-/// Whether `held` has all the text that the client was sent as this reply.
-fn says_the_same(reply: &Step, held: &Outline) -> bool {
-    let ending = reply.rounds.last().and_then(|round| round.ending.as_ref());
-    ending.is_some_and(|ending| Some(ending.said) == held.said)
 }
 
 /// Removes the steps that the request lacks, the last run first so that positions stay true.

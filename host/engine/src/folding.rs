@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use crate::Ref;
 use crate::journal::{Block, Item, Kind};
-use crate::marker::Stamp;
 use crate::survey::{Run, Sized, Survey};
 
 /// Why a block would leave an invalid view.
@@ -23,12 +22,7 @@ pub(crate) enum Flaw {
 
 impl Survey<'_> {
     /// The block that folds `run`, once the view that it would leave has been checked.
-    pub fn make_block(
-        &self,
-        run: &Run,
-        summary: Summary,
-        author: Author,
-    ) -> Result<Arc<Block>, Flaw> {
+    pub fn make_block(&self, run: &Run, summary: Summary, owner: Ref) -> Result<Arc<Block>, Flaw> {
         let (mut steps, mut children, mut tier) = (Vec::<Range<u32>>::new(), Vec::new(), 1);
         for sized in self.foldable(run.items.clone()) {
             match (sized.item, steps.last_mut()) {
@@ -52,8 +46,8 @@ impl Survey<'_> {
             steps,
             children,
             source_tokens: run.tokens,
-            owner: author.reply,
-            stamp: author.stamp,
+            owner,
+            stamp: 0,
             mechanical: summary.mechanical,
             in_final_turn: !self
                 .items
@@ -106,21 +100,12 @@ pub(crate) struct Summary {
     pub mechanical: bool,
 }
 
-/// The reply that is being made, and the stamp of its next marker.
-#[derive(Clone, Copy)]
-pub(crate) struct Author {
-    pub reply: Ref,
-    pub stamp: Stamp,
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::journal::{Context, Event, Reducer};
     use crate::policy::Budget;
-    use crate::{
-        BlockId, Class, Digest, History, InsertedCalls, Message, Part, Parts, Policy, Request, Role,
-    };
+    use crate::{BlockId, History, Message, Part, Parts, Policy, Request, Role};
 
     /// Judges a block over `steps` of nine that alternate, of which the third and fourth are folded.
     fn judge(steps: Range<u32>) -> Result<(), Flaw> {
@@ -156,7 +141,7 @@ mod tests {
                 children: Vec::new(),
                 source_tokens: 0,
                 owner: Ref(10),
-                stamp: Stamp::new(Digest::default(), 0),
+                stamp: 0,
                 mechanical: false,
                 in_final_turn: false,
             })
@@ -166,22 +151,9 @@ mod tests {
             recent_tokens: Some(0),
             ..Policy::default()
         };
-        let request = Request {
-            class: Class::Turn,
-            model: String::new(),
-            protocol: String::new(),
-            adapter: String::new(),
-            tool_names: Vec::new(),
-            max_output_tokens: None,
-            envelope_tokens: 0,
-            inserted_calls: InsertedCalls::Anywhere,
-            binds_reasoning: false,
-            cache_marker_room: 0,
-            scope: Digest::default(),
-            seed: Digest::default(),
-        };
+        let request = Request::default();
         let context = fold.sink();
-        let budget = Budget::new(&policy, &request, context, context.gauge);
+        let budget = Budget::new(&policy, &request, context, context.gauge, None);
         Survey::new(context, &history, &policy, budget, 0).check(&block(2, steps))
     }
 

@@ -39,6 +39,7 @@ pub struct Message {
 pub(crate) struct HeldMessage {
     pub span: Range<u32>,
     pub role: Role,
+    /// A line of it is a marker, or a quotation of one.
     pub has_marker: bool,
     pub has_reasoning: bool,
     pub cache_markers: Box<[Arc<str>]>,
@@ -51,9 +52,13 @@ pub struct HeldStep {
     pub(crate) outline: Arc<Outline>,
     pub(crate) call_ids: Box<[String]>,
     pub(crate) tool_names: Box<[String]>,
-    pub(crate) stamps: Box<[Stamp]>,
-    /// Something random in the reply that no other conversation can hold.
+    /// That of the reply's last marker, or of a quotation of one.
+    pub(crate) last_stamp: Option<Stamp>,
+    /// An id in the reply that is so random that no other conversation can hold it.
     pub(crate) evidence: Option<Digest>,
+    /// The names and arguments of its calls.
+    pub(crate) asked: Digest,
+    pub(crate) media: Media,
     pub(crate) reasoning_tokens: u32,
     /// The size of each tool result's text.
     pub(crate) results: Box<[ResultSize]>,
@@ -62,10 +67,18 @@ pub struct HeldStep {
     pub(crate) wants_only_results: bool,
     /// One line about it, for a digest made without a model.
     pub(crate) gist: Box<str>,
-    /// The first line of the user's own words, which stays when a client takes its reminder off.
-    pub(crate) first_line: Option<Digest>,
+    /// How its results or the user's words begin, which outlasts what clients do to the rest.
+    pub(crate) cue: Digest,
     /// The last part that holds the user's own words.
-    last_words: Option<Digest>,
+    pub(crate) last_words: Option<Digest>,
+}
+
+/// The images and documents in a step.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Media {
+    pub count: u32,
+    pub bytes: u32,
+    pub tokens: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -160,6 +173,13 @@ impl HeldStep {
         self.messages.len()
     }
 
+    pub(crate) fn bytes(&self) -> u32 {
+        self.messages
+            .iter()
+            .map(|message| message.span.len() as u32)
+            .sum()
+    }
+
     pub fn first_span(&self) -> Range<u32> {
         self.messages[0].span.clone()
     }
@@ -184,7 +204,11 @@ struct Draft {
     call_ids: Vec<String>,
     result_ids: Vec<String>,
     tool_names: Vec<String>,
-    stamps: Vec<Stamp>,
+    last_stamp: Option<Stamp>,
+    item_id: Option<String>,
+    is_by_reference: bool,
+    asked: Vec<Digest>,
+    media: Media,
     tokens: u32,
     reasoning_tokens: u32,
     results: Vec<ResultSize>,
@@ -192,6 +216,7 @@ struct Draft {
     wants_only_results: bool,
     gist: Vec<String>,
     first_line: Option<Digest>,
+    result_openings: Vec<Digest>,
     last_words: Option<Digest>,
 }
 
@@ -241,31 +266,52 @@ impl Draft {
             has_reasoning: false,
             cache_markers: message.cache_markers.into_iter().map(Arc::from).collect(),
         };
-        self.pinned |= message.pinned || message.role == Role::System;
+        let is_text = |part: &Part| matches!(part, Part::Text(_) | Part::Reminder(_));
+        self.pinned |=
+            message.pinned || (held.role == Role::System && !message.parts.iter().all(is_text));
+        self.is_by_reference |= held.role == Role::Assistant && is_reference(&message.parts);
         self.wants_only_results |= message.wants_only_results;
         self.tokens += tokens::PER_MESSAGE;
         for part in message.parts {
-            let part = match part {
-                Part::Text(text) if held.role == Role::Assistant => {
-                    Part::Text(self.read_reply(text, &mut held))
-                }
-                part => part,
-            };
+            if let Some(id) = part.item_id().filter(|_| held.role == Role::Assistant) {
+                self.item_id = Some(id.into());
+                continue;
+            }
             let (size, digest) = (part.tokens(), part.digest());
+            let mut identifying = Some(digest);
             self.tokens += size;
+            let mut media_tokens = 0;
+            for image in part.images() {
+                media_tokens += tokens::in_image(image);
+                self.media.count += 1;
+                self.media.bytes += image.data.len() as u32;
+            }
+            self.media.tokens += media_tokens;
             match &part {
                 Part::Text(text) if text.trim().is_empty() => continue,
                 Part::Text(text) if held.role != Role::Assistant && !is_caption => {
                     self.user_words.get_or_insert_default().push(text);
                     self.first_line.get_or_insert_with(|| {
+                        // Without digits, since it may hold the time.
                         let line = text.trim_start().lines().next().unwrap_or_default();
-                        Digest::of(&[line.trim_end().as_bytes()])
+                        let letters = line.chars().filter(|c| c.is_alphabetic()).take(200);
+                        Digest::of(&[letters.collect::<String>().as_bytes()])
                     });
                     self.last_words = Some(digest);
                     self.gist.push(format!("User: {}", opening_of(text, 200)));
                 }
+                Part::Text(text) if held.role == Role::Assistant => {
+                    let written = self.read_reply(text, &mut held);
+                    self.gist
+                        .push(opening_of(written.as_ref().unwrap_or(text), 100));
+                    if let Some(written) = written {
+                        identifying =
+                            (!written.trim().is_empty()).then(|| Part::Text(written).digest());
+                    }
+                }
                 Part::Text(text) => self.gist.push(opening_of(text, 100)),
                 Part::Reasoning(text) => {
+                    identifying = None;
                     held.has_reasoning = true;
                     self.reasoning_tokens += size;
                     if text.is_empty() {
@@ -275,6 +321,10 @@ impl Draft {
                 Part::Call(call) => {
                     self.call_ids.push(call.id.clone());
                     self.tool_names.push(call.name.clone());
+                    if call.name.is_empty() {
+                        continue;
+                    }
+                    self.asked.push(call.request());
                     self.gist.push(format!(
                         "{} {}",
                         call.name,
@@ -283,10 +333,11 @@ impl Draft {
                 }
                 Part::Result(result) => {
                     self.result_ids.push(result.call_id.clone());
-                    let images: u32 = result.images.iter().map(tokens::in_image).sum();
+                    let opening = &result.text.as_bytes()[..result.text.len().min(64)];
+                    self.result_openings.push(Digest::of(&[opening]));
                     self.results.push(ResultSize {
                         bytes: result.text.len() as u32,
-                        tokens: size - images,
+                        tokens: size - media_tokens,
                     });
                     if result.is_error {
                         self.gist
@@ -295,30 +346,26 @@ impl Draft {
                 }
                 Part::Reminder(_) | Part::Image(_) | Part::Other(_) => {}
             }
-            if !matches!(part, Part::Reasoning(_)) {
-                self.identifying.push(digest);
-            }
+            self.identifying.extend(identifying);
             self.parts.push(digest);
             parts.insert(digest, part);
         }
         self.messages.push(held);
     }
 
-    /// Notes what the client was shown, and returns what the model wrote.
-    fn read_reply(&mut self, text: String, held: &mut HeldMessage) -> String {
-        if !text.lines().any(marker::is_marker) {
-            self.said.push(&text);
-            return text;
-        }
-        held.has_marker = true;
-        for line in text.lines() {
-            self.said.push(line);
-            if marker::is_marker(line) {
-                self.said_to_marker = Some(self.said.digest());
-                self.stamps.extend(Stamp::of_line(line));
-            }
-        }
-        marker::strip(&text)
+    /// Notes what the client was shown. Returns the text without its markers, if it seems to have any.
+    fn read_reply(&mut self, text: &str, held: &mut HeldMessage) -> Option<String> {
+        let Some(last) = text.lines().rfind(|line| Stamp::of_line(line).is_some()) else {
+            self.said.push(text);
+            return None;
+        };
+        let (to_marker, rest) =
+            text.split_at(last.as_ptr().addr() - text.as_ptr().addr() + last.len());
+        self.said.push(to_marker);
+        self.said_to_marker = Some(self.said.digest());
+        self.said.push(rest);
+        (self.last_stamp, held.has_marker) = (Stamp::of_line(last), true);
+        Some(marker::strip(text))
     }
 
     /// Whether each call here has its result here, and each result its call.
@@ -341,6 +388,11 @@ impl Draft {
         let pinned = self.pinned || !self.is_self_contained();
         self.identifying.push(said);
         self.parts.shrink_to_fit();
+        // A call that is only referred to has its id on its result.
+        let result_id = self.result_ids.first().filter(|_| self.is_by_reference);
+        let id = result_id
+            .or(self.call_ids.first())
+            .or(self.item_id.as_ref());
         let outline = Outline {
             kind,
             identity: Digest::of_set(self.identifying),
@@ -348,32 +400,44 @@ impl Draft {
             said: (kind == Kind::Assistant).then_some(said),
             said_to_marker: self.said_to_marker,
             calls: self.call_ids.len() as u32,
-            first_call: self.call_ids.first().map(|id| Digest::of(&[id.as_bytes()])),
+            id: id.map(|id| Digest::of(&[id.as_bytes()])),
+            is_by_reference: self.is_by_reference,
             parts: self.parts,
             tokens: self.tokens,
         };
         HeldStep {
-            evidence: evidence(self.stamps.last().copied(), &self.call_ids),
+            evidence: id.and_then(|id| evidence(id)),
+            asked: Digest::of_set(self.asked),
+            media: self.media,
             messages: self.messages.into(),
             outline: Arc::new(outline),
             call_ids: self.call_ids.into(),
             tool_names: self.tool_names.into(),
-            stamps: self.stamps.into(),
+            last_stamp: self.last_stamp,
             reasoning_tokens: self.reasoning_tokens,
             results: self.results.into(),
             pinned,
             wants_only_results: self.wants_only_results,
             gist: self.gist.join(" | ").into(),
-            first_line: self.first_line,
+            cue: match self.first_line {
+                Some(line) if kind != Kind::Assistant => line,
+                _ => Digest::of_set(self.result_openings),
+            },
             last_words: self.last_words,
         }
     }
 }
 
-/// What singles out a reply: its last marker's stamp, or else its first call's id if that is random.
-pub(crate) fn evidence(stamp: Option<Stamp>, call_ids: &[String]) -> Option<Digest> {
-    let random_id = || call_ids.first().filter(|id| looks_random(id));
-    stamp
-        .map(Stamp::evidence)
-        .or_else(|| random_id().map(|id| Digest::of(&[b"call", id.as_bytes()])))
+/// Whether an entry only names something that the upstream keeps.
+fn is_reference(parts: &[Part]) -> bool {
+    parts.iter().any(|part| part.item_id().is_some())
+        && parts.iter().all(|part| match part {
+            Part::Call(call) => call.name.is_empty(),
+            part => part.item_id().is_some(),
+        })
+}
+
+/// What singles out the reply that has `id`, if that is random.
+pub(crate) fn evidence(id: &str) -> Option<Digest> {
+    looks_random(id).then(|| Digest::of(&[b"call", id.as_bytes()]))
 }

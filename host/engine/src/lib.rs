@@ -11,6 +11,8 @@ pub mod bill;
 mod folding;
 mod history;
 pub mod journal;
+mod lesson;
+mod load;
 mod marker;
 mod moves;
 mod names;
@@ -21,6 +23,7 @@ mod prompt;
 mod request;
 mod safety_net;
 pub mod search;
+mod standing;
 mod survey;
 mod text_filter;
 pub mod tokens;
@@ -29,12 +32,13 @@ mod turn;
 pub mod view;
 
 pub use history::{HeldStep, History, Message, Parts, Role};
+pub use lesson::{Form, Lesson, Limit};
 pub use names::{BlockId, Digest, Ref, Target};
 pub use part::{Image, Part, ToolCall, ToolResult, opening_of};
 pub use policy::{Policy, Prices, ShowMarkers};
 pub use request::{Class, InsertedCalls, Request};
 pub use text_filter::TextFilter;
 pub use turn::{
-    Action, Anchor, Batch, Cause, End, Finished, Input, PartsNeeded, Piece, Plan, RoundOutput,
-    Setback, Turn,
+    Action, Anchor, Batch, Cause, End, Finished, Input, PartsNeeded, Piece, Plan, Refused,
+    RoundOutput, Setback, Turn,
 };

@@ -37,6 +37,7 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
+/// An image, or a document such as a PDF.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     pub media_type: String,
@@ -45,6 +46,10 @@ pub struct Image {
 }
 
 impl Image {
+    pub(crate) fn is_document(&self) -> bool {
+        !self.media_type.is_empty() && !self.media_type.starts_with("image/")
+    }
+
     fn digest(&self) -> Digest {
         Digest::of(&[b"image", self.media_type.as_bytes(), self.data.as_bytes()])
     }
@@ -113,12 +118,27 @@ impl Part {
         }
     }
 
+    /// The upstream's id for an item of a reply, if this part is only that.
+    pub(crate) fn item_id(&self) -> Option<&str> {
+        let Self::Other(json) = self else { return None };
+        json.strip_prefix('"')?.strip_suffix('"')
+    }
+
     pub fn images(&self) -> &[Image] {
         match self {
             Self::Image(image) => std::slice::from_ref(image),
             Self::Result(result) => &result.images,
             _ => &[],
         }
+    }
+}
+
+impl ToolCall {
+    /// What it asks for, whatever its id. Clients write the arguments anew, with other spacing.
+    pub(crate) fn request(&self) -> Digest {
+        let mut arguments = self.arguments.clone().into_bytes();
+        arguments.retain(|&byte| byte != b' ');
+        Digest::of(&[self.name.as_bytes(), &arguments])
     }
 }
 

@@ -118,11 +118,13 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
+    /// `ceiling` is the most tokens that the upstream's limit on bytes leaves room for.
     pub fn new(
         policy: &Policy,
         request: &Request,
         context: &Context,
         opening_gauge: Gauge,
+        ceiling: Option<u32>,
     ) -> Self {
         let learned = context
             .learned_window
@@ -138,7 +140,9 @@ impl Budget {
             Some(window) => usable(window, request),
             None => usable(size, request).max(size / 4 * 3),
         };
-        let usable = usable.min(policy.client_limit.unwrap_or(u32::MAX));
+        let other_limit = policy.client_limit.into_iter().chain(ceiling).min();
+        let [size, usable] =
+            [size, usable].map(|tokens| tokens.min(other_limit.unwrap_or(u32::MAX)));
         let share = |percent: u32| (u64::from(usable) * u64::from(percent) / 100) as u32;
         let recent = policy
             .recent_tokens
@@ -151,7 +155,7 @@ impl Budget {
         let room = usable.saturating_sub(opening_gauge.scale(request.envelope_tokens));
         Self {
             window,
-            is_certain: window.is_some() || policy.client_limit == Some(usable),
+            is_certain: window.is_some() || other_limit == Some(usable),
             usable,
             urgent: share(policy.urgent_percent),
             safety: share(policy.safety_percent),

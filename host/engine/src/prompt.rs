@@ -1,8 +1,8 @@
 //! The standing words that pleat says to the model. They are paid for on every request.
 
-use crate::ToolResult;
 use crate::journal::{Block, Mode};
 use crate::tools::{Tool, Toolbox};
+use crate::{ToolCall, ToolResult, opening_of};
 
 const HOW_TO_SUMMARISE: &str = "A summary replaces its steps: keep goals, decisions with reasons, exact paths, \
 identifiers, commands, numbers, errors and open work; omit raw output and dead ends.";
@@ -21,7 +21,7 @@ user messages and tool results.";
         Mode::Text => format!(
             "{refs} To use a context command, end your reply with it, outside any code fence; its result comes \
 in the next message and the user sees neither.\n\
-<acp_compress>[{{\"startId\":\"REF\",\"endId\":\"REF\",\"summary\":\"...\"}}]</acp_compress> folds the ranges that a context notice lists.\n\
+<acp_compress>[{{\"startId\":\"REF\",\"endId\":\"REF\",\"summary\":\"...\",\"topic\":\"...\"}}]</acp_compress> folds the ranges that a context notice lists.\n\
 <acp_search_context>words</acp_search_context> searches what was folded.\n\
 <acp_decompress>block id or ref</acp_decompress> returns the originals.\n\
 <acp_status></acp_status> shows how full the context is.\n\
@@ -38,6 +38,9 @@ pub(crate) const LAST_ROUND: &str =
 /// Stands in for a reply when the model never gave one.
 pub(crate) const NO_ANSWER: &str =
     "(The model used only its context tools and gave no answer. Ask it to continue.)";
+
+/// Stands in for a reply that was nothing but an echoed tag.
+pub(crate) const ONLY_A_TAG: &str = "(The model gave no answer. Ask it to continue.)";
 
 /// Keeps roles alternating between a reply and the recap call after it.
 pub(crate) const BEFORE_RECAP: &str = "(The next steps are folded.)";
@@ -65,19 +68,34 @@ pub(crate) fn textual_result(tool: &str, text: &str) -> String {
     format!("<acp-result tool=\"{tool}\">\n{text}\n</acp-result>")
 }
 
-pub(crate) fn clip_notice(step: crate::Ref) -> String {
+/// A call that cannot be shown as one, with its result.
+pub(crate) fn exchange_as_note(tool: Tool, call: &ToolCall, result: &ToolResult) -> String {
+    let asked = opening_of(&call.arguments, 200);
+    // A fold's arguments are its summary, which is shown already.
+    let is_fold = tool == Tool::Compress && !result.is_error;
+    let text = if is_fold {
+        result.text.clone()
+    } else {
+        format!("You asked: {asked}\n{}", result.text)
+    };
+    textual_result(&call.name, &text)
+}
+
+pub(crate) fn clip_notice(step: crate::Ref, keep_bytes: u32) -> String {
+    if keep_bytes == u32::MAX {
+        return format!("[Set aside for room; decompress {step} to see it.]");
+    }
     format!("\n[... too long to show whole; decompress {step} to read it in pages ...]\n")
 }
 
 /// Shortens a page to at most `keep_bytes`, notice included.
 pub(crate) fn cut_page(page: &mut ToolResult, keep_bytes: usize) {
     const NOTICE: &str = "\n[Cut to fit the window. Ask for this page again for a smaller one.]";
-    if page.text.len() > keep_bytes {
+    if !std::mem::take(&mut page.images).is_empty() || page.text.len() > keep_bytes {
         page.text.truncate(
             page.text
                 .floor_char_boundary(keep_bytes.saturating_sub(NOTICE.len())),
         );
         page.text += NOTICE;
-        page.images.clear();
     }
 }

@@ -1,9 +1,10 @@
 //! What the engine knows of a client request besides its history.
 
-use crate::Digest;
+use crate::{Digest, Lesson};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Class {
+    #[default]
     Turn,
     /// A turn whose output is forced into a call or a schema: no nudge, and no marker in its text.
     Constrained,
@@ -16,8 +17,9 @@ pub enum Class {
 }
 
 /// Where the upstream accepts a tool call that its model did not make.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum InsertedCalls {
+    #[default]
     Anywhere,
     AfterUser,
     /// The final turn must open with the model's own reasoning.
@@ -25,7 +27,7 @@ pub enum InsertedCalls {
     Never,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Request {
     pub class: Class,
     pub model: String,
@@ -37,6 +39,7 @@ pub struct Request {
     pub max_output_tokens: Option<u32>,
     /// An estimate of all but the history: system text and the client's tools.
     pub envelope_tokens: u32,
+    pub envelope_bytes: u32,
     pub inserted_calls: InsertedCalls,
     pub binds_reasoning: bool,
     pub cache_marker_room: usize,
@@ -44,4 +47,10 @@ pub struct Request {
     pub scope: Digest,
     /// Random, and new for each request.
     pub seed: Digest,
+    /// The client's name for the conversation, or empty.
+    pub label: String,
+    /// What this upstream has been found to take for this model.
+    pub lesson: Lesson,
+    /// The client has retried in vain after errors of the server, so the request may be their cause.
+    pub keeps_failing: bool,
 }

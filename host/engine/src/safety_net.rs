@@ -1,6 +1,7 @@
 //! Making room without a model: clip what is giant, and fold the oldest steps under a digest.
 
-use crate::folding::{Author, Summary};
+use crate::Ref;
+use crate::folding::Summary;
 use crate::history::ResultSize;
 use crate::journal::{Event, Item};
 use crate::part::opening_of;
@@ -8,7 +9,7 @@ use crate::survey::{PER_RECAP, Run, Survey};
 use crate::tokens::{self, rounded};
 
 pub(crate) struct Relief {
-    pub event: Event,
+    pub events: Vec<Event>,
     /// What to tell the user.
     pub deed: String,
 }
@@ -64,10 +65,10 @@ pub(crate) fn clip(survey: &Survey, limit: u32) -> Option<Relief> {
     });
     let (size, at, name, keep_bytes) = candidates.max()?;
     Some(Relief {
-        event: Event::Clip {
+        events: vec![Event::Clip {
             at: at as u32,
             keep_bytes,
-        },
+        }],
         deed: format!(
             "shortened {} tokens of tool results in {name} to fit the window",
             rounded(size)
@@ -76,12 +77,7 @@ pub(crate) fn clip(survey: &Survey, limit: u32) -> Option<Relief> {
 }
 
 /// Folds the oldest steps, about `excess` tokens of them, if that frees at least `least`.
-pub(crate) fn fold_oldest(
-    survey: &Survey,
-    excess: u32,
-    least: u32,
-    author: Author,
-) -> Option<Relief> {
+pub(crate) fn fold_oldest(survey: &Survey, excess: u32, least: u32, owner: Ref) -> Option<Relief> {
     let least = least.max(4 * PER_RECAP);
     let steps = || {
         survey
@@ -120,14 +116,14 @@ pub(crate) fn fold_oldest(
         text: digest(survey, &run, allowance(run.tokens)),
         mechanical: true,
     };
-    let block = survey.make_block(&run, summary, author).ok()?;
+    let block = survey.make_block(&run, summary, owner).ok()?;
     let deed = format!(
         "folded {} into {} to fit the window",
         survey.describe(&run),
         block.id
     );
     Some(Relief {
-        event: Event::Compaction(block),
+        events: vec![Event::Compaction(block)],
         deed,
     })
 }

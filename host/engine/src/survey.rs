@@ -11,12 +11,13 @@ use crate::{History, Policy, Target, tokens};
 const PER_TAG: u32 = 7;
 pub(crate) const PER_RECAP: u32 = 60;
 
-/// Why a step is never folded.
+/// Why a step is not folded.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Protection {
     Opening,
     LatestUserMessage,
     Pinned,
+    Instructions,
     Rewritten,
     Tool,
     Recent,
@@ -27,7 +28,7 @@ impl fmt::Display for Protection {
         f.write_str(match self {
             Self::Opening => "the opening request",
             Self::LatestUserMessage => "the latest user message",
-            Self::Pinned => "system content",
+            Self::Pinned | Self::Instructions => "system content",
             Self::Rewritten => "a message that the client rewrites",
             Self::Tool => "a protected tool",
             Self::Recent => "too recent",
@@ -95,6 +96,7 @@ impl<'a> Survey<'a> {
                 Some(Protection::LatestUserMessage)
             }
             Some(step) if step.pinned => Some(Protection::Pinned),
+            Some(step) if step.outline.kind == Kind::System => Some(Protection::Instructions),
             Some(_) if context.slots[at].step.is_pinned => Some(Protection::Rewritten),
             Some(step) => step
                 .tool_names
@@ -135,6 +137,7 @@ impl<'a> Survey<'a> {
             estimated,
             total: context.gauge.total(estimated),
         };
+        survey.limit_standing();
         survey.protect_recent();
         survey
     }
@@ -307,10 +310,11 @@ impl ResultSize {
 fn held_tokens(context: &Context, step: &Step, held: &HeldStep) -> u32 {
     let is_stale = step.era.breaks < context.era.breaks;
     let cut = |keep_bytes| {
-        held.results
+        let results = held
+            .results
             .iter()
-            .map(|result| result.tokens_cut_by(keep_bytes))
-            .sum()
+            .map(|result| result.tokens_cut_by(keep_bytes));
+        held.media.tokens + results.sum::<u32>()
     };
     held.outline.tokens
         - if is_stale { held.reasoning_tokens } else { 0 }
@@ -322,18 +326,8 @@ fn step_tokens(context: &Context, step: &Step, held: Option<&HeldStep>) -> u32 {
         || step.tokens() + tokens::PER_MESSAGE,
         |held| held_tokens(context, step, held) + PER_TAG,
     );
-    for round in step.replayed(None).0 {
-        for exchange in round
-            .exchanges
-            .iter()
-            .filter(|exchange| context.shows(round, exchange))
-        {
-            let answer = exchange
-                .answer
-                .as_ref()
-                .map_or(0, |answer| answer.result.tokens());
-            size += tokens::PER_CALL + tokens::in_text(&exchange.call.arguments) + answer;
-        }
+    for (call, result) in context.shown_exchanges(step) {
+        size += tokens::PER_CALL + tokens::in_text(&call.arguments) + result.tokens();
     }
     size + context
         .notes(step)

@@ -1,5 +1,6 @@
-//! Keeps pleat's own tags out of the text that streams to the client: refs that the model echoes,
-//! and in the text protocol, the commands that end a reply.
+//! Keeps pleat's own tags out of the text that streams to the client: a ref that the model echoes at
+//! the start of a line, and in the text protocol, what may be the commands that end a reply. The
+//! adapter reads those.
 
 use crate::Ref;
 use crate::tools::Tool;
@@ -15,6 +16,7 @@ pub struct TextFilter {
     held: String,
     /// The line break after an echoed ref goes with it.
     follows_ref: bool,
+    is_mid_line: bool,
     fence: Fence,
 }
 
@@ -92,7 +94,9 @@ impl TextFilter {
     /// A list of ranges whose closing tag never came is a command all the same.
     pub fn finish(&mut self) -> String {
         let mut held = std::mem::take(&mut self.held);
-        if read_commands(&held) == Some("compress") && !held.trim_end().ends_with("<acp_compress>")
+        let ranges = held.rsplit_once("<acp_compress>").map(|(_, ranges)| ranges);
+        if ranges
+            .is_some_and(|ranges| !ranges.trim().is_empty() && !ranges.contains("</acp_compress>"))
         {
             held += "</acp_compress>";
         }
@@ -100,13 +104,21 @@ impl TextFilter {
     }
 
     fn track(&mut self, text: &str) {
-        if self.takes_commands {
-            text.chars().for_each(|c| self.fence.push(c));
-        }
+        text.chars().for_each(|c| self.fence.push(c));
+        self.is_mid_line = text
+            .chars()
+            .next_back()
+            .map_or(self.is_mid_line, |last| last != '\n');
     }
 
     fn judge(&self, text: &str) -> Verdict {
-        if let Some(number) = text.strip_prefix(Ref::TAG_OPENING) {
+        if self.fence.is_in_code() {
+            return Verdict::Text;
+        }
+        if let Some(number) = text
+            .strip_prefix(Ref::TAG_OPENING)
+            .filter(|_| !self.is_mid_line)
+        {
             let digits = number.bytes().take_while(u8::is_ascii_digit).count();
             return match number.as_bytes().get(digits) {
                 None if digits < 10 => Verdict::Undecided,
@@ -116,9 +128,8 @@ impl TextFilter {
                 _ => Verdict::Text,
             };
         }
-        let is_command =
-            self.takes_commands && !self.fence.is_in_code() && read_commands(text).is_some();
-        if is_command || Ref::TAG_OPENING.starts_with(text) {
+        let may_be_ref = !self.is_mid_line && Ref::TAG_OPENING.starts_with(text);
+        if may_be_ref || (self.takes_commands && may_be_command(text)) {
             Verdict::Undecided
         } else {
             Verdict::Text
@@ -126,54 +137,27 @@ impl TextFilter {
     }
 }
 
-/// If `text` is nothing but commands and white space, the last perhaps unfinished, gives the name
-/// of a command that is still open, or else an empty one.
-fn read_commands(mut text: &str) -> Option<&str> {
-    while let Some(tail) = text.strip_prefix(COMMAND_OPENING) {
-        let is_name = |byte: &u8| byte.is_ascii_lowercase() || *byte == b'_';
-        let (name, after) = tail.split_at(tail.bytes().take_while(is_name).count());
-        if after.is_empty() {
-            return (name.len() <= LONGEST_NAME).then_some("");
+/// Tells a command, or the start of one, from prose that mentions its tag, which must not hold up
+/// the stream.
+fn may_be_command(text: &str) -> bool {
+    let Some(tag) = text.strip_prefix(COMMAND_OPENING) else {
+        return COMMAND_OPENING.starts_with(text);
+    };
+    let Some((name, rest)) = tag.split_once('>') else {
+        return tag.len() <= LONGEST_NAME;
+    };
+    match Tool::of_tag(name.trim_end_matches(['/', ' '])) {
+        None => false,
+        // A summary may be of any length, and may quote any tag.
+        Some(Tool::Compress) => {
+            (rest.trim_start().chars().next()).is_none_or(|c| "[{\"<".contains(c))
         }
-        let tool = Tool::of_tag(name)?;
-        text = match (
-            after.strip_prefix('>'),
-            after.strip_prefix("/>").or(after.strip_prefix(" />")),
-        ) {
-            (Some(body), _) => {
-                let closing = format!("</acp_{name}>");
-                match body.split_once(&closing) {
-                    Some((arguments, after)) => {
-                        could_be_arguments(tool, arguments).then_some(after)?
-                    }
-                    None => {
-                        let begun = body
-                            .rfind('<')
-                            .filter(|&at| closing.starts_with(&body[at..]));
-                        let arguments = &body[..begun.unwrap_or(body.len())];
-                        return could_be_arguments(tool, arguments).then_some(name);
-                    }
-                }
-            }
-            (None, Some(after)) => after,
-            (None, None) => {
-                return ("/>".starts_with(after) || " />".starts_with(after)).then_some("");
-            }
+        Some(_) => {
+            let rest = rest
+                .split_once(COMMAND_OPENING)
+                .map_or(rest, |(before, _)| before);
+            rest.len() <= LONGEST_QUERY
         }
-        .trim_start();
-    }
-    COMMAND_OPENING.starts_with(text).then_some("")
-}
-
-/// Tells a command from prose that mentions its tag, which must not hold up the stream.
-fn could_be_arguments(tool: Tool, body: &str) -> bool {
-    match tool {
-        Tool::Compress => body
-            .trim_start()
-            .chars()
-            .next()
-            .is_none_or(|c| "[{\"<".contains(c)),
-        _ => body.len() <= LONGEST_QUERY,
     }
 }
 
@@ -244,24 +228,27 @@ mod tests {
     }
 
     #[test]
-    fn an_echoed_ref_is_removed() {
+    fn a_ref_is_removed_only_where_it_is_plainly_echoed() {
         check(
             false,
-            "<acp m00012>\nDone, é <acp m00013>ok",
-            "Done, é ok",
+            "<acp m00012>\nDone, é\n<acp m00013>ok",
+            "Done, é\nok",
             "",
         );
-        check(
-            false,
-            "a < b <acp m12> <acp mx",
-            "a < b <acp m12> <acp mx",
-            "",
-        );
-        check(false, "ends in <ac", "ends in ", "<ac");
+        for text in [
+            "a < b\n<acp m12>\n<acp mx",
+            r#"{"tag":"<acp m00012>"}"#,
+            "Tags look like <acp m00012>.",
+            "```\n<acp m00012>\n```",
+            "    <acp m00012>",
+        ] {
+            check(false, text, text, "");
+        }
+        check(false, "ends in\n<ac", "ends in\n", "<ac");
     }
 
     #[test]
-    fn commands_count_only_in_the_text_protocol_at_the_end_and_outside_code() {
+    fn commands_are_held_only_in_the_text_protocol_and_outside_code() {
         let command = "<acp_compress>[{\"summary\":\"a <b>\"}]</acp_compress>\n<acp_status/> ";
         check(true, &format!("Folding. {command}"), "Folding. ", command);
         check(
@@ -271,13 +258,15 @@ mod tests {
             command,
         );
         for text in [
-            format!("{command}and more"),
             format!("````\n```\n{command}"),
             format!("Write `{command}").replace('\n', ""),
         ] {
             check(true, &text, &text, "");
         }
         check(false, command, command, "");
+        let quoting =
+            "<acp_compress>[{\"summary\":\"ends in </acp_compress> and so on\"}]</acp_compress>";
+        check(true, quoting, "", quoting);
     }
 
     #[test]

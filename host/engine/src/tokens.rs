@@ -56,6 +56,9 @@ pub(crate) fn in_unknown_block(json: &str) -> u32 {
 
 /// Providers scale an image down to about 1.2 megapixels and charge by its area.
 pub(crate) fn in_image(image: &Image) -> u32 {
+    if image.is_document() {
+        return in_document(&image.data);
+    }
     const PIXELS_PER_TOKEN: usize = 750;
     const MOST: usize = 1600;
     // A JPEG's size can stand behind a 64 KB thumbnail.
@@ -68,6 +71,29 @@ pub(crate) fn in_image(image: &Image) -> u32 {
     size.map_or(MOST, |size| {
         (size.width.saturating_mul(size.height) / PIXELS_PER_TOKEN).clamp(16, MOST)
     }) as u32
+}
+
+/// Providers charge for a PDF by the page, for its text and its picture.
+fn in_document(base64: &str) -> u32 {
+    const PER_PAGE: usize = 2000;
+    // For files that keep their pages compressed, and for other kinds.
+    const USUAL_PAGE_BYTES: usize = 50_000;
+    let bytes = base64::engine::general_purpose::STANDARD
+        .decode(base64)
+        .unwrap_or_default();
+    let names = || bytes.split(|&byte| byte == b'/');
+    let is_word = |name: &[u8], word: &[u8]| {
+        name.split(|byte| !byte.is_ascii_alphabetic()).next() == Some(word)
+    };
+    let pages = (names().zip(names().skip(1)))
+        .filter(|(key, value)| is_word(key, b"Type") && is_word(value, b"Page"))
+        .count();
+    let pages = if pages > 0 {
+        pages
+    } else {
+        1 + bytes.len() / USUAL_PAGE_BYTES
+    };
+    (pages * PER_PAGE) as u32
 }
 
 /// `31k`, for people and models to read.

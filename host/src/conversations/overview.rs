@@ -1,8 +1,6 @@
 //! A conversation's shape without its messages, and search within it.
 
-use std::sync::Arc;
-
-use pleat_engine::journal::{Line, Slot};
+use pleat_engine::journal::Slot;
 use pleat_engine::tools::{self, ArchiveError};
 use serde::Serialize;
 
@@ -58,18 +56,10 @@ impl Reader<'_> {
     }
 
     /// As `search_context`, but over every step: those in view and those the client let go of too.
-    pub fn search(mut self, query: &str, limit: usize) -> Result<Vec<Hit>, ArchiveError> {
-        for line in self.transcript.lines() {
-            if let Line::Step(held) = line
-                && held.cleared
-            {
-                let step = Arc::new(held.step.clone());
-                self.context.slots.push(Slot { step, block: None });
-            }
-        }
+    pub fn search(self, query: &str, limit: usize) -> Result<Vec<Hit>, ArchiveError> {
         let is_stored = |slot: &Slot| Some(slot.step.name) != self.streaming;
         let archive = StoreArchive::new(self.store);
-        let hits = tools::search(&self.context, &archive, query, limit, is_stored)?;
+        let hits = tools::search(&self.context.with_past(), &archive, query, limit, is_stored)?;
         let hit = |hit: tools::Hit| Hit {
             target: hit.target.to_string(),
             block: hit.block.map(|block| block.to_string()),

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use pleat_engine::journal::{Context, Reducer};
-use pleat_engine::{Anchor, Digest, History, anchor};
+use pleat_engine::{Anchor, Digest, History, Part, Parts, PartsNeeded, Request, anchor};
 
 pub use recording::{Recording, Unfinished};
 
@@ -39,7 +39,7 @@ pub struct Journal {
 pub struct Place {
     pub node: Digest,
     state: State,
-    step: usize,
+    step: Option<usize>,
 }
 
 impl Place {
@@ -94,31 +94,37 @@ impl Journal {
         self.writer.flush().await;
     }
 
-    /// Where the latest reply in `history` that the journal knows stands.
+    /// A request's place, given its history and the content of the steps that were parsed.
     pub async fn find(
         &self,
-        scope: Digest,
-        history: &Arc<History>,
-    ) -> Result<Option<Place>, StoreError> {
-        let Some(latest) = anchor::latest(scope, history) else {
-            if self.store.is_shared() {
-                // Fail now, before the upstream is paid for a reply that could not be kept.
-                self.read(Store::ping).await?;
-            }
-            return Ok(None);
-        };
-        if let Some((node, state)) = self.remembered(&latest.exact) {
-            return Ok(Some(Place {
+        asked: Arc<(Request, Arc<History>, Parts)>,
+    ) -> Result<Result<Option<Place>, PartsNeeded>, StoreError> {
+        let latest = anchor::latest(asked.0.scope, &asked.1);
+        if let Some(latest) = &latest
+            && let Some((node, state)) = self.remembered(&latest.exact)
+        {
+            return Ok(Ok(Some(Place {
                 node,
                 state,
-                step: latest.step,
-            }));
+                step: Some(latest.step),
+            })));
         }
-        let (history, states) = (history.clone(), self.states.clone());
-        self.read(move |store| {
-            let states = &states;
-            let found = anchor::find(scope, &history, &Stored { store, states })?;
-            Ok(found.map(|(node, Anchor { state, step })| Place { node, state, step }))
+        // Only replies are stored late.
+        if latest.is_some() {
+            self.flush().await;
+        }
+        let (store, states) = (self.store.clone(), self.states.clone());
+        off_thread(move || {
+            let ((request, history, parts), store, states) = (&*asked, &*store, &*states);
+            match anchor::find(request, history, parts, &Stored { store, states }) {
+                Ok(found) => Ok(Ok(found.map(|(node, Anchor { state, step })| Place {
+                    node,
+                    state,
+                    step,
+                }))),
+                Err(NotFound::PartsNeeded) => Ok(Err(PartsNeeded)),
+                Err(NotFound::Store(error)) => Err(error),
+            }
         })
         .await
     }
@@ -133,7 +139,7 @@ impl Journal {
         let place = |(node, state)| Place {
             node,
             state,
-            step: 0,
+            step: None,
         };
         if let Some(found) = self.remembered(&[key]) {
             return Ok(Some(place(found)));
@@ -177,15 +183,30 @@ struct Stored<'a> {
     states: &'a Mutex<States>,
 }
 
-impl anchor::Index for Stored<'_> {
-    type Error = StoreError;
+enum NotFound {
+    PartsNeeded,
+    Store(StoreError),
+}
 
-    fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, StoreError> {
-        self.store.anchors(keys)
+impl From<PartsNeeded> for NotFound {
+    fn from(_: PartsNeeded) -> Self {
+        Self::PartsNeeded
+    }
+}
+
+impl anchor::Index for Stored<'_> {
+    type Error = NotFound;
+
+    fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, NotFound> {
+        self.store.anchors(keys).map_err(NotFound::Store)
     }
 
-    fn state(&self, node: Digest) -> Result<State, StoreError> {
-        load(self.store, self.states, node)
+    fn state(&self, node: Digest) -> Result<State, NotFound> {
+        load(self.store, self.states, node).map_err(NotFound::Store)
+    }
+
+    fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>, NotFound> {
+        self.store.parts(digests).map_err(NotFound::Store)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use pleat_engine::bill::Bill;
+use pleat_engine::journal::Event;
 use pleat_engine::{Batch, Digest, Finished, Ref, Turn};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -42,7 +43,7 @@ pub struct Recording {
     is_accepted: bool,
     request_receipt: Option<Receipt>,
     unfinished: Arc<Mutex<Unfinished>>,
-    /// Those of the last node.
+    /// Those of the reply, once it has ended.
     keys: Vec<Digest>,
 }
 
@@ -203,10 +204,18 @@ impl Recording {
 
     fn queue(&mut self, id: Digest, batch: Batch, is_request: bool) -> Receipt {
         let bill = batch.bill;
-        self.keys.clone_from(&batch.keys);
+        let ends_round = batch
+            .events
+            .iter()
+            .any(|event| matches!(event, Event::RoundEnd(_)));
+        self.keys = bill.map(|_| batch.keys.clone()).unwrap_or_default();
+        let (parent, is_request) = (self.last, is_request || batch.is_aside);
+        if !batch.has_only_keys() {
+            self.last = Some(id);
+        }
         let node = NewNode {
             id,
-            parent: self.last.replace(id),
+            parent,
             origin: self.origin.clone(),
             batch,
             is_request,
@@ -216,9 +225,9 @@ impl Recording {
         unfinished.after = if bill.is_some() {
             Digest::default()
         } else {
-            id
+            self.last.unwrap_or_default()
         };
-        if !is_request {
+        if ends_round {
             unfinished.text.clear();
             unfinished.reasoning.clear();
         }

@@ -7,6 +7,7 @@ use hyper::body::Incoming;
 use hyper::header::{self, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 use serde::Serialize;
+use serde_json::json;
 
 use crate::http::{Body, body, error_response, json_response};
 use crate::proxy::Proxy;
@@ -37,12 +38,16 @@ async fn page(proxy: &Proxy, tenant: &str, request: &Request<Incoming>) -> Respo
         return error_response(StatusCode::METHOD_NOT_ALLOWED, "these pages are read-only");
     }
     match request.uri().path() {
-        "/_pleat/health" => {
-            json(&serde_json::json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))
-        }
+        "/_pleat/health" => json(&json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")})),
         "/_pleat/api/adapters" => json(&proxy.adapters.inventory()),
         "/_pleat/api/traffic" => {
-            json(&serde_json::json!({"not_folded": proxy.metrics.of(tenant).not_folded()}))
+            let records = proxy.lessons.all().into_iter();
+            let refusals: Vec<_> = (records.filter(|record| record.subject.tenant == tenant))
+                .map(|record| json!({"time": record.time, "sentence": record.sentence(), "report": record.report()}))
+                .collect();
+            json(
+                &json!({"not_folded": proxy.metrics.of(tenant).not_folded(), "refusals": refusals}),
+            )
         }
         "/_pleat/metrics" => {
             let metrics = proxy.metrics.of(tenant).render(&proxy.adapters.inventory());

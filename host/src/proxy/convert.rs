@@ -4,21 +4,21 @@ use pleat_engine::tokens::Usage;
 use pleat_engine::tools::Declaration;
 use pleat_engine::view::{Content, Entry, Markers, PlacedResult, Reasoning};
 use pleat_engine::{
-    Class, Digest, Image, Input, InsertedCalls, Message, Part, Piece, Ref, Request, Role,
-    RoundOutput, ToolCall, ToolResult,
+    Class, Image, Input, InsertedCalls, Message, Part, Piece, Ref, Request, Role, RoundOutput,
+    ToolCall, ToolResult,
 };
 
+use super::request::Builder;
 use crate::adapters::{Adapter, wit};
 
 /// Why a request that holds only new messages is not folded.
 pub const KEPT_UPSTREAM: &str = "the upstream keeps the history";
 
-/// What the engine knows of a request, or else why pleat does not manage it.
+/// What the adapter tells the engine of a request, or else why pleat does not manage it.
 pub fn request(
     request: wit::Request,
     adapter: &Adapter,
-    envelope_tokens: u32,
-    (scope, seed): (Digest, Digest),
+    builder: &Builder,
 ) -> Result<Request, &'static str> {
     let continues = request.continues.is_some();
     Ok(Request {
@@ -39,7 +39,8 @@ pub fn request(
         adapter: adapter.digest().into(),
         tool_names: request.tool_names,
         max_output_tokens: request.max_output_tokens,
-        envelope_tokens,
+        envelope_tokens: builder.envelope_tokens,
+        envelope_bytes: builder.envelope_bytes(),
         inserted_calls: match request.inserted_calls {
             wit::InsertedCalls::Anywhere => InsertedCalls::Anywhere,
             wit::InsertedCalls::AfterUser => InsertedCalls::AfterUser,
@@ -48,8 +49,8 @@ pub fn request(
         },
         binds_reasoning: request.binds_reasoning,
         cache_marker_room: request.cache_marker_room.into(),
-        scope,
-        seed,
+        label: request.label.unwrap_or_default(),
+        ..Request::default()
     })
 }
 

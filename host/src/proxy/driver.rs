@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use hyper::StatusCode;
 use pleat_engine::tools::{ToolJob, ToolsRan};
-use pleat_engine::{Action, Batch, Cause, End, Input, Piece, Plan, Setback, Turn};
+use pleat_engine::{Action, Batch, Cause, End, Input, Lesson, Piece, Plan, Refused, Setback, Turn};
 
 use super::response::Burst;
 use super::{Failure, convert};
@@ -43,6 +43,8 @@ pub trait Ends {
     async fn store(&mut self, batch: Batch) -> Result<(), Failure>;
 
     async fn wait(&mut self, duration: Duration) -> Result<(), Failure>;
+
+    fn learn(&mut self, _: Lesson, _: Refused) {}
 }
 
 /// Returns what the adapter needs to end the response, or none if the last one is to be relayed.
@@ -70,6 +72,10 @@ pub async fn drive(
                 continue;
             }
             Action::Store(batch) => Ok(ends.store(batch).await?),
+            Action::Learn(lesson, refused) => {
+                ends.learn(lesson, refused);
+                continue;
+            }
             Action::Wait(duration) => Ok(ends.wait(duration).await?),
             Action::End(End::Complete {
                 earlier_output_tokens,
@@ -156,7 +162,8 @@ async fn setback(guest: &mut Guest, failure: &Failure) -> Setback {
         None => Ok(wit::ErrorClass::Retryable),
     };
     Setback {
-        status: failure.status.as_u16(),
+        status: (failure.upstream.as_ref()).map_or(failure.status.as_u16(), |error| error.status),
+        words: failure.words(),
         cause: match class {
             Ok(wit::ErrorClass::Overflow(window)) => Cause::Overflow(window),
             Ok(wit::ErrorClass::StaleReasoning) => Cause::StaleReasoning,

@@ -62,6 +62,19 @@ impl Failure {
         self.upstream.as_deref().cloned().unwrap_or_else(own)
     }
 
+    /// The beginning of what the upstream said.
+    pub fn words(&self) -> String {
+        const MOST_BYTES: usize = 2000;
+        let said = self
+            .upstream
+            .as_ref()
+            .map_or(&[][..], |error| match &error.upstream[..] {
+                [] => error.message.as_bytes(),
+                body => body,
+            });
+        String::from_utf8_lossy(&said[..said.len().min(MOST_BYTES)]).into()
+    }
+
     pub fn retry_after(&self) -> Option<Duration> {
         let seconds = self.response.as_ref()?.headers().get(RETRY_AFTER)?;
         seconds.to_str().ok()?.parse().ok().map(Duration::from_secs)

@@ -6,16 +6,17 @@ use bytes::Bytes;
 use hyper::StatusCode;
 use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
 use pleat_engine::bill::Bill;
-use pleat_engine::{Digest, PartsNeeded, Turn};
+use pleat_engine::{Digest, Lesson, PartsNeeded, Turn};
 
 use super::convert::{self, KEPT_UPSTREAM};
 use super::driver::drive;
-use super::request::{Builder, Continued, Parsed, Parser, Received};
+use super::request::{Builder, Continued, Parsed, Parser, Received, Sender};
 use super::response::{Downstream, Relay};
 use super::tap::Tap;
 use super::{Failure, Forward, Proxy, RequestLog};
 use crate::http::{Body, body};
 use crate::journal::{self, Place, Recording};
+use crate::lessons::Subject;
 use crate::store::Origin;
 use crate::sync::off_thread;
 
@@ -31,6 +32,8 @@ struct Begun {
     turn: Box<Turn>,
     recording: Recording,
     builder: Builder,
+    subject: Subject,
+    has_lesson: bool,
 }
 
 enum NotBegun {
@@ -120,6 +123,8 @@ impl Managed {
             mut turn,
             mut recording,
             builder,
+            subject,
+            has_lesson,
         } = match begun {
             Ok(begun) => begun,
             Err(NotBegun::PartsNeeded) => unreachable!("every step has been parsed"),
@@ -148,11 +153,19 @@ impl Managed {
             log: &mut self.log,
             tap,
             builder,
+            sender: Sender::new(encoded, !has_lesson),
+            subject: &subject,
             recording,
             to_cache: (cached_len > 0).then_some((received, cached_len)),
             reading: None,
         };
-        let Some(completion) = drive(&mut turn, &mut relay).await? else {
+        let driven = drive(&mut turn, &mut relay).await;
+        let status = driven
+            .as_ref()
+            .err()
+            .and_then(|failure| Some(failure.upstream.as_ref()?.status));
+        proxy.lessons.note_ending(&subject, status == Some(500));
+        let Some(completion) = driven? else {
             return Ok(None);
         };
         relay.end_round();
@@ -257,8 +270,7 @@ impl Managed {
             dialect,
             received.reusable.as_ref(),
         );
-        let ids = (scope, random_seed()?);
-        let request = match convert::request(request, adapter, builder.envelope_tokens, ids) {
+        let mut request = match convert::request(request, adapter, &builder) {
             Ok(_) if history.steps.is_empty() => {
                 return Ok(Err(NotBegun::PassedBy("it has no history", None)));
             }
@@ -267,12 +279,27 @@ impl Managed {
         };
 
         let now = journal::now();
+        let subject = Subject {
+            tenant: forward.tenant.to_string(),
+            upstream: origin.upstream.clone(),
+            model: origin.model.clone(),
+            adapter: origin.adapter.clone(),
+        };
+        let seed = random_seed()?;
+        (request.scope, request.seed, request.label) = (scope, seed, origin.label.clone());
+        request.lesson = proxy.lessons.of(&subject, adapter.digest(), now);
+        request.keeps_failing = proxy.lessons.keeps_failing(&subject);
+        let has_lesson = request.lesson != Lesson::default();
         let (place, begun) = if let Some(Continued { place, id, span }) = continued {
             (builder.continued_id, self.log.passed_by) = (Some(span), Some(KEPT_UPSTREAM));
             let turn = Turn::continue_stored(place.anchor(), id, history, request, policy, now);
             (Some(place), Ok((turn, None)))
         } else {
-            let place = proxy.journal.find(scope, &history).await?;
+            let asked = Arc::new((request, history, parts));
+            let Ok(place) = proxy.journal.find(asked.clone()).await? else {
+                return Ok(Err(NotBegun::PartsNeeded));
+            };
+            let (request, history, parts) = Arc::unwrap_or_clone(asked);
             let (anchor, is_slow) = (
                 place.as_ref().map(Place::anchor),
                 parts.len() > MOST_PARTS_IN_PLACE,
@@ -293,12 +320,14 @@ impl Managed {
                     proxy.journal.clone(),
                     place,
                     origin,
-                    ids,
+                    (scope, seed),
                     turn.reply_name(),
                     batch,
                 ),
                 turn,
                 builder,
+                subject,
+                has_lesson,
             }),
             Err(PartsNeeded) => Err(NotBegun::PartsNeeded),
         })

@@ -24,6 +24,7 @@ use crate::adapters::{Adapter, Registry};
 use crate::config::{Config, Terms};
 use crate::http::{Body, Load, Permit, Target, body};
 use crate::journal::Journal;
+use crate::lessons::Lessons;
 use crate::runs::Runs;
 use crate::upstream::{Upstreams, remove_hop_headers};
 use afterwork::Afterwork;
@@ -45,6 +46,7 @@ pub struct Proxy {
     pub adapters: Arc<Registry>,
     pub journal: Arc<Journal>,
     pub runs: Runs,
+    pub lessons: Lessons,
     pub metrics: crate::metrics::Tenants,
     pub afterwork: Afterwork,
     observers: Vec<Box<dyn Observer>>,
@@ -81,6 +83,7 @@ impl Proxy {
             upstreams: Upstreams::new(&config.outbound, config.listen)?,
             load: Load::new(config.limits),
             runs: Runs::new(&config.data_dir),
+            lessons: Lessons::open(&config.data_dir, crate::journal::now()),
             config,
             adapters,
             journal,

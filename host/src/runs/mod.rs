@@ -200,6 +200,12 @@ impl Ticket {
         Self(tally)
     }
 
+    /// Adds to the run's last line.
+    pub fn tell(&self, sentence: &str) {
+        self.0
+            .send_modify(|tally| tally.totals.lessons.push(sentence.into()));
+    }
+
     pub fn count(&self, bill: Option<&Bill>) {
         self.0.send_modify(|tally| tally.totals.add(bill));
     }

@@ -20,6 +20,8 @@ pub struct Totals {
     unfolded_cost: f64,
     /// Of the turns whose model has a known price.
     dollars_saved: Option<f64>,
+    /// What pleat has learned from refusals.
+    pub lessons: Vec<String>,
 }
 
 impl Totals {
@@ -58,6 +60,16 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_figures(f)?;
+        match self.lessons.last() {
+            Some(lesson) => write!(f, ". {lesson}; `pleat doctor` has a report"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Totals {
+    fn write_figures(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.turns, self.others) {
             (0, 0) => return f.write_str("no request went through pleat"),
             (0, others) => return write!(f, "nothing was folded; requests passed on: {others}"),

@@ -128,10 +128,6 @@ impl Store {
         self.with(|connection| connection.tidy())
     }
 
-    pub fn ping(&self) -> Result<()> {
-        self.with(|connection| connection.query("SELECT 1", &[]).map(drop))
-    }
-
     fn with<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
         self.pool.with(work)
     }

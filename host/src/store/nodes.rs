@@ -120,6 +120,15 @@ fn read_node(row: &Row) -> Result<Node> {
 }
 
 fn append(connection: &mut dyn Connection, node: &NewNode) -> Result<()> {
+    if let Some(parent) = node.parent {
+        // A side request that goes back in a conversation brings nothing new, and is no fork.
+        let sql = "SELECT 1 FROM nodes n JOIN conversations c ON c.id = n.conversation WHERE n.id = ?1 AND n.id IN (c.head, c.retry_from)";
+        if node.batch.has_only_keys()
+            || (node.batch.is_aside && connection.query(sql, &[parent.into()])?.is_empty())
+        {
+            return anchor(connection, &node.batch.keys, parent);
+        }
+    }
     if node.is_request
         && !connection
             .query("SELECT 1 FROM nodes WHERE id = ?1", &[node.id.into()])?
@@ -146,11 +155,18 @@ fn append(connection: &mut dyn Connection, node: &NewNode) -> Result<()> {
             node.batch.bill.as_ref().map(Value::json).into(),
         ],
     )?;
-    for key in &node.batch.keys {
-        let sql = "INSERT INTO anchors (key, node) VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET node = excluded.node";
-        connection.query(sql, &[(*key).into(), node.id.into()])?;
-    }
+    anchor(connection, &node.batch.keys, node.id)?;
     advance(connection, &conversation, node)
+}
+
+/// Does nothing if the node has been deleted.
+fn anchor(connection: &mut dyn Connection, keys: &[Digest], node: Digest) -> Result<()> {
+    for key in keys {
+        let sql = "INSERT INTO anchors (key, node) SELECT ?1, id FROM nodes WHERE id = ?2
+                   ON CONFLICT (key) DO UPDATE SET node = excluded.node";
+        connection.query(sql, &[(*key).into(), node.into()])?;
+    }
+    Ok(())
 }
 
 /// The conversation that ends at the node's parent, or else a new one.

@@ -2,6 +2,7 @@
 
 mod accounting;
 mod compress;
+mod limits;
 mod nudges;
 mod recall;
 mod safety_net;

@@ -39,7 +39,8 @@ fn obedient(prompt: &Prompt) -> Reply {
 
 #[tokio::test]
 async fn a_client_without_tools_is_left_alone_until_a_nudge_is_due_and_then_folds_by_text() {
-    let pleat = with_window(16_000).await;
+    let launch = Pleat::launch().args(["--context-window", "16000"]);
+    let pleat = launch.with_all_markers().start().await;
     let strict = [
         (Protocol::Chat, Dialect::StrictAlternation),
         (Protocol::Chat, Dialect::DeepSeek),
@@ -92,7 +93,7 @@ async fn a_client_without_tools_is_left_alone_until_a_nudge_is_due_and_then_fold
 
 #[tokio::test]
 async fn an_overflow_starts_the_text_protocol_too() {
-    let pleat = Pleat::start().await;
+    let pleat = Pleat::launch().with_all_markers().start().await;
     for protocol in Protocol::ALL {
         let options = Options::new()
             .window(12_000)

@@ -50,6 +50,11 @@ impl Launch {
     }
 
     /// Keeps the journal in SQLite even when the suite runs on PostgreSQL, for tests of its files.
+    /// Also a reply that ends the turn shows what pleat did.
+    pub fn with_all_markers(self) -> Self {
+        self.env("PLEAT_MARKERS", "always")
+    }
+
     pub fn on_sqlite(self) -> Self {
         self.env("PLEAT_STORE", "")
     }

@@ -133,7 +133,7 @@ async fn a_retry_with_a_reminder_on_the_last_user_message_keeps_earlier_folds() 
 
 #[tokio::test]
 async fn a_partial_reply_that_is_resent_has_the_fold_only_if_it_has_the_marker() {
-    let pleat = launch().start().await;
+    let pleat = launch().with_all_markers().start().await;
     for (protocol, options) in servers() {
         let mut rig = worked(&pleat, protocol, options).await;
         let opening = Reply::say("First I tidy up.").compress("m00002", "m00008", SUMMARY);

@@ -77,7 +77,7 @@ async fn a_kill_at_a_random_moment_changes_no_byte_of_the_next_request() {
 
 #[tokio::test]
 async fn a_fold_is_safe_from_the_moment_that_its_marker_is_seen() {
-    let mut pleat = launch().start().await;
+    let mut pleat = launch().with_all_markers().start().await;
     for (moment, protocol) in [At::Headers, At::Ending]
         .into_iter()
         .flat_map(|at| Protocol::ALL.map(|protocol| (at, protocol)))

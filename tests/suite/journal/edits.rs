@@ -193,7 +193,7 @@ async fn changed_user_text_inside_a_fold_ends_it() {
 }
 
 #[tokio::test]
-async fn after_the_clients_compaction_old_names_hide_nothing_and_name_nothing() {
+async fn after_the_clients_compaction_old_names_hide_nothing_and_are_not_given_again() {
     let pleat = launch().start().await;
     for (protocol, options) in servers() {
         let mut rig = folded(&pleat, protocol, options).await;
@@ -223,8 +223,13 @@ async fn after_the_clients_compaction_old_names_hide_nothing_and_name_nothing() 
             );
             let (start, end) = pleat_sim::ranges(&refusal).pop().unwrap();
             rig.fold(&start, &end, "New work.").await;
+            // The old name leads to what it named, if the new history can be told to follow the old.
             let opened = answer_to(&mut rig, "decompress", json!({"blockId": "b1"})).await;
-            assert!(opened.contains("b1 is not a block"), "{opened}");
+            let is_old = opened.contains("output-1-begins");
+            assert!(
+                opened.contains("b1 is not a block") || (is_old && !tail.is_empty()),
+                "{opened}"
+            );
         }
     }
 }

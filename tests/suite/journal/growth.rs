@@ -88,7 +88,12 @@ fn reluctant(prompt: &Prompt) -> Reply {
 async fn a_client_that_moves_its_files_and_its_reminder_stays_one_conversation() {
     let settings = "[context]\nrecent_tokens = 500\nmin_fold_tokens = 2000";
     for protocol in Protocol::ALL {
-        let pleat = Pleat::launch().on_sqlite().config(settings).start().await;
+        let pleat = Pleat::launch()
+            .on_sqlite()
+            .config(settings)
+            .with_all_markers()
+            .start()
+            .await;
         let rig = Rig::new(&pleat, (protocol, true));
         rig.provider.set_model(reluctant);
         let mut done = rig.client.clone().tools(&[]);

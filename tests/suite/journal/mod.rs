@@ -2,12 +2,14 @@
 //! process or the disk did before.
 
 mod branches;
+mod compaction;
 mod crashes;
 mod damage;
 mod edits;
 mod fast_path;
 mod fixture;
 mod growth;
+mod markers;
 mod side_requests;
 
 use std::path::PathBuf;

@@ -169,7 +169,9 @@ async fn a_server_that_cannot_forbid_tools_still_gives_the_client_a_reply() {
             let mut rig = Rig::with(&pleat, mode, Options::new().dialect(dialect));
             rig.provider.set_model(|_| status());
             let turn = rig.step().await;
-            assert_eq!((rig.provider.requests(), &turn.stop), (10, &Stop::End));
+            let accepted = rig.provider.requests() - rig.provider.refused();
+            assert_eq!((accepted, &turn.stop), (10, &Stop::End));
+            assert!(rig.provider.refused() <= 1);
             assert!(!turn.prose().is_empty() && turn.calls.is_empty());
 
             let refused = rig.provider.rejections().len();

@@ -63,7 +63,7 @@ async fn compressing(provider: &Provider, encoding: &'static str) -> String {
 
 #[tokio::test]
 async fn a_compressed_request_is_managed_like_any_other() {
-    let pleat = Pleat::start().await;
+    let pleat = Pleat::launch().with_all_markers().start().await;
     for (encoding, mode) in ENCODINGS
         .into_iter()
         .flat_map(|name| Protocol::modes().map(move |mode| (name, mode)))

@@ -16,12 +16,12 @@ fn assert_is_protocol_error(failure: &Failure, is_streamed: bool) {
 }
 
 #[tokio::test]
-async fn an_error_in_the_first_round_passes_unchanged_and_is_not_retried() {
+async fn an_error_that_no_other_form_would_mend_passes_unchanged_and_is_not_retried() {
     const BODY: &str =
         "{ \"error\": {\"message\": \"slow down\", \"n\": 12345678901234567890123} }\n";
     let pleat = Pleat::start().await;
     for mut rig in Rig::each_form(&pleat) {
-        for (count, sent) in (1..).zip([307, 400, 401, 429, 500, 529]) {
+        for (count, sent) in (1..).zip([307, 401, 402, 403, 429, 500, 529]) {
             let reply = Reply::http(sent, BODY)
                 .header("retry-after", "7")
                 .header("x-should-retry", "true");

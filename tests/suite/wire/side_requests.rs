@@ -26,10 +26,12 @@ async fn a_clients_compaction_sees_the_folds_and_leaves_no_trace() {
         let mut aside = rig.client.clone();
         if mode.0 == Protocol::Anthropic {
             aside.user("CRITICAL: Respond with TEXT ONLY");
+            rig.provider.play([status(), Reply::say("The summary.")]);
         } else {
+            // The upstream answers this one without running any tool.
             aside.history.push(json!({"type": "compaction_trigger"}));
+            rig.provider.play([Reply::say("The summary.")]);
         }
-        rig.provider.play([status(), Reply::say("The summary.")]);
         assert_eq!(aside.send().await.unwrap().text, "The summary.");
         assert!(rig.provider.last_prompt().extends(&before));
 

@@ -12,7 +12,7 @@ fn streamed(pleat: &Pleat) -> impl Iterator<Item = Rig> {
 
 #[tokio::test]
 async fn the_text_of_every_round_arrives_before_the_round_ends() {
-    let pleat = Pleat::start().await;
+    let pleat = Pleat::launch().with_all_markers().start().await;
     for mut rig in streamed(&pleat) {
         let gates = [Gate::new(), Gate::new()];
         rig.provider.play([
@@ -84,6 +84,26 @@ async fn a_silent_round_is_bridged_by_keep_alives_that_the_protocols_agents_acce
         let turn = incoming.finish().await.unwrap();
         assert_eq!(turn.prose(), "Done at last, after a long silence.");
     }
+}
+
+#[tokio::test]
+async fn keep_alives_end_when_the_upstream_has_stalled() {
+    let pleat = Pleat::launch().config("keepalive_ms = 2").start().await;
+    let mut rig = Rig::new(&pleat, (Protocol::Chat, true));
+    let gate = Gate::new();
+    rig.provider
+        .play([Reply::say("Late.").hold(At::Ending, &gate)]);
+    let incoming = rig.client.start().await.unwrap();
+    gate.reached(1).await;
+    // Time for a hundred of them. On a busy machine there are fewer, which passes too.
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    gate.release();
+    let raw = incoming.finish().await.unwrap().raw;
+    let longest_run = String::from_utf8_lossy(&raw)
+        .split("data:")
+        .map(|gap| gap.matches("keep-alive").count())
+        .max();
+    assert!(longest_run <= Some(12), "{longest_run:?}");
 }
 
 #[tokio::test]

@@ -1,14 +1,17 @@
 //! The live sink: the client's history with its blocks and all that pleat has hidden in it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Block, Change, Era, Event, Exchange, Kind, Link, Note, NoteKind, Outline, Round, Setup, Sink,
+    Block, Change, Ending, Era, Event, Exchange, Kind, Link, Note, NoteKind, Outline, Round, Setup,
+    Sink,
 };
 use crate::tokens::Gauge;
 use crate::tools::Tool;
-use crate::{BlockId, Digest, Ref, ToolResult, prompt};
+use crate::{BlockId, Digest, Ref, ToolCall, ToolResult, prompt};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
@@ -73,6 +76,23 @@ impl Step {
         }
     }
 
+    /// Whether the markers in the client's copy are pleat's own.
+    pub(crate) fn owns_markers(&self) -> bool {
+        !self.ending().is_some_and(|ending| ending.only_quotes)
+    }
+
+    fn ending(&self) -> Option<&Ending> {
+        self.rounds.last()?.ending.as_ref()
+    }
+
+    /// Whether `said` is all the text that the client was sent as this reply.
+    pub(crate) fn has_said(&self, said: Option<Digest>) -> bool {
+        let ending = self.rounds.last().and_then(|round| round.ending.as_ref());
+        ending
+            .zip(said)
+            .is_some_and(|(ending, said)| said == ending.said || Some(said) == ending.said_unmarked)
+    }
+
     pub fn kind(&self) -> Kind {
         self.outline
             .as_ref()
@@ -81,14 +101,19 @@ impl Step {
 
     /// The originals: the client's form of the step, or what it was sent.
     pub fn parts(&self) -> Vec<Digest> {
-        match &self.outline {
-            Some(outline) => outline.parts.clone(),
-            None => self
-                .rounds
-                .iter()
-                .flat_map(|round| round.parts.iter().copied())
-                .collect(),
-        }
+        let held = self
+            .outline
+            .as_ref()
+            .map_or(&[][..], |outline| &outline.parts);
+        let lacks_reply = self
+            .outline
+            .as_ref()
+            .is_none_or(|outline| outline.is_by_reference);
+        let rounds = self.rounds.iter().filter(|_| lacks_reply);
+        let sent = rounds
+            .flat_map(|round| &round.parts)
+            .filter(|part| !held.contains(part));
+        sent.chain(held).copied().collect()
     }
 
     /// What `decompress` returned in this step's hidden rounds.
@@ -113,6 +138,15 @@ pub struct Slot {
     pub step: Arc<Step>,
     /// The lowest block that covers the step.
     pub block: Option<BlockId>,
+    /// The client no longer sends it. Only [`Context::with_past`] has such steps.
+    pub is_cleared: bool,
+}
+
+/// What the client has let go of, as it does when it compacts. It can still be searched and opened.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Past {
+    slots: Vec<Slot>,
+    blocks: BTreeMap<BlockId, LiveBlock>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -146,6 +180,7 @@ pub struct Context {
     pub slots: Vec<Slot>,
     pub blocks: BTreeMap<BlockId, LiveBlock>,
     pub gauge: Gauge,
+    past: Arc<Past>,
     pub(crate) era: Era,
     pub(crate) setup: Option<Setup>,
     pub(crate) link: Option<Link>,
@@ -175,7 +210,25 @@ impl Context {
     /// About how much memory this holds.
     pub fn approximate_bytes(&self) -> usize {
         const PER_STEP: usize = 700;
-        self.slots.len() * PER_STEP + self.text_bytes
+        (self.slots.len() + self.past.slots.len()) * PER_STEP + self.text_bytes
+    }
+
+    /// All that can be looked up: this context, after what the client has let go of.
+    pub fn with_past(&self) -> Cow<'_, Self> {
+        if self.past.slots.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let Past {
+            mut slots,
+            mut blocks,
+        } = Past::clone(&self.past);
+        slots.extend_from_slice(&self.slots);
+        blocks.extend(self.blocks.clone());
+        Cow::Owned(Self {
+            slots,
+            blocks,
+            ..Self::default()
+        })
     }
 
     pub fn position(&self, name: Ref) -> Option<usize> {
@@ -250,6 +303,20 @@ impl Context {
             }
     }
 
+    /// The calls to pleat's tools in this step that the model still sees, and their results.
+    pub(crate) fn shown_exchanges<'a>(
+        &'a self,
+        step: &'a Step,
+    ) -> impl Iterator<Item = (&'a ToolCall, &'a ToolResult)> {
+        step.replayed(None).0.iter().flat_map(move |round| {
+            let shown = round
+                .exchanges
+                .iter()
+                .filter(move |exchange| self.shows(round, exchange));
+            shown.filter_map(|exchange| Some((&exchange.call, &exchange.answer.as_ref()?.result)))
+        })
+    }
+
     pub(crate) fn fold(&mut self, block: &Arc<Block>, time: u64) {
         for index in block.steps.iter().flat_map(Clone::clone) {
             if let Some(slot) = self.slots.get_mut(index as usize) {
@@ -289,6 +356,27 @@ impl Context {
         }
     }
 
+    fn remove(&mut self, steps: Range<usize>) {
+        while let Some(block) = self.slots[steps.clone()].iter().find_map(|slot| slot.block) {
+            self.unfold(block);
+        }
+        self.slots.drain(steps);
+    }
+
+    fn remember(&mut self, steps: Range<usize>) {
+        let past = Arc::make_mut(&mut self.past);
+        for slot in &self.slots[steps] {
+            let lowest = slot.block.map(|id| &self.blocks[&id]);
+            let above = std::iter::successors(lowest, |live| self.blocks.get(&live.parent?));
+            past.blocks
+                .extend(above.map(|live| (live.block.id, live.clone())));
+            past.slots.push(Slot {
+                is_cleared: true,
+                ..slot.clone()
+            });
+        }
+    }
+
     fn step_mut(&mut self, at: usize) -> &mut Step {
         Arc::make_mut(&mut self.slots[at].step)
     }
@@ -300,6 +388,7 @@ impl Context {
             Slot {
                 step: Arc::new(step),
                 block: None,
+                is_cleared: false,
             },
         );
     }
@@ -368,12 +457,10 @@ impl Sink for Context {
                 self.step_mut(self.slots.len() - 1).rounds.push(round);
             }
             Change::Revise { at, outline } => self.step_mut(at).outline = Some(outline.clone()),
-            Change::Undo(steps) | Change::Clear(steps) => {
-                while let Some(block) = self.slots[steps.clone()].iter().find_map(|slot| slot.block)
-                {
-                    self.unfold(block);
-                }
-                self.slots.drain(steps);
+            Change::Undo(steps) => self.remove(steps),
+            Change::Clear(steps) => {
+                self.remember(steps.clone());
+                self.remove(steps);
             }
             Change::Inject(note) => {
                 if let NoteKind::Nudge { tokens, urgent } = note.kind {

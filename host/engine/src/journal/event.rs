@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::marker::Stamp;
 use crate::tokens::{Reading, Usage};
 use crate::tools::Tool;
 use crate::{BlockId, Digest, Ref, Target, ToolCall, ToolResult};
@@ -76,7 +75,8 @@ pub enum Event {
     Pin {
         at: u32,
     },
-    /// From now on the step's tool results are shown shortened.
+    /// From now on the step is shown without its images and documents, and with each tool result
+    /// cut to `keep_bytes`.
     Clip {
         at: u32,
         keep_bytes: u32,
@@ -129,9 +129,16 @@ pub struct Outline {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub said_to_marker: Option<Digest>,
     pub calls: u32,
-    /// The first call's id.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub first_call: Option<Digest>,
+    /// The id of the reply's first call, or else of its last item.
+    #[serde(
+        rename = "first_call",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub id: Option<Digest>,
+    /// The client holds only the ids under which the upstream keeps the reply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_by_reference: bool,
     pub parts: Vec<Digest>,
     pub tokens: u32,
 }
@@ -172,6 +179,12 @@ pub struct Page {
 pub struct Ending {
     /// All the text that the client has been sent for this reply, this round's marker included.
     pub said: Digest,
+    /// The same as a client holds it that takes markers out, if that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub said_unmarked: Option<Digest>,
+    /// The model has quoted a marker in this reply, and pleat has written none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_quotes: bool,
     pub usage: Usage,
     /// The context with this round's output in it. None if the upstream reported no usage.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -216,8 +229,8 @@ pub struct Block {
     pub source_tokens: u32,
     /// The reply that it belongs to.
     pub owner: Ref,
-    /// The stamp of the marker that announced it.
-    pub stamp: Stamp,
+    /// Not used, but part of the format.
+    pub stamp: u64,
     /// pleat wrote the summary, not the model.
     pub mechanical: bool,
     /// No user message followed it when it was made.

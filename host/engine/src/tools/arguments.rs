@@ -9,12 +9,13 @@ pub(super) fn parse(text: &str) -> Result<Value, serde_json::Error> {
     serde_json::from_str(text).or_else(|error| serde_json::from_str(&mend(text)).map_err(|_| error))
 }
 
-/// Escapes raw control characters in strings, drops trailing commas, and closes forgotten brackets.
+/// Escapes raw control characters in strings, replaces half characters, drops trailing commas, and
+/// closes forgotten brackets.
 /// An unclosed string stays an error: its text may have been cut.
 fn mend(text: &str) -> String {
     let (mut mended, mut closers) = (String::new(), Vec::new());
     let (mut in_string, mut is_escaped) = (false, false);
-    for c in text.chars() {
+    for c in whole_characters(text).chars() {
         if in_string {
             in_string = c != '"' || is_escaped;
             is_escaped = c == '\\' && !is_escaped;
@@ -34,6 +35,30 @@ fn mend(text: &str) -> String {
     }
     mended.extend(closers.iter().rev());
     mended
+}
+
+/// `text` with U+FFFD for each escaped surrogate that lacks its other half.
+fn whole_characters(mut text: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut whole = String::new();
+    while let Some(at) = text.find('\\') {
+        let escapes = text.get(at..).into_iter().chain(text.get(at + 6..));
+        let (len, is_whole) = match char::decode_utf16(escapes.map_while(unit)).next() {
+            Some(Ok(character)) => (6 * character.len_utf16(), true),
+            Some(Err(_)) => (6, false),
+            None => (text.ceil_char_boundary(at + 2) - at, true),
+        };
+        whole.extend([
+            &text[..at],
+            if is_whole {
+                &text[at..at + len]
+            } else {
+                "\u{fffd}"
+            },
+        ]);
+        text = &text[at + len..];
+    }
+    whole + text
 }
 
 /// The arguments as an object. Anything else, such as the text protocol's bare words, is `main`.
@@ -92,5 +117,7 @@ mod tests {
             assert_eq!(parse(text).unwrap(), meant, "{text}");
         }
         assert!(parse(r#"{"content":[{"summary":"cut of"#).is_err());
+        let halves = parse(r#""\ud99c \\ud99c \ud83d\ude00 \ude00\u0041""#).unwrap();
+        assert_eq!(halves, "\u{fffd} \\ud99c 😀 \u{fffd}A");
     }
 }

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::{ToolJob, ToolOutput, arguments};
-use crate::folding::{Author, Summary};
+use crate::folding::Summary;
 use crate::journal::{Block, Item};
 use crate::part::opening_of;
 use crate::survey::Survey;
 use crate::tokens::{self, rounded};
-use crate::{BlockId, Target};
+use crate::{BlockId, Ref, Target};
 
 const SHAPE: &str = r#"Send {"content":[{"startId":"…","endId":"…","summary":"…"}]}."#;
 const REFUSED: &str = "a fold was refused";
 
 pub(super) fn run(job: &mut ToolJob, arguments: &str) -> ToolOutput {
-    let Some(author) = job.author else {
+    let Some(owner) = job.owner else {
         return ToolOutput::refusal(
             "Nothing can be folded during this request. Answer it as it stands.".into(),
             REFUSED,
@@ -38,10 +38,15 @@ pub(super) fn run(job: &mut ToolJob, arguments: &str) -> ToolOutput {
 
     let (mut lines, mut deeds) = (Vec::new(), Vec::new());
     for range in &ranges {
-        match fold(&job.survey(), range, author) {
+        match fold(&job.survey(), range, owner) {
             Ok(Folded { block, deed, kept }) => {
                 lines.push(format!("Done: {deed}.{kept}"));
-                deeds.push(deed);
+                let topic = block.topic.replace(char::is_control, "");
+                deeds.push(if topic.is_empty() {
+                    deed
+                } else {
+                    format!("{deed}: {topic}")
+                });
                 job.context.fold(&block, 0);
                 job.ran.blocks.push(block);
             }
@@ -108,7 +113,7 @@ struct Folded {
     kept: String,
 }
 
-fn fold(survey: &Survey, range: &Map<String, Value>, author: Author) -> Result<Folded, String> {
+fn fold(survey: &Survey, range: &Map<String, Value>, owner: Ref) -> Result<Folded, String> {
     let target = |which| {
         let text = end(range, which).ok_or(format!(
             "a range has no {which}Id. {}",
@@ -168,7 +173,7 @@ fn fold(survey: &Survey, range: &Map<String, Value>, author: Author) -> Result<F
                 text,
                 mechanical: false,
             },
-            author,
+            owner,
         )
         .map_err(|flaw| format!("{asked} cannot be folded, because {flaw}"))?;
     let deed = format!(

@@ -14,11 +14,11 @@ pub(super) fn run(
     archive: &dyn Archive,
     arguments: &str,
 ) -> Result<ToolOutput, ArchiveError> {
-    let context = survey.context;
+    let (context, whole) = (survey.context, survey.context.with_past());
     let arguments = arguments::read(arguments, "blockId");
     let target = arguments::target(&arguments);
     let Some((target, sections)) =
-        target.and_then(|target| Some((target, sections(context, target)?)))
+        target.and_then(|target| Some((target, sections(&whole, target)?)))
     else {
         let name = target.map_or("That".into(), |target| target.to_string());
         let text = format!(
@@ -187,7 +187,11 @@ impl Document {
         }
         for image in part.images() {
             self.images.push((self.text.len(), image.clone()));
-            self.text += "[image]\n";
+            self.text += if image.is_document() {
+                "[document]\n"
+            } else {
+                "[image]\n"
+            };
         }
     }
 

@@ -13,12 +13,11 @@ use serde::{Deserialize, Serialize};
 
 pub use search::{Hit, search};
 
-use crate::folding::Author;
 use crate::journal::{Answer, Block, Context, Page};
 use crate::policy::Budget;
 use crate::search::Query;
 use crate::survey::Survey;
-use crate::{Digest, History, Image, Part, Policy, Target, ToolCall, ToolResult, prompt};
+use crate::{Digest, History, Image, Part, Policy, Ref, Target, ToolCall, ToolResult, prompt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,7 +75,7 @@ impl Tool {
             Self::Compress => concat!(
                 r#"{"type":"object","properties":{"content":{"type":"array","items":{"type":"object","properties":{"#,
                 r#""startId":{"type":"string"},"endId":{"type":"string"},"summary":{"type":"string"},"topic":{"type":"string"}},"#,
-                r#""required":["startId","endId","summary"]}}},"required":["content"]}"#
+                r#""required":["startId","endId","summary","topic"]}}},"required":["content"]}"#
             ),
             Self::Decompress => {
                 r#"{"type":"object","properties":{"blockId":{"type":"string"},"page":{"type":"integer"}},"required":["blockId"]}"#
@@ -200,8 +199,8 @@ pub struct ToolJob {
     pub(crate) envelope: u32,
     /// Parts that are not in the archive yet.
     pub(crate) unstored: Vec<(Digest, Part)>,
-    /// None in a request that may change nothing.
-    pub(crate) author: Option<Author>,
+    /// The reply that new blocks belong to. None in a request that may change nothing.
+    pub(crate) owner: Option<Ref>,
     pub(crate) ran: ToolsRan,
 }
 
@@ -242,7 +241,7 @@ impl ToolJob {
         let output = match tool {
             Tool::Compress => compress::run(self, &call.arguments),
             Tool::Decompress => decompress::run(&self.survey(), &archive, &call.arguments)?,
-            Tool::Search => search::run(&self.context, &archive, &call.arguments)?,
+            Tool::Search => search::run(&self.context.with_past(), &archive, &call.arguments)?,
             Tool::Status => status::run(&self.survey()),
             Tool::Recap => self.recap(&call.arguments),
         };
@@ -275,9 +274,10 @@ impl ToolJob {
     }
 
     fn recap(&self, arguments: &str) -> ToolOutput {
+        let context = self.context.with_past();
         match arguments::target(&arguments::read(arguments, "blockId")) {
-            Some(Target::Block(id)) if self.context.blocks.contains_key(&id) => ToolOutput::new(
-                prompt::recap(&self.context.blocks[&id].block),
+            Some(Target::Block(id)) if context.blocks.contains_key(&id) => ToolOutput::new(
+                prompt::recap(&context.blocks[&id].block),
                 format!("reread the summary {id}"),
             ),
             _ => ToolOutput::refusal(

@@ -29,7 +29,7 @@ impl Block {
 
 impl Slot {
     pub fn is_out_of_view(&self) -> bool {
-        self.block.is_some() || self.step.clip_bytes.is_some()
+        self.is_cleared || self.block.is_some() || self.step.clip_bytes.is_some()
     }
 }
 

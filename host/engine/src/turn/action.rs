@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::{Batch, Plan};
-use crate::Part;
 use crate::tokens::Usage;
 use crate::tools::{ToolJob, ToolsRan};
+use crate::{Lesson, Part};
 
 /// The driver carries each out before it polls again.
 pub enum Action {
@@ -24,7 +24,17 @@ pub enum Action {
     /// Store this before the client is sent anything more.
     Store(Batch),
     Wait(Duration),
+    /// Remember this for the upstream and the model. It follows from the first refusal since a round
+    /// was last accepted.
+    Learn(Lesson, Refused),
     End(End),
+}
+
+/// A request that the upstream refused. Only the upstream's words can hold any of its text.
+#[derive(Clone, Debug, Default)]
+pub struct Refused {
+    pub shape: String,
+    pub setback: Setback,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,20 +98,23 @@ pub struct RoundOutput {
     pub time: u64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Setback {
     pub status: u16,
     pub cause: Cause,
+    /// The beginning of what the upstream said.
+    pub words: String,
     pub retry_after: Option<Duration>,
 }
 
 /// What the adapter makes of a failure.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Cause {
     /// Too many tokens, for a window of this size if the upstream named one.
     Overflow(Option<u32>),
     StaleReasoning,
     /// Waiting may help.
     Transient,
+    #[default]
     Other,
 }

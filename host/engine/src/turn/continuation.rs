@@ -9,7 +9,7 @@ use super::{Anchor, Plan, Stance, Turn};
 use crate::journal::{Context, Event, Link, Mode};
 use crate::tools::{Toolbox, ToolsRan};
 use crate::view::{self, Entry};
-use crate::{Class, History, Policy, Request, ToolCall, ToolResult, anchor, prompt};
+use crate::{Class, Form, History, Policy, Request, ToolCall, ToolResult, anchor, prompt};
 
 impl Turn {
     /// `anchor` is the state that [`anchor::response_key`] finds for `id`, the response that the
@@ -29,7 +29,7 @@ impl Turn {
         if turn.request.tool_names.is_empty() {
             turn.toolbox = Toolbox::new(setup.is_some_and(|setup| setup.renames_tools));
         }
-        turn.stance = Stance::Reading(mode);
+        (turn.stance, turn.form) = (Stance::Reading(mode), Form::Full);
         turn.prompt = (turn.request.class != Class::Rewrite).then(|| turn.prompt_text(mode));
         turn.link = Some(link);
         Box::new(turn)
@@ -40,9 +40,8 @@ impl Turn {
         self.link.is_some()
     }
 
-    pub(super) fn plan_continued(&self, link: &Link) -> Plan {
+    pub(super) fn plan_continued(&self, link: &Link, is_last: bool) -> Plan {
         let is_first = self.response_keys.is_empty();
-        let is_last = !self.has_rounds_left() && !is_first;
         let steps = self.history.steps.iter().filter(|_| is_first);
         let entries: Vec<Entry> = view::continued(
             steps.flat_map(|step| &step.messages),
@@ -59,9 +58,8 @@ impl Turn {
             } else {
                 Vec::new()
             },
-            forbid_tools: is_last && self.mode() == Some(Mode::Tools),
             continues: Some(link.id.clone()),
-            is_read: self.reads_response(),
+            ..Plan::default()
         }
     }
 

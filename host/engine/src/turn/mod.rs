@@ -4,38 +4,38 @@
 //! [`Action`], tells [`Turn::handle`] what came of it, and polls again until the action is an end.
 
 mod action;
+mod begin;
 mod continuation;
 mod plan;
+mod relief;
 mod round;
-mod setback;
 mod stream;
+mod way_down;
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
-pub use action::{Action, Cause, End, Input, Piece, RoundOutput, Setback};
+pub use action::{Action, Cause, End, Input, Piece, Refused, RoundOutput, Setback};
 pub use plan::Plan;
 
-use crate::align::align;
 use crate::anchor::Chain;
 use crate::bill::{Baseline, Bill};
-use crate::folding::Author;
-use crate::journal::{Context, Event, Link, Mode, Reducer, Setup, Slot};
-use crate::marker::{Stamp, Wording};
+use crate::journal::{Context, Event, Link, Mode, Reducer, Setup};
+use crate::marker::Wording;
 use crate::policy::{ASSUMED_WINDOW, Budget};
 use crate::survey::Survey;
 use crate::tools::{Tool, Toolbox};
-use crate::{Class, Digest, HeldStep, History, Part, Parts, Policy, Ref, Request, prompt, tokens};
+use crate::{Class, Digest, Form, HeldStep, History, Part, Policy, Ref, Request, prompt, tokens};
 use stream::OpenRound;
 
-/// The most upstream requests that one client request may cause, retries included.
+/// The most upstream requests that one client request may cause. Refused ones do not count.
 const MAX_ROUNDS: u32 = 10;
 
 /// The journal's state at the latest reply that a request holds.
 pub struct Anchor {
     pub state: Arc<Reducer<Context>>,
-    /// Which step of the request that reply is.
-    pub step: usize,
+    /// Which step of the request that reply is. None if the client has compacted it away.
+    pub step: Option<usize>,
 }
 
 /// The journal lacks steps whose content was not given. Read the whole history and begin again.
@@ -54,9 +54,16 @@ pub struct Batch {
     pub folded: Vec<Digest>,
     /// Set on the batch that ends a reply.
     pub bill: Option<Bill>,
+    /// It is no step of the conversation, whose next request takes its place.
+    pub is_aside: bool,
 }
 
 impl Batch {
+    /// It makes no node, and its keys lead to the last one.
+    pub fn has_only_keys(&self) -> bool {
+        self.events.is_empty() && !self.keys.is_empty()
+    }
+
     pub fn folds(&self) -> u32 {
         let is_fold = |event: &&Event| matches!(event, Event::Compaction(_));
         self.events.iter().filter(is_fold).count() as u32
@@ -89,6 +96,16 @@ pub struct Turn {
     policy: Arc<Policy>,
     toolbox: Toolbox,
     stance: Stance,
+    form: Form,
+    descent: way_down::Descent,
+    /// The most tokens that the upstream's limit on bytes leaves room for.
+    ceiling: Option<u32>,
+    /// The state before the last event, if that is a note in a request that may yet be refused.
+    before_note: Option<Box<Reducer<Context>>>,
+    /// What a request that is no turn leaves in the journal.
+    aside: Option<Batch>,
+    /// The client's response has begun, so all that follows must be read.
+    has_begun: bool,
     /// pleat's prompt, and the estimated size of it and the tools.
     prompt: Option<String>,
     own_tokens: u32,
@@ -109,9 +126,10 @@ pub struct Turn {
     reply: Ref,
     rounds_sent: u32,
     markers_sent: u32,
-    last_stamp: Option<Stamp>,
-    /// The text that the client has been sent.
-    said: Box<Wording>,
+    /// The last round's text must be set apart from the next.
+    needs_gap: bool,
+    /// The text that the client has been sent, and the same without markers.
+    said: Box<[Wording; 2]>,
     has_spoken: bool,
     /// What pleat did by itself and has not yet told the user.
     untold: Vec<String>,
@@ -124,72 +142,6 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// `parts` holds the content of at least those steps that the journal may lack. `time` is in
-    /// milliseconds since 1970. The batch is what the request adds to the journal, if anything; it
-    /// goes before any that the turn asks to store.
-    pub fn begin(
-        anchor: Option<Anchor>,
-        history: Arc<History>,
-        mut parts: Parts,
-        request: Request,
-        policy: Arc<Policy>,
-        time: u64,
-    ) -> Result<(Box<Self>, Option<Batch>), PartsNeeded> {
-        let stance = stance(
-            &request,
-            &policy,
-            &history,
-            anchor.as_ref().map(|anchor| anchor.state.sink()),
-        );
-        let anchor = anchor.filter(|_| stance != Stance::Aloof);
-        let (state, anchor_step) = anchor.map_or_else(Default::default, |anchor| {
-            (Arc::unwrap_or_clone(anchor.state), Some(anchor.step))
-        });
-        let new_reader = state
-            .sink()
-            .setup
-            .as_ref()
-            .is_some_and(|setup| setup.adapter != request.adapter);
-        let alignment = align(state.sink(), &history, &parts, anchor_step, new_reader);
-        let mut turn = Self::idle(state, history, request, policy, time);
-        turn.is_irreplaceable = alignment.is_break;
-        turn.broke_cache |=
-            (alignment.events.iter()).any(|event| matches!(event, Event::Unfold { .. }));
-        let mut lacks_parts = false;
-        for event in alignment.events {
-            if let Event::Message { outline, .. } | Event::Revision { outline, .. } = &event {
-                lacks_parts |= !outline
-                    .parts
-                    .iter()
-                    .all(|digest| parts.contains_key(digest));
-            }
-            turn.record(event);
-        }
-        turn.reply = turn.context().next_ref();
-        if alignment.is_break {
-            turn.record_break();
-        }
-        turn.take_stance(stance);
-        if stance == Stance::Dormant && turn.needs_attention() {
-            turn.take_stance(Stance::Writing(Mode::Text));
-        }
-        if lacks_parts && (turn.reads_response() || stance == Stance::Dormant) {
-            return Err(PartsNeeded);
-        }
-        for event in &turn.batch.events {
-            if let Event::Message { outline, .. } | Event::Revision { outline, .. } = event {
-                turn.batch.parts.extend(
-                    outline
-                        .parts
-                        .iter()
-                        .filter_map(|digest| parts.remove_entry(digest)),
-                );
-            }
-        }
-        let batch = turn.take_batch();
-        Ok((Box::new(turn), batch))
-    }
-
     fn idle(
         state: Reducer<Context>,
         history: Arc<History>,
@@ -200,6 +152,12 @@ impl Turn {
         Self {
             toolbox: Toolbox::beside(&request.tool_names),
             stance: Stance::Aloof,
+            form: request.lesson.form_beside(request.tool_names.len()),
+            descent: Default::default(),
+            ceiling: None,
+            before_note: None,
+            aside: None,
+            has_begun: false,
             prompt: None,
             own_tokens: 0,
             actions: VecDeque::new(),
@@ -214,7 +172,7 @@ impl Turn {
             reply: Ref(0),
             rounds_sent: 0,
             markers_sent: 0,
-            last_stamp: None,
+            needs_gap: false,
             said: Box::default(),
             has_spoken: false,
             untold: Vec::new(),
@@ -243,7 +201,10 @@ impl Turn {
     pub fn handle(&mut self, input: Input) {
         match input {
             Input::Accepted if self.reads_response() => self.open_round(),
-            Input::Accepted => self.end(End::Relay),
+            Input::Accepted => {
+                self.learn();
+                self.end(End::Relay);
+            }
             Input::Passed { text, has_content } => self.note_passed(text, has_content),
             Input::Piece(piece) => self.take_piece(piece),
             Input::Usage(usage) => self.round.usage = usage,
@@ -293,12 +254,13 @@ impl Turn {
 
     /// Whether this request is a step of a conversation that pleat manages.
     fn writes(&self) -> bool {
-        matches!(self.stance, Stance::Writing(_))
+        matches!(self.stance, Stance::Writing(_)) && self.form != Form::Original
     }
 
     /// Whether the model can call pleat's tools, so that the response must be read.
     fn reads_response(&self) -> bool {
-        self.mode().is_some() && !matches!(self.request.class, Class::Count | Class::Rewrite)
+        let is_answered = !matches!(self.request.class, Class::Count | Class::Rewrite);
+        self.has_begun || (self.mode().is_some() && is_answered)
     }
 
     fn store(&mut self) {
@@ -368,6 +330,8 @@ impl Turn {
 
     fn mode(&self) -> Option<Mode> {
         match self.stance {
+            _ if self.form == Form::Original => None,
+            Stance::Reading(_) | Stance::Writing(_) if self.form == Form::Text => Some(Mode::Text),
             Stance::Reading(mode) | Stance::Writing(mode) => Some(mode),
             Stance::Aloof | Stance::Dormant => None,
         }
@@ -395,7 +359,10 @@ impl Turn {
         let setup = Setup {
             mode,
             adapter: self.request.adapter.clone(),
-            prompt: Digest::of(&texts),
+            prompt: match self.form {
+                Form::Full => Digest::of(&texts),
+                form => Digest::of(&[&Digest::of(&texts).0, &[form as u8]]),
+            },
             renames_tools: self.toolbox != Toolbox::new(false),
         };
         self.prompt = Some(prompt);
@@ -409,6 +376,7 @@ impl Turn {
     }
 
     fn record(&mut self, event: Event) {
+        self.before_note = None;
         if let Event::Compaction(block) = &event {
             let part = block.as_part();
             self.batch.parts.push((part.digest(), part));
@@ -428,9 +396,13 @@ impl Turn {
 
     /// All reasoning goes, not just what follows the change: upstreams refuse a run with a gap.
     fn record_break(&mut self) {
-        if self.request.binds_reasoning || self.context().binds_reasoning {
+        if self.binds_reasoning() {
             self.record(Event::Break { refused: false });
         }
+    }
+
+    fn binds_reasoning(&self) -> bool {
+        self.request.binds_reasoning || self.context().binds_reasoning || self.form >= Form::Plain
     }
 
     fn budget(&self) -> Budget {
@@ -439,11 +411,17 @@ impl Turn {
             &self.request,
             self.context(),
             self.opening_gauge,
+            self.ceiling,
         )
     }
 
     fn envelope_tokens(&self) -> u32 {
         self.request.envelope_tokens + self.own_tokens
+    }
+
+    fn envelope_bytes(&self) -> u32 {
+        const BYTES_PER_TOKEN: u32 = 4;
+        self.request.envelope_bytes + self.own_tokens * BYTES_PER_TOKEN
     }
 
     fn survey_within(&self, budget: Budget) -> Survey<'_> {
@@ -460,46 +438,7 @@ impl Turn {
         self.survey_within(self.budget())
     }
 
-    fn author(&self) -> Author {
-        Author {
-            reply: self.reply,
-            stamp: Stamp::new(self.request.seed, self.markers_sent),
-        }
-    }
-
     fn chain(&self) -> Chain {
         Chain::before(self.history.steps.len(), &self.history, self.request.scope)
-    }
-}
-
-fn stance(
-    request: &Request,
-    policy: &Policy,
-    history: &History,
-    anchored: Option<&Context>,
-) -> Stance {
-    let has_tools = !request.tool_names.is_empty();
-    let earlier = anchored
-        .and_then(|context| context.setup.as_ref())
-        .map(|setup| setup.mode);
-    // A conversation with tools that comes without them is being summarised or named, not continued.
-    if !has_tools && earlier.map_or_else(|| history.has_tool_calls(), |mode| mode == Mode::Tools) {
-        let is_folded =
-            anchored.is_some_and(|context| context.slots.iter().any(Slot::is_out_of_view));
-        return if is_folded {
-            Stance::Reading(Mode::Tools)
-        } else {
-            Stance::Aloof
-        };
-    }
-    match (request.class, policy.text_protocol, earlier) {
-        (Class::Side | Class::Count | Class::Rewrite, ..) => {
-            earlier.map_or(Stance::Aloof, Stance::Reading)
-        }
-        (_, Some(true), _) if has_tools => Stance::Writing(Mode::Text),
-        _ if has_tools => Stance::Writing(Mode::Tools),
-        (_, _, Some(mode)) => Stance::Writing(mode),
-        (_, Some(false), None) => Stance::Aloof,
-        (_, _, None) => Stance::Dormant,
     }
 }

@@ -1,14 +1,17 @@
 //! What to send in the next round.
 
+use super::relief::is_too_full;
 use super::{MAX_ROUNDS, Turn};
 use crate::journal::{Event, Kind, Mode, Note, NoteKind};
 use crate::survey::Survey;
 use crate::tools::{Declaration, Tool};
-use crate::view::{Entry, Viewer};
-use crate::{Class, InsertedCalls, nudge, prompt, safety_net};
+use crate::view::{self, Entry, Viewer};
+use crate::{Class, Form, InsertedCalls, nudge, prompt};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Plan {
+    /// The client's own bytes are sent, and the other fields are empty.
+    pub is_original: bool,
     pub entries: Vec<Entry>,
     pub prompt: Option<String>,
     pub tools: Vec<Declaration>,
@@ -28,58 +31,74 @@ pub(super) struct Sent {
     pub forbids_tools: bool,
 }
 
-/// How much of the room for foldable content the safety net leaves in use, so that it is not needed
-/// again at once.
-const RELIEVED_PERCENT: u64 = 50;
-
 impl Turn {
     /// Whether another upstream request may be sent.
     pub(super) fn has_rounds_left(&self) -> bool {
         self.rounds_sent < MAX_ROUNDS
     }
 
-    /// Plans the next upstream request. A retry is planned again, and counts.
+    /// Plans the next upstream request. A retry is planned again.
     pub(super) fn plan(&mut self) -> Plan {
         self.rounds_sent += 1;
-        if let Some(link) = &self.link {
-            let plan = self.plan_continued(link);
-            self.sent.forbids_tools = plan.forbid_tools;
-            return plan;
+        let is_last = !self.has_rounds_left() && !self.usage.is_empty();
+        self.sent = Sent::default();
+        let mut plan = match &self.link {
+            None if self.descent.drops_reasoning => Plan {
+                entries: view::without_reasoning(&self.history),
+                ..Plan::default()
+            },
+            _ if self.form == Form::Original => Plan {
+                is_original: true,
+                ..Plan::default()
+            },
+            Some(link) => self.plan_continued(link, is_last),
+            None => self.plan_history(is_last),
+        };
+        plan.forbid_tools =
+            is_last && self.mode() == Some(Mode::Tools) && !self.descent.allows_tools;
+        plan.is_read = self.reads_response();
+        self.sent.forbids_tools = plan.forbid_tools;
+        plan
+    }
+
+    fn plan_history(&mut self, is_last: bool) -> Plan {
+        if self.mode().is_some() {
+            self.keep_media_within_limits();
         }
-        let forbid_tools = !self.has_rounds_left() && self.is_mid_reply();
         let mut survey = self.survey();
         if self.reads_response() && is_too_full(&survey) {
             let usable = survey.budget.usable;
             self.relieve(survey.budget.safety, usable / 20);
             survey = self.survey();
         }
-        if let Some(note) = self.note(&survey, forbid_tools) {
+        if let Some(note) = self.note(&survey, is_last) {
+            let before = Box::new(self.state.clone());
             self.record(Event::Injection(note));
+            self.before_note = Some(before);
             survey = self.survey();
         }
+        let plan = Plan {
+            entries: self.entries(&survey),
+            prompt: self.prompt.clone(),
+            tools: self.declarations(),
+            ..Plan::default()
+        };
+        (self.sent.estimated, self.sent.tokens) = (survey.estimated, survey.total);
+        plan
+    }
+
+    pub(super) fn entries(&self, survey: &Survey) -> Vec<Entry> {
         let viewer = Viewer {
             context: self.context(),
             history: &self.history,
             request: &self.request,
             toolbox: self.toolbox,
+            form: self.form,
             text_recaps: self.policy.text_recaps || self.mode() == Some(Mode::Text),
             annotates: self.prompt.is_some(),
         };
         let items: Vec<_> = survey.items.iter().map(|sized| sized.item).collect();
-        let plan = Plan {
-            entries: viewer.entries(&items),
-            prompt: self.prompt.clone(),
-            tools: self.declarations(),
-            forbid_tools: forbid_tools && self.mode() == Some(Mode::Tools),
-            continues: None,
-            is_read: self.reads_response(),
-        };
-        self.sent = Sent {
-            estimated: survey.estimated,
-            tokens: survey.total,
-            forbids_tools: plan.forbid_tools,
-        };
-        plan
+        viewer.entries(&items)
     }
 
     pub(super) fn declarations(&self) -> Vec<Declaration> {
@@ -146,7 +165,7 @@ impl Turn {
                 kind: NoteKind::Resume,
                 text: prompt::RESUME.into(),
             })
-        } else if is_last_round {
+        } else if is_last_round && !has(NoteKind::LastRound) {
             Some(Note {
                 kind: NoteKind::LastRound,
                 text: prompt::LAST_ROUND.into(),
@@ -172,57 +191,4 @@ impl Turn {
             },
         )
     }
-
-    /// Brings the request well below `limit` tokens, as gently as it can, by changes that each free
-    /// at least `least`. Returns whether it changed anything.
-    pub(super) fn relieve(&mut self, limit: u32, least: u32) -> bool {
-        let budget = self.budget();
-        let room = limit
-            .saturating_sub(self.survey().fixed_tokens())
-            .max(limit / 10);
-        let target = limit - (u64::from(room) * (100 - RELIEVED_PERCENT) / 100) as u32;
-        let before = self.untold.len();
-        loop {
-            let survey = self.survey();
-            let Some(excess) = survey
-                .total
-                .checked_sub(target)
-                .filter(|&excess| excess > 0)
-            else {
-                break;
-            };
-            // Recent steps give way only if the request would not fit otherwise.
-            let is_desperate =
-                least == 0 && self.untold.len() == before || survey.total > budget.safety;
-            let last_resort = || {
-                safety_net::fold_oldest(
-                    &self.survey_within(budget.without_recent()),
-                    excess,
-                    least,
-                    self.author(),
-                )
-                .or_else(|| {
-                    safety_net::clip(
-                        &survey,
-                        (budget.usable / 10).min(survey.total / 10).max(least),
-                    )
-                })
-            };
-            let relief = safety_net::clip(&survey, budget.usable / 2)
-                .or_else(|| safety_net::fold_oldest(&survey, excess, least, self.author()))
-                .or_else(|| is_desperate.then(last_resort)?);
-            let Some(relief) = relief else { break };
-            self.record(relief.event);
-            self.untold.push(relief.deed);
-        }
-        let is_changed = self.untold.len() > before;
-        if is_changed {
-            self.record_break();
-        }
-        is_changed
-    }
-}
-
-fn is_too_full(survey: &Survey) -> bool {
-    survey.budget.is_certain && survey.total > survey.budget.safety
 }

@@ -1,13 +1,14 @@
 //! What becomes of a round's output.
 
 use super::stream::OpenRound;
-use super::{Action, End, Piece, Turn};
-use crate::anchor::{self, Reply};
+use super::{Action, Batch, End, Piece, Turn};
+use crate::anchor::{self, Reply, summary};
 use crate::history::evidence;
-use crate::journal::{Ending, Event, Replay};
+use crate::journal::{Ending, Event, Mode, Replay};
+use crate::marker::Stamp;
 use crate::tokens::{self, Reading, Usage};
 use crate::tools::{Tool, ToolJob, ToolsRan};
-use crate::{Class, Part, ToolCall, marker, prompt};
+use crate::{Digest, Form, Part, ShowMarkers, ToolCall, prompt};
 
 impl Turn {
     /// The round's calls, each with its tool if that is pleat's.
@@ -53,6 +54,7 @@ impl Turn {
     }
 
     pub(super) fn run_tools(&mut self) {
+        self.learn();
         self.time = self.round.output.time;
         let usage = self.round.usage;
         self.usage.push(Usage {
@@ -87,7 +89,7 @@ impl Turn {
             budget: self.budget(),
             envelope: self.envelope_tokens(),
             unstored: self.batch.parts.clone(),
-            author: self.writes().then(|| self.author()),
+            owner: self.writes().then_some(self.reply),
             ran: ToolsRan::default(),
         })));
     }
@@ -98,11 +100,29 @@ impl Turn {
         let hides_something = own > 0 || self.usage.len() > 1;
         self.has_spoken |= !self.round.shown.trim().is_empty() || client > 0;
         self.is_irreplaceable |= hides_something;
+        let has_text = |part: &Part| matches!(part, Part::Text(text) if !text.trim().is_empty());
+        let stand_in = match () {
+            _ if is_followed || self.has_spoken => None,
+            _ if hides_something => Some(prompt::NO_ANSWER),
+            _ => self
+                .round
+                .output
+                .parts
+                .iter()
+                .any(has_text)
+                .then_some(prompt::ONLY_A_TAG),
+        };
+        self.round.stand_in = stand_in;
+        self.needs_gap |= !self.round.shown.is_empty() && !self.round.shown.ends_with('\n');
         self.ends_plainly = !self.is_irreplaceable && !self.is_continuation();
-        if self.ends_plainly {
-            return self.complete();
+        if let Some(aside) = self.aside.take_if(|_| !is_followed) {
+            let keys = summary::keys_of_new(&self.request, &self.round.output.parts);
+            let batch = (!keys.is_empty()).then_some(Batch { keys, ..aside });
+            self.actions.extend(batch.map(Action::Store));
         }
-        let marker = if self.is_continuation() {
+        let marker = if self.ends_plainly {
+            None
+        } else if self.is_continuation() {
             self.record_link(ran);
             None
         } else {
@@ -111,24 +131,19 @@ impl Turn {
         if is_followed {
             self.store();
         } else if self.is_irreplaceable {
-            self.store_end();
+            self.batch.bill = Some(self.bill());
+            self.store();
         }
         let marker = marker.map(|line| Action::Emit(Piece::Marker(line)));
         self.actions.extend(marker);
-        if !is_followed {
-            if hides_something && !self.has_spoken {
-                self.say(prompt::NO_ANSWER.into());
-            }
-            self.complete();
+        if is_followed {
+            return;
         }
-    }
-
-    pub(super) fn store_end(&mut self) {
-        self.batch.bill = Some(self.bill());
-        self.store();
-    }
-
-    pub(super) fn complete(&mut self) {
+        if let Some(text) = stand_in {
+            let (text, frame) = (text.into(), Vec::new());
+            self.actions
+                .push_back(Action::Emit(Piece::Text { text, frame }));
+        }
         let earlier = self.usage.iter().rev().skip(1);
         self.end(End::Complete {
             earlier_output_tokens: earlier.fold(0, |sum, usage| usage.output.saturating_add(sum)),
@@ -139,32 +154,54 @@ impl Turn {
     pub(super) fn record_round(&mut self, ran: ToolsRan) -> Option<String> {
         let (calls, continues, reading) = (self.calls(), self.is_followed(), self.measure());
         let lacks_reasoning = !self.round.has_reasoning();
+        for deed in ran.deeds {
+            if !self.untold.contains(&deed) {
+                self.untold.push(deed);
+            }
+        }
+        self.note_said();
+        let is_told = self.policy.markers == ShowMarkers::Always || self.count_calls().1 > 0;
+        let marker = is_told.then(|| self.marker()).flatten();
         let OpenRound {
             output,
             shown,
             usage,
             commands,
+            stand_in: text,
             ..
         } = std::mem::take(&mut self.round);
         if !output.id.is_empty() {
             self.response_keys
                 .push(anchor::response_key(self.request.scope, &output.id));
         }
-        let client_ids: Vec<String> = calls
+        let client_calls: Vec<_> = (calls
             .iter()
             .filter(|(tool, _)| tool.is_none())
-            .map(|(_, call)| call.id.clone())
-            .collect();
-        let needs_replay = calls.len() > client_ids.len() || self.is_mid_reply();
-        self.said.push(&shown);
-        let marker = self.marker(&ran.deeds);
-        let text = (needs_replay && !continues && !self.has_spoken).then_some(prompt::NO_ANSWER);
-        self.said.push(text.unwrap_or_default());
+            .map(|(_, call)| call))
+        .collect();
+        let needs_replay = calls.len() > client_calls.len() || self.is_mid_reply();
+        self.said
+            .iter_mut()
+            .for_each(|said| said.push(text.unwrap_or_default()));
+        let [said, unmarked] = [0, 1].map(|which| self.said[which].digest());
+        let said_unmarked = (unmarked != said).then_some(unmarked);
 
-        let has_opaque_parts = output
-            .parts
-            .iter()
-            .any(|part| matches!(part, Part::Other(_)));
+        let is_opaque = |part: &Part| matches!(part, Part::Other(_)) && part.item_id().is_none();
+        let has_opaque_parts = output.parts.iter().any(is_opaque);
+        let item_id = output.parts.iter().rev().find_map(Part::item_id);
+        let reply = Reply {
+            said,
+            calls: client_calls.len() as u32,
+            asked: Digest::of_set(client_calls.iter().map(|call| call.request()).collect()),
+            evidence: client_calls
+                .first()
+                .map(|call| &*call.id)
+                .or(item_id)
+                .and_then(evidence),
+        };
+        // A plain form shows no round as it was, so the reasoning in the client's copy will not fit.
+        let is_rewritten =
+            self.form >= Form::Plain && needs_replay && self.mode() == Some(Mode::Tools);
         self.record(Event::RoundBegin { step: self.reply });
         self.record_content(output.parts, &shown, text);
         for (tool, mut call) in calls {
@@ -188,46 +225,34 @@ impl Turn {
             has_opaque_parts,
         });
         self.record(Event::RoundEnd(Ending {
-            said: self.said.digest(),
+            said,
+            said_unmarked,
+            only_quotes: said_unmarked.is_some() && self.markers_sent == 0,
             usage,
             reading,
             replay,
         }));
-        if !ran.blocks.is_empty() {
+        if !ran.blocks.is_empty() || (is_rewritten && continues) {
             ran.blocks
                 .into_iter()
                 .for_each(|block| self.record(Event::Compaction(block)));
             self.record_break();
         }
         if !continues {
-            let reply = Reply {
-                said: self.said.digest(),
-                calls: client_ids.len() as u32,
-                evidence: evidence(self.last_stamp, &client_ids),
-            };
             let chain = self.chain();
             self.batch.keys = chain.keys_of_new(&reply);
-            // Clients with tools keep their order. Those without put the files last, anew each time.
-            if self.request.tool_names.is_empty() {
-                self.batch.keys.extend(chain.moved_key(&reply));
-            }
+            let unmarked = said_unmarked.map(|said| chain.keys_if_said(said, &reply));
+            self.batch.keys.extend(unmarked.into_iter().flatten());
+            let stamp = self
+                .markers_sent
+                .checked_sub(1)
+                .map(|last| Stamp::new(self.request.seed, last));
+            self.batch
+                .keys
+                .extend(stamp.map(|stamp| chain.key_of_marker(stamp)));
             self.batch.keys.append(&mut self.response_keys);
         }
         marker
-    }
-
-    /// A marker would spoil forced output, and a side request's answer is not read by the user.
-    pub(super) fn marker(&mut self, deeds: &[String]) -> Option<String> {
-        if deeds.is_empty() || !self.writes() || self.request.class == Class::Constrained {
-            return None;
-        }
-        let stamp = self.author().stamp;
-        let line = marker::line(deeds, stamp);
-        self.markers_sent += 1;
-        self.last_stamp = Some(stamp);
-        self.said.push(&line);
-        self.batch.keys = vec![self.chain().evidence_key(stamp.evidence())];
-        Some(line)
     }
 
     /// Journals what the client was shown: the round without pleat's calls and tags.
@@ -256,6 +281,7 @@ impl Turn {
             match &part {
                 Part::Text(text) | Part::Reasoning(text) if text.trim().is_empty() => {}
                 Part::Call(call) if self.own_tool(&call.name).is_some() => {}
+                _ if part.item_id().is_some() => {}
                 _ => {
                     let digest = part.digest();
                     self.record(Event::Content {

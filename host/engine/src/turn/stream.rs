@@ -2,9 +2,13 @@
 
 use super::{Action, Piece, RoundOutput, Turn};
 use crate::journal::Mode;
+use crate::marker::Stamp;
 use crate::tokens::Usage;
 use crate::tools::Tool;
-use crate::{Class, Part, TextFilter};
+use crate::{Class, Part, ShowMarkers, TextFilter, marker};
+
+/// Each costs a call to the adapter.
+const MOST_MENTIONS: u32 = 16;
 
 /// The round that the upstream has accepted.
 #[derive(Default)]
@@ -20,12 +24,16 @@ pub(super) struct OpenRound {
     pub has_shown_content: bool,
     /// The text that the client was sent.
     pub shown: String,
+    noted_bytes: usize,
     pub usage: Usage,
     pub output: RoundOutput,
     /// The commands that ended the text, in the text protocol.
     pub commands: Vec<(Tool, String)>,
     /// The text that they were read from.
     closing_text: String,
+    tags_passed: u32,
+    /// What pleat says in place of a reply that would be empty.
+    pub stand_in: Option<&'static str>,
 }
 
 impl OpenRound {
@@ -36,7 +44,7 @@ impl OpenRound {
 
 impl Turn {
     pub(super) fn open_round(&mut self) {
-        self.is_reading = true;
+        (self.is_reading, self.has_begun) = (true, true);
         self.round = OpenRound {
             filter: TextFilter::new(self.mode() == Some(Mode::Text)),
             withholds_text: self.request.class == Class::Constrained
@@ -46,7 +54,11 @@ impl Turn {
     }
 
     pub(super) fn may_pass(&self) -> bool {
-        self.round.filter.is_clear() && !self.round.withholds_text && self.untold.is_empty()
+        let may_announce = !self.untold.is_empty() && self.shows_markers();
+        self.round.filter.is_clear()
+            && !self.round.withholds_text
+            && !may_announce
+            && !self.needs_gap
     }
 
     pub(super) fn note_passed(&mut self, text: String, has_content: bool) {
@@ -89,15 +101,32 @@ impl Turn {
     pub(super) fn take_commands(&mut self, commands: Vec<(String, String)>) {
         let known = |(name, arguments): (String, _)| Some((Tool::of_tag(&name)?, arguments));
         let commands: Option<Vec<_>> = commands.into_iter().map(known).collect();
-        self.round.commands = commands.unwrap_or_default();
+        let takes_commands = self.mode() == Some(Mode::Text);
+        self.round.commands = commands.filter(|_| takes_commands).unwrap_or_default();
         if self.round.commands.is_empty() {
-            self.round.filtered += &self.round.closing_text;
+            // The text may have only mentioned a tag, and still end in a command.
+            let round = &mut self.round;
+            let next = round
+                .closing_text
+                .match_indices("<acp_")
+                .nth(1)
+                .filter(|_| round.tags_passed < MOST_MENTIONS);
+            let end = next.map_or(round.closing_text.len(), |(at, _)| at);
+            round.filtered.extend(round.closing_text.drain(..end));
+            round.tags_passed += 1;
+            if !round.closing_text.is_empty() {
+                return self
+                    .actions
+                    .push_back(Action::ReadCommands(round.closing_text.clone()));
+            }
         }
         if self.round.withholds_text && self.is_followed() {
             self.round.filtered.clear();
         }
         self.release();
-        self.announce();
+        if self.policy.markers == ShowMarkers::Always {
+            self.announce();
+        }
         self.run_tools();
     }
 
@@ -120,7 +149,7 @@ impl Turn {
     }
 
     /// Sends text that no frame carried.
-    pub(super) fn say(&mut self, text: String) {
+    fn say(&mut self, text: String) {
         if !text.is_empty() {
             let frame = Vec::new();
             self.emit(Piece::Text { text, frame });
@@ -130,10 +159,21 @@ impl Turn {
     fn emit(&mut self, piece: Piece) {
         match &piece {
             Piece::Text { text, .. } if !text.is_empty() => {
-                self.begin_content();
+                if self.policy.markers == ShowMarkers::Always {
+                    self.announce();
+                }
+                if std::mem::take(&mut self.needs_gap) {
+                    let (text, frame) = ("\n\n".into(), Vec::new());
+                    self.actions
+                        .push_back(Action::Emit(Piece::Text { text, frame }));
+                }
+                self.round.has_shown_content = true;
                 self.round.shown += text;
             }
-            Piece::Call { .. } => self.begin_content(),
+            Piece::Call { .. } => {
+                self.announce();
+                self.round.has_shown_content = true;
+            }
             // A marker waits: it would split the reasoning from its signature.
             Piece::Reasoning { .. } => self.round.has_shown_content = true,
             _ => {}
@@ -141,18 +181,40 @@ impl Turn {
         self.actions.push_back(Action::Emit(piece));
     }
 
-    fn begin_content(&mut self) {
-        self.round.has_shown_content = true;
-        self.announce();
-    }
-
-    /// What pleat did by itself is told before any text or call, so that the reply ends in the
-    /// model's own words.
+    /// Tells what pleat has done. That is never after the reply's last text, which stays the model's.
     fn announce(&mut self) {
-        let deeds = std::mem::take(&mut self.untold);
-        if let Some(line) = self.marker(&deeds) {
+        if let Some(line) = self.marker() {
             self.store();
             self.actions.push_back(Action::Emit(Piece::Marker(line)));
         }
+    }
+
+    /// A marker would spoil forced output, and a side request's answer is not read by the user.
+    fn shows_markers(&self) -> bool {
+        self.policy.markers != ShowMarkers::Never
+            && self.writes()
+            && self.request.class != Class::Constrained
+    }
+
+    /// Brings the reply's digests up to date with the round's text.
+    pub(super) fn note_said(&mut self) {
+        let text = &self.round.shown[self.round.noted_bytes..];
+        self.said[0].push(text);
+        self.said[1].push(&marker::strip(text));
+        self.round.noted_bytes = self.round.shown.len();
+    }
+
+    /// The line for all that is untold. A reply that breaks off after it is still found by it.
+    pub(super) fn marker(&mut self) -> Option<String> {
+        if self.untold.is_empty() || !self.shows_markers() {
+            return None;
+        }
+        let stamp = Stamp::new(self.request.seed, self.markers_sent);
+        let line = marker::line(&std::mem::take(&mut self.untold), stamp);
+        self.note_said();
+        self.said[0].push(&line);
+        self.batch.keys = vec![self.chain().key_of_marker(stamp)];
+        (self.markers_sent, self.needs_gap) = (self.markers_sent + 1, false);
+        Some(line)
     }
 }

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fastrand::Rng;
 use pleat_engine::journal::{Event, Item, Kind};
-use pleat_engine::{Cause, Digest, Message, Part, Role};
+use pleat_engine::tools::Archive;
+use pleat_engine::{Cause, Digest, Message, Part, Role, ShowMarkers};
 use serde_json::json;
 
 use crate::driver::{CallIds, Chat, Output, Seen, text_message};
@@ -12,6 +13,8 @@ use crate::driver::{CallIds, Chat, Output, Seen, text_message};
 struct World {
     rng: Rng,
     chats: Vec<Chat>,
+    edits: u64,
+    edits_that_lost_folds: u64,
     serial: u32,
     /// The text of the reply in which each summary was written.
     replies: HashMap<String, String>,
@@ -95,7 +98,7 @@ impl World {
         for summary in made.difference(&before) {
             self.replies.insert(summary.clone(), served.text.clone());
         }
-        if !served.failed {
+        if !served.failed && !served.last().plan.is_original {
             assert_eq!(summaries(chat), made, "the next request has every fold");
             assert_eq!(chat.transcript().folded_len(), chat.context.items().len());
         }
@@ -138,7 +141,16 @@ impl World {
             }
             _ => {}
         }
-        assert_eq!(summaries(chat), before);
+        // With neither ids nor markers, a reply that other chats have too may not be found again.
+        let is_told_apart =
+            chat.call_ids == CallIds::Random || chat.policy.markers == ShowMarkers::Always;
+        let after = summaries(chat);
+        assert!(
+            after == before || !is_told_apart,
+            "{after:?} for {before:?}"
+        );
+        self.edits += 1;
+        self.edits_that_lost_folds += u64::from(after != before);
     }
 
     fn harmful_edit(&mut self, chat: &mut Chat) {
@@ -186,21 +198,28 @@ impl World {
                 );
             }
         }
-        let held: Vec<_> = (chat.messages.iter())
-            .flat_map(|message| &message.parts)
-            .map(Part::searchable_text)
-            .collect();
         for live in context.blocks.values() {
             let summary = &*live.block.summary;
             assert!(live.parent.is_some() || shown.contains(summary));
         }
-        for live in chat.begin().0.context().blocks.values() {
-            let stamp = format!("#{:012x}", json!(live.block.stamp).as_u64().unwrap());
-            let marked = held.iter().find(|text| text.contains(&stamp));
-            let marked = marked.expect("a block's marker is not in the history");
-            assert!(live.block.mechanical || *marked == self.replies[&*live.block.summary]);
+        // A summary is of its own chat's results, in whatever form the client now holds them.
+        for (slot, messages) in chat.begin().0.context().slots.iter().zip(self::steps(chat)) {
+            let folded = || Archive::parts(&*chat.journal, &slot.step.parts()).unwrap();
+            let held = chat.messages[messages]
+                .iter()
+                .flat_map(|message| &message.parts);
+            assert!(slot.block.is_none() || outputs(&folded()) == outputs(held));
         }
     }
+}
+
+/// The first line of each tool result, which no other has.
+fn outputs<'a>(parts: impl IntoIterator<Item = &'a Part>) -> BTreeSet<&'a str> {
+    let first_line = |part: &'a Part| match part {
+        Part::Result(result) => result.text.lines().next(),
+        _ => None,
+    };
+    parts.into_iter().filter_map(first_line).collect()
 }
 
 /// The parts that the model did not write.
@@ -227,18 +246,22 @@ fn assert_refs_are_unique(chat: &Chat) {
 #[test]
 fn every_request_gets_a_true_view_whatever_the_client_did() {
     let seeds = std::env::var("PLEAT_SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
-    let mut folds = 0;
+    let (mut folds, mut edits, mut losses) = (0, 0, 0);
     for seed in 0..seeds {
         println!("seed {seed}");
         let mut chat = Chat::new();
         chat.call_ids = [CallIds::Random, CallIds::Counting, CallIds::Absent][seed as usize % 3];
         chat.request.binds_reasoning = seed % 2 == 0;
+        chat.policy.markers =
+            [ShowMarkers::Auto, ShowMarkers::Always, ShowMarkers::Never][seed as usize / 3 % 3];
         chat.output_bytes = 800;
         chat.policy.min_fold_tokens = Some(1000);
         chat.journal.checks_replay.set(true);
         let mut world = World {
             rng: Rng::with_seed(seed),
             chats: vec![chat.clone(), chat],
+            edits: 0,
+            edits_that_lost_folds: 0,
             serial: 0,
             replies: HashMap::new(),
         };
@@ -256,6 +279,11 @@ fn every_request_gets_a_true_view_whatever_the_client_did() {
             world.chats.push(chat);
         }
         folds += world.replies.len() as u64;
+        (edits, losses) = (edits + world.edits, losses + world.edits_that_lost_folds);
     }
+    assert!(
+        losses * 100 < edits,
+        "{losses} of {edits} edits lost a fold"
+    );
     assert!(folds > 5 * seeds, "only {folds} folds were made");
 }

@@ -14,6 +14,8 @@ pub enum Status {
     Absent,
     /// A step of a live check that the model did not take, so nothing is known of it.
     Untried,
+    /// Something that pleat works round by itself.
+    Noted,
     Problem,
 }
 
@@ -48,6 +50,7 @@ impl Finding {
         let status = match self.status {
             Status::Ok => "ok",
             Status::Absent => "absent",
+            Status::Noted => "noted",
             Status::Untried => "UNTRIED",
             Status::Problem => "PROBLEM",
         };

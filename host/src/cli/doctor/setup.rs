@@ -12,8 +12,10 @@ use super::finding::{Finding, Status};
 use crate::adapters::report::Health;
 use crate::adapters::{Registry, Runtime};
 use crate::config::{Config, Flags, ProxyFlags};
-use crate::journal::Journal;
+use crate::conversations::plain::{one_line, utc};
+use crate::journal::{self, Journal};
 use crate::launcher::{self, Agent};
+use crate::lessons::Lessons;
 use crate::store::Store;
 
 const VERSION_WAIT: Duration = Duration::from_secs(30);
@@ -37,12 +39,18 @@ async fn proxy(flags: &Flags, proxy: &ProxyFlags) -> Vec<Finding> {
         Some(path) => path.display().to_string(),
         None => "no file; the defaults apply".into(),
     };
-    vec![
+    let mut findings = vec![
         Finding::of("settings", Ok(source)),
         Finding::of("port", port(&config).await),
         Finding::of("store", store(&config)),
         Finding::of("adapters", adapters(&config).await),
-    ]
+    ];
+    for record in Lessons::open(&config.data_dir, journal::now()).all() {
+        let (time, sentence, report) = (utc(record.time), record.sentence(), record.report());
+        let detail = format!("at {time} UTC, {sentence}. For a bug report: {report}");
+        findings.push(Finding::new("refusal", Status::Noted, one_line(&detail)));
+    }
+    findings
 }
 
 async fn port(config: &Config) -> anyhow::Result<String> {

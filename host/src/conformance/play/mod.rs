@@ -6,7 +6,7 @@ mod recorded;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use pleat_engine::{Anchor, Digest, History, Parts, Policy, ShowMarkers, Turn};
+use pleat_engine::{Anchor, History, Parts, Policy, ShowMarkers, Turn};
 use serde_json::{Value, json};
 
 use crate::adapters::wit::{self, Content, Part, RequestClass, splice};
@@ -233,6 +233,7 @@ impl<'a> Parsed<'a> {
             },
             builder,
             responses: rounds.iter().copied().collect(),
+            own_tools: turn.own_tools(),
             allows_passing: passing.is_some(),
             chunks: Default::default(),
             played: Played::default(),
@@ -272,13 +273,12 @@ impl<'a> Parsed<'a> {
             self.request.dialect.clone(),
             None,
         );
-        let ids = (Digest::default(), Digest::default());
         let request = wit::Request {
             class: RequestClass::Turn,
             ..self.request.clone()
         };
         let mut request =
-            convert::request(request, self.adapter, 0, ids).map_err(|why| anyhow!(why))?;
+            convert::request(request, self.adapter, &builder).map_err(|why| anyhow!(why))?;
         request.tool_names.push(TOOL.into());
         let policy = Arc::new(Policy {
             markers: ShowMarkers::Always,
@@ -289,7 +289,7 @@ impl<'a> Parsed<'a> {
                 builder.continued_id = Some(span.start..span.end);
                 let (id, state) = (String::from_utf8_lossy(&body[span.range()]), Arc::default());
                 Turn::continue_stored(
-                    Anchor { state, step: 0 },
+                    Anchor { state, step: None },
                     id.into(),
                     history,
                     request,

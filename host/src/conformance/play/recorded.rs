@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 use super::meaning;
 use crate::adapters::wit::{self, Event, Part};
 use crate::adapters::{Fault, Guest};
-use crate::http::body;
 use crate::proxy::driver::Ends;
 use crate::proxy::request::Builder;
 use crate::proxy::{Burst, Failure, UpstreamResponse};
@@ -103,6 +102,7 @@ pub struct Recorded<'a> {
     pub responses: VecDeque<&'a UpstreamResponse>,
     /// Every round but the last is hidden, as if all its calls had been to this one of pleat's tools.
     pub hiding_tool: String,
+    pub own_tools: Vec<String>,
     pub allows_passing: bool,
     pub chunks: VecDeque<Bytes>,
     pub played: Played,
@@ -118,9 +118,10 @@ impl Ends for Recorded<'_> {
         let response =
             response.ok_or(Failure::new(StatusCode::BAD_GATEWAY, "no response is left"))?;
         let built = self.builder.build(&mut self.guest, plan).await?;
+        let original = || self.builder.original().clone();
         self.played
             .requests
-            .push(body::read(built, usize::MAX).await?);
+            .push(built.map_or_else(original, |built| built.into_bytes()));
         self.played.heard.push(Heard {
             content_type: self.guest.begin_round(&response.content_type).await?,
             ..Heard::default()
@@ -150,7 +151,7 @@ impl Ends for Recorded<'_> {
         }
         let hiding_tool = (!self.responses.is_empty()).then_some(&*self.hiding_tool);
         for event in &mut parsed.events {
-            recast(event, hiding_tool);
+            recast(event, hiding_tool, &self.own_tools);
         }
         Ok(parsed)
     }
@@ -177,10 +178,14 @@ impl Ends for Recorded<'_> {
 }
 
 /// Makes the round's calls ones to `hiding_tool`, or else to a client's tool. Frames stay as they are.
-fn recast(event: &mut Event, hiding_tool: Option<&str>) {
-    let name = hiding_tool.unwrap_or(super::TOOL);
+fn recast(event: &mut Event, hiding_tool: Option<&str>, own_tools: &[String]) {
+    let rename = |name: &mut String| {
+        if let Some(new) = hiding_tool.or(own_tools.contains(name).then_some(super::TOOL)) {
+            *name = new.into();
+        }
+    };
     match event {
-        Event::ToolCall(delta) => delta.name = name.into(),
+        Event::ToolCall(delta) => rename(&mut delta.name),
         Event::Done(round) => {
             if hiding_tool.is_some() {
                 round.stop = wit::Stop::Finished;
@@ -194,7 +199,7 @@ fn recast(event: &mut Event, hiding_tool: Option<&str>) {
             }
             for part in &mut round.parts {
                 if let Part::Call(call) = part {
-                    call.name = name.into();
+                    rename(&mut call.name);
                 }
             }
         }

@@ -117,5 +117,7 @@ export const getHits = (id, q) => get(`conversations/${encodeURIComponent(id)}/s
 /** @type {() => Promise<{adapters: Adapter[]}>} */
 export const getAdapters = () => get('adapters');
 
-/** @type {() => Promise<{not_folded: Record<string, number>}>} */
+/** @typedef {{time: number, sentence: string, report: string}} Refusal */
+
+/** @type {() => Promise<{not_folded: Record<string, number>, refusals: Refusal[]}>} */
 export const getTraffic = () => get('traffic');

@@ -4,7 +4,7 @@ import { getConversations, getTraffic } from './api.js';
 import { html, pager, show } from './dom.js';
 import { cacheHits, count, moment, saving, showTiles } from './figures.js';
 
-/** @import { Conversation } from './api.js' */
+/** @import { Conversation, Refusal } from './api.js' */
 /** @import { Panel } from './dom.js' */
 
 const PAGE_SIZE = 50;
@@ -24,6 +24,7 @@ export function listPage(refreshNow) {
     refreshNow();
   });
   const tiles = html('dl', 'tiles');
+  const refusals = html('div', { class: 'stack', hidden: '' });
   const rows = html('tbody');
   const head = html('thead', {}, html('tr', {}, ...HEADINGS.map((heading) => html('th', { scope: 'col' }, heading))));
   const table = html('div', { class: 'card scroller', hidden: '' }, pages.element, html('table', {}, head, rows));
@@ -47,12 +48,25 @@ export function listPage(refreshNow) {
       figure: count(reasons.reduce((sum, [, requests]) => sum + requests, 0)),
       note: ['since pleat started', ...reasons.map(([reason, requests]) => `${requests}: ${reason}`)].join(' · '),
     });
+    show(refusals, traffic.refusals, notice);
+    refusals.hidden = traffic.refusals.length === 0;
     show(rows, listing.conversations, row);
     pages.update(offset, listing.total);
     table.hidden = listing.total === 0;
     welcome.hidden = !table.hidden;
   }
-  return { element: html('div', 'stack', html('h1', {}, 'Conversations'), tiles, table, welcome), refresh };
+  return { element: html('div', 'stack', html('h1', {}, 'Conversations'), tiles, refusals, table, welcome), refresh };
+}
+
+/** @param {Refusal} refusal */
+function notice({ time, sentence, report }) {
+  return html(
+    'details',
+    'card refusal',
+    html('summary', {}, `${sentence} `, html('span', 'muted', moment(time))),
+    html('p', 'muted', 'For a bug report. It holds no text of any conversation.'),
+    html('code', {}, report),
+  );
 }
 
 /** @param {Conversation} conversation */

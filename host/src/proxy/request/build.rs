@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http_body_util::BodyExt as _;
 use pleat_engine::view::{Content, Entry};
 use pleat_engine::{History, Plan};
 
@@ -13,7 +12,6 @@ use super::cache::Reusable;
 use super::envelope::{Margins, Wrapping};
 use super::splice::{Mark, Pieces, Spliced};
 use crate::adapters::{Fault, Guest, wit};
-use crate::http::{Body, body};
 use crate::proxy::convert;
 
 /// The adapter gets about this much of the history at a time. That keeps its memory small and in
@@ -82,15 +80,24 @@ impl Builder {
         }
     }
 
+    pub fn envelope_bytes(&self) -> u32 {
+        (self.body.len() - self.history.span().unwrap_or_default().len()) as u32
+    }
+
+    pub fn original(&self) -> &Bytes {
+        &self.body
+    }
+
     /// What the next request can reuse.
     pub fn work_done(&self) -> (Arc<History>, Arc<Built>) {
         let built = Some(self.last.clone()).filter(|_| self.shared == self.body.len());
         (self.history.clone(), built.unwrap_or_default())
     }
 
-    pub async fn build(&mut self, guest: &mut Guest, plan: Plan) -> Result<Body, Fault> {
-        if self.is_untouched(&plan) {
-            return Ok(body::full(self.body.clone()));
+    /// None if the plan leaves the client's body as it is.
+    pub async fn build(&mut self, guest: &mut Guest, plan: Plan) -> Result<Option<Spliced>, Fault> {
+        if plan.is_original || self.is_untouched(&plan) {
+            return Ok(None);
         }
         let wrapping = self.wrap(guest, &plan).await?;
         let built = self
@@ -99,7 +106,7 @@ impl Builder {
         let (before, after) = (wrapping.before.clone(), wrapping.after.clone());
         let spliced = Spliced::new(before, self.body.clone(), built.pieces.clone(), after);
         (self.last, self.shared) = (Arc::new(built), self.body.len());
-        Ok(spliced.boxed_unsync())
+        Ok(Some(spliced))
     }
 
     fn is_untouched(&self, plan: &Plan) -> bool {

@@ -6,9 +6,11 @@ mod continuation;
 mod envelope;
 mod facts;
 mod parse;
+mod send;
 mod splice;
 
 pub use build::Builder;
 pub use cache::{Received, RequestCache};
 pub use continuation::Continued;
 pub use parse::{Parsed, Parser};
+pub use send::Sender;

@@ -113,6 +113,7 @@ impl Pieces {
     }
 }
 
+#[derive(Clone)]
 pub struct Spliced {
     before: Option<Bytes>,
     source: Bytes,
@@ -135,7 +136,18 @@ impl Spliced {
         }
     }
 
+    pub fn into_bytes(mut self) -> Bytes {
+        let chunks = std::iter::from_fn(|| (!self.is_end_stream()).then(|| self.next_chunk()));
+        chunks.collect::<Vec<_>>().concat().into()
+    }
+
     fn next_chunk(&mut self) -> Bytes {
+        let chunk = self.cut_chunk();
+        self.bytes_left -= chunk.len();
+        chunk
+    }
+
+    fn cut_chunk(&mut self) -> Bytes {
         if let Some(before) = self.before.take() {
             return before;
         }
@@ -170,9 +182,7 @@ impl Body for Spliced {
         if self.is_end_stream() {
             return Poll::Ready(None);
         }
-        let chunk = self.next_chunk();
-        self.bytes_left -= chunk.len();
-        Poll::Ready(Some(Ok(Frame::data(chunk))))
+        Poll::Ready(Some(Ok(Frame::data(self.next_chunk()))))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -113,12 +113,14 @@ impl Downstream {
         }
     }
 
-    /// Sends what is pending, and keeps the client's stream alive until `future` is ready.
+    /// Sends what is pending, and keeps the client's stream alive for a while until `future` is ready.
+    /// After that, an upstream that has stalled looks stalled, and the client's own time-out can end it.
     pub async fn flush_during<T>(&mut self, future: impl Future<Output = T>) -> Result<T, Fault> {
         if !self.has_begun {
             return Ok(future.await);
         }
-        let mut future = std::pin::pin!(future);
+        const MOST_KEEPALIVES: u32 = 6;
+        let (mut future, mut keepalives) = (std::pin::pin!(future), 0);
         loop {
             if !self.pending.is_empty() {
                 self.has_sent_lately = true;
@@ -138,7 +140,8 @@ impl Downstream {
             self.keepalive
                 .as_mut()
                 .reset(Instant::now() + self.interval / 2);
-            if !std::mem::take(&mut self.has_sent_lately) {
+            if !std::mem::take(&mut self.has_sent_lately) && keepalives < MOST_KEEPALIVES {
+                keepalives += 1;
                 let keepalive = self.guest().emit_keepalive().await?;
                 self.push(keepalive);
             }

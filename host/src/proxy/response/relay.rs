@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use hyper::body::Incoming;
-use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
+use hyper::header::{ACCEPT_ENCODING, HeaderValue};
 use hyper::{Response, StatusCode};
 use pleat_engine::tools::{ToolJob, ToolsRan};
-use pleat_engine::{Batch, Plan};
+use pleat_engine::{Batch, Lesson, Plan, Refused};
 
 use super::Downstream;
 use super::bursts::{Burst, Bursts};
 use crate::adapters::{Fault, Guest, wit};
 use crate::http::{Body, body};
-use crate::journal::Recording;
+use crate::journal::{self, Recording};
+use crate::lessons::{Lessons, Record, Subject, without_quotations};
 use crate::proxy::driver::Ends;
-use crate::proxy::request::{Builder, Received};
+use crate::proxy::request::{Builder, Received, Sender};
 use crate::proxy::secrets::Secrets;
 use crate::proxy::tap::Tap;
 use crate::proxy::{Failure, Forward, Proxy, RequestLog, relayed};
@@ -27,6 +28,8 @@ pub struct Relay<'a> {
     pub log: &'a mut RequestLog,
     pub tap: Tap,
     pub builder: Builder,
+    pub sender: Sender,
+    pub subject: &'a Subject,
     pub recording: Recording,
     /// The request, and how much of it to cache once its first round is built.
     pub to_cache: Option<(Received, usize)>,
@@ -44,14 +47,15 @@ impl Ends for Relay<'_> {
         plan: Plan,
         own_tools: Vec<String>,
     ) -> Result<Result<(), Failure>, Failure> {
-        let (mut headers, is_read) = (self.forward.headers.clone(), plan.is_read);
-        headers.remove(CONTENT_ENCODING);
-        headers.remove(CONTENT_LENGTH);
+        let is_read = plan.is_read;
+        let built = self.builder.build(self.downstream.guest(), plan).await?;
+        let (mut headers, body) = self
+            .sender
+            .prepare(self.forward, self.builder.original(), built);
         if is_read {
             // A compressor on the way would hold tokens back.
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }
-        let body = self.builder.build(self.downstream.guest(), plan).await?;
         if let Some((request, len)) = self.to_cache.take() {
             let (history, built) = self.builder.work_done();
             self.proxy.requests.keep(&request, len, history, built);
@@ -111,12 +115,38 @@ impl Ends for Relay<'_> {
     }
 
     async fn store(&mut self, batch: Batch) -> Result<(), Failure> {
-        let folds = batch.folds();
-        self.downstream
+        let (folds, is_aside) = (batch.folds(), batch.is_aside);
+        let stored = self
+            .downstream
             .flush_during(self.recording.store(batch))
-            .await??;
+            .await?;
+        // The writer has logged the error, and the answer to a side request is good without the journal.
+        if !is_aside {
+            stored?;
+        }
         self.log.folds += folds;
         Ok(())
+    }
+
+    fn learn(&mut self, lesson: Lesson, Refused { shape, setback }: Refused) {
+        let bodies = self.sender.bodies(self.builder.original());
+        let bodies: Vec<&[u8]> = bodies.iter().map(|body| &body[..]).collect();
+        let words =
+            Secrets::of(self.forward, &self.downstream.adapter).redact(setback.words.into());
+        let record = Record {
+            subject: self.subject.clone(),
+            lesson,
+            time: journal::now(),
+            versions: Lessons::versions(self.downstream.adapter.digest()),
+            shape,
+            status: setback.status,
+            refusal: without_quotations(&String::from_utf8_lossy(&words), &bodies),
+        };
+        let (sentence, report) = (record.sentence(), record.report());
+        if self.proxy.lessons.learn(record) {
+            log::warn!("{sentence}. For a bug report: {report}");
+            self.log.run.iter().for_each(|run| run.tell(&sentence));
+        }
     }
 
     async fn wait(&mut self, duration: Duration) -> Result<(), Failure> {

@@ -2,14 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use pleat_engine::anchor::Index;
 use pleat_engine::journal::{Context, Event, Reducer, Sink};
 use pleat_engine::search::{Phrase, Query, index_text};
 use pleat_engine::tools::{Archive, ArchiveError};
-use pleat_engine::{Batch, Digest, Part, Parts};
+use pleat_engine::{Batch, Digest, Part, Parts, PartsNeeded};
 
 struct Node {
     parent: Option<Digest>,
@@ -85,9 +84,9 @@ impl Journal {
 }
 
 impl Index for Journal {
-    type Error = Infallible;
+    type Error = PartsNeeded;
 
-    fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, Infallible> {
+    fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, PartsNeeded> {
         let anchors = self.anchors.borrow();
         let found = keys
             .iter()
@@ -95,8 +94,12 @@ impl Index for Journal {
         Ok(found.collect())
     }
 
-    fn state(&self, node: Digest) -> Result<Arc<Reducer<Context>>, Infallible> {
+    fn state(&self, node: Digest) -> Result<Arc<Reducer<Context>>, PartsNeeded> {
         Ok(Arc::new(self.replay(Some(node))))
+    }
+
+    fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>, PartsNeeded> {
+        Ok(Archive::parts(self, digests).unwrap())
     }
 }
 
@@ -129,7 +132,7 @@ impl Archive for Journal {
                 query.phrases.iter().any(holds)
             }
         };
-        let parts = self.parts(among)?;
+        let parts = Archive::parts(self, among)?;
         let found = parts.iter().filter(|part| matches(part));
         Ok(found.take(limit).map(Part::digest).collect())
     }

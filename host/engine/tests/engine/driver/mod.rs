@@ -13,8 +13,8 @@ use std::sync::Arc;
 use pleat_engine::journal::{Context, Event, Transcript};
 use pleat_engine::tokens::Usage;
 use pleat_engine::{
-    Action, Batch, Cause, Class, Digest, End, History, Input, InsertedCalls, Message, Part, Parts,
-    Piece, Policy, Request, Role, RoundOutput, Setback, ToolCall, ToolResult, Turn, anchor,
+    Action, Batch, Cause, Digest, End, History, Input, Message, Part, Parts, Piece, Policy,
+    Request, Role, RoundOutput, Setback, ToolCall, ToolResult, Turn, anchor,
 };
 use serde_json::{Value, json};
 
@@ -125,18 +125,12 @@ impl Chat {
             journal: Rc::default(),
             messages: Vec::new(),
             request: Request {
-                class: Class::Turn,
                 model: "model".into(),
                 protocol: "test".into(),
                 adapter: "first".into(),
                 tool_names: vec!["bash".into()],
-                max_output_tokens: None,
                 envelope_tokens: 100,
-                inserted_calls: InsertedCalls::Anywhere,
-                binds_reasoning: false,
-                cache_marker_room: 0,
-                scope: Digest::default(),
-                seed: Digest::default(),
+                ..Request::default()
             },
             policy: Policy {
                 recent_tokens: Some(1),
@@ -203,8 +197,8 @@ impl Chat {
     /// The next request's turn, the node that it is anchored at, and what it adds there.
     pub fn begin(&self) -> (Box<Turn>, Option<Digest>, Option<Batch>) {
         let (history, parts) = self.history();
-        let Ok(found) = anchor::find(self.request.scope, &history, &*self.journal);
-        let (node, anchor) = found.unzip();
+        let found = anchor::find(&self.request, &history, &parts, &*self.journal);
+        let (node, anchor) = found.unwrap().unzip();
         let request = Request {
             seed: self.journal.fresh_digest(),
             ..self.request.clone()
@@ -244,6 +238,7 @@ impl Chat {
                     kept.push(serde_json::from_slice(&frame).unwrap());
                 }
                 Action::Emit(Piece::Keepalive) | Action::Wait(_) => {}
+                Action::Learn(lesson, _) => self.request.lesson = lesson,
                 Action::ReadCommands(_) => turn.handle(Input::Commands(commands.clone())),
                 Action::RunTools(job) => {
                     turn.handle(Input::ToolsRan(job.run(&*self.journal).unwrap()))
@@ -288,7 +283,7 @@ impl Chat {
             Input::Failed(Setback {
                 status,
                 cause,
-                retry_after: None,
+                ..Setback::default()
             })
         };
         if let Some(cause) = output.refusal {

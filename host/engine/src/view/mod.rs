@@ -1,12 +1,19 @@
 //! The live view: the entries that the adapter turns into the upstream request's history.
 
+mod entries;
+mod shape;
+
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use shape::shape;
+
+use crate::anchor::looks_random;
 use crate::history::{HeldMessage, HeldStep};
 use crate::journal::{Block, Context, Exchange, Item, Kind, Link, NoteKind, Round, Step};
 use crate::tools::{Tool, Toolbox};
-use crate::{History, InsertedCalls, Ref, Request, Role, ToolCall, ToolResult, prompt};
+use crate::{Form, History, InsertedCalls, Ref, Request, Role, ToolCall, ToolResult, prompt};
+use entries::{Entries, Neighbours, Owed};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -74,13 +81,49 @@ pub struct Clip {
     pub keep_bytes: u32,
 }
 
+impl ClientEntry {
+    fn unedited(message: &HeldMessage) -> Self {
+        Self {
+            span: message.span.clone(),
+            role: message.role,
+            tag: None,
+            reasoning: Reasoning::Keep,
+            markers: Markers::Keep,
+            clip: None,
+            answers: Vec::new(),
+        }
+    }
+}
+
 impl Clip {
     pub fn notice(&self) -> String {
-        prompt::clip_notice(self.step)
+        prompt::clip_notice(self.step, self.keep_bytes)
+    }
+}
+
+impl Content {
+    /// Tool results count as the user's.
+    fn role(&self) -> Role {
+        match self {
+            Self::Client(ClientEntry {
+                role: Role::Tool, ..
+            })
+            | Self::Answers(_) => Role::User,
+            Self::Client(ClientEntry { role, .. }) | Self::Text { role, .. } => *role,
+            Self::Round(_) | Self::Call(_) => Role::Assistant,
+        }
     }
 }
 
 impl Entry {
+    fn new(content: Content) -> Self {
+        Self {
+            content,
+            notes: Vec::new(),
+            cache_marker: None,
+        }
+    }
+
     /// The client's bytes, if they go out as they are.
     pub fn verbatim(&self) -> Option<Range<u32>> {
         let Content::Client(client) = &self.content else {
@@ -96,13 +139,7 @@ impl Entry {
     }
 
     fn takes_notes(&self) -> bool {
-        match &self.content {
-            Content::Client(ClientEntry { role, .. }) | Content::Text { role, .. } => {
-                matches!(role, Role::User | Role::Tool)
-            }
-            Content::Answers(_) => true,
-            Content::Round(_) | Content::Call(_) => false,
-        }
+        self.content.role() == Role::User
     }
 }
 
@@ -124,16 +161,17 @@ impl Step {
         };
         let said = |round: &Arc<Round>| round.ending.as_ref().map(|ending| ending.said);
         let last = &self.rounds[self.rounds.len() - 1];
-        if said(last) == outline.said && last.client_calls() == outline.calls {
+        let is_same_text = self.has_said(outline.said) || outline.is_by_reference;
+        if is_same_text && last.client_calls() == outline.calls {
             return (&self.rounds, true);
         }
         match self
             .rounds
             .iter()
-            .position(|round| said(round) == outline.said_to_marker)
+            .rposition(|round| said(round) == outline.said_to_marker && round.client_calls() == 0)
         {
-            Some(end) if self.rounds[end].client_calls() == 0 => (&self.rounds[..=end], false),
-            _ => none,
+            Some(end) => (&self.rounds[..=end], false),
+            None => none,
         }
     }
 }
@@ -144,6 +182,7 @@ pub(crate) struct Viewer<'a> {
     pub history: &'a History,
     pub request: &'a Request,
     pub toolbox: Toolbox,
+    pub form: Form,
     pub text_recaps: bool,
     /// Whether to write ref tags and notes.
     pub annotates: bool,
@@ -151,7 +190,8 @@ pub(crate) struct Viewer<'a> {
 
 impl Viewer<'_> {
     pub fn entries(&self, items: &[Item]) -> Vec<Entry> {
-        let mut out = Entries(Vec::with_capacity(items.len() * 2));
+        let mut out = Entries::default();
+        out.list.reserve(items.len() * 2);
         let mut last_recap = None;
         let mut follows_recap = false;
         for item in items {
@@ -159,11 +199,18 @@ impl Viewer<'_> {
                 Item::Recap(id) => {
                     self.recap(&self.context.blocks[&id].block, &mut out);
                     follows_recap = true;
-                    last_recap = Some(out.0.len() - 1);
+                    last_recap = out.list.iter().rposition(Entry::takes_notes);
                 }
                 Item::Step(at) => {
                     let step = &self.context.slots[at].step;
-                    if std::mem::take(&mut follows_recap) && step.kind() == Kind::User {
+                    if step.kind() == Kind::System {
+                        self.system(at, &mut out);
+                        continue;
+                    }
+                    if std::mem::take(&mut follows_recap)
+                        && step.kind() == Kind::User
+                        && out.open_turn().is_some()
+                    {
                         out.acknowledge();
                     }
                     self.step(
@@ -174,8 +221,31 @@ impl Viewer<'_> {
                 }
             }
         }
-        self.spend_spare_cache_markers(items, last_recap, &mut out.0);
-        out.0
+        if self.form < Form::Plain {
+            self.spend_spare_cache_markers(items, last_recap, &mut out.list);
+        }
+        out.list
+    }
+
+    fn system(&self, at: usize, out: &mut Entries) {
+        let (before, [held, after @ ..]) = self.history.steps.split_at(at) else {
+            return;
+        };
+        let is_spoken = |step: &&Arc<HeldStep>| step.outline.kind != Kind::System;
+        let mut run_before = before.iter().rev().take_while(|step| !is_spoken(step));
+        let neighbours = Neighbours {
+            follows_user: before
+                .iter()
+                .rfind(is_spoken)
+                .is_some_and(|step| !step.ends_with_assistant()),
+            precedes_reply: after
+                .iter()
+                .find(is_spoken)
+                .is_none_or(|step| step.outline.kind == Kind::Assistant),
+            stands_apart: held.pinned && !run_before.any(|step| step.pinned),
+        };
+        let content = Content::Client(ClientEntry::unedited(&held.messages[0]));
+        out.push_system(content, neighbours, held.pinned);
     }
 
     /// Each of pleat's markers copies a neighbour of the client's, which keeps their lifetimes in order.
@@ -218,20 +288,19 @@ impl Viewer<'_> {
 
     fn recap(&self, block: &Block, out: &mut Entries) {
         let is_call_legal = match self.request.inserted_calls {
-            InsertedCalls::Anywhere => !out.0.is_empty(),
-            InsertedCalls::AfterUser => out.0.last().is_some_and(Entry::takes_notes),
-            InsertedCalls::BeforeFinalTurn => !out.0.is_empty() && !block.in_final_turn,
+            InsertedCalls::Anywhere => !out.list.is_empty(),
+            InsertedCalls::AfterUser => out.open_turn().is_some(),
+            InsertedCalls::BeforeFinalTurn => !out.list.is_empty() && !block.in_final_turn,
             InsertedCalls::Never => false,
         };
-        if self.text_recaps || !is_call_legal {
+        if self.text_recaps || self.form > Form::Full || !is_call_legal {
             return out.note(prompt::recap_as_note(block).into());
         }
-        if !out.0.last().is_some_and(Entry::takes_notes) {
+        if out.open_turn().is_none() {
             out.note(prompt::BEFORE_RECAP.into());
         }
-        // Nine alphanumerics is the one form of id that every server takes.
-        let id = format!("acpb{:05}", block.id.0);
         let name = self.toolbox.name(Tool::Recap);
+        let id = self.call_id(&name, block.id.0);
         let arguments = format!(r#"{{"blockId":"{}"}}"#, block.id);
         let result = ToolResult {
             call_id: id.clone(),
@@ -250,9 +319,39 @@ impl Viewer<'_> {
         }]));
     }
 
+    /// Some models read a call's tool from its id, as in `functions.read:3`, so such a form is kept.
+    fn call_id(&self, tool: &str, number: u32) -> String {
+        let held = (self.history.steps.iter())
+            .find_map(|step| step.call_ids.first().zip(step.tool_names.first()));
+        let rounds = self.context.slots.iter().flat_map(|slot| &slot.step.rounds);
+        let mut own = rounds
+            .flat_map(|round| &round.exchanges)
+            .map(|it| (&it.call.id, &it.call.name));
+        let around_name = (held.or_else(|| own.next()))
+            .filter(|(id, name)| !name.is_empty() && !looks_random(id))
+            .and_then(|(id, name)| id.split_once(&**name));
+        match around_name {
+            Some((start, end)) => {
+                let separator = end.trim_end_matches(|c: char| c.is_ascii_digit());
+                format!("{start}{tool}{separator}{number}")
+            }
+            // Nine alphanumerics is the one form that every other server takes.
+            None => format!("acpb{number:05}"),
+        }
+    }
+
     fn step(&self, step: &Step, held: Option<&HeldStep>, out: &mut Entries) {
-        let (rounds, is_whole) = step.replayed(Some(&self.request.protocol));
-        let mut owed = self.rounds(step, rounds, is_whole, held, out);
+        let (mut rounds, mut is_whole) = step.replayed(Some(&self.request.protocol));
+        let has_own_calls = |round: &Arc<Round>| {
+            round.replay().is_some_and(|replay| !replay.textual)
+                && round.exchanges.iter().any(|it| it.tool.is_some())
+        };
+        let mut owed = if self.form >= Form::Plain && rounds.iter().any(has_own_calls) {
+            is_whole = false;
+            self.rounds_as_notes(step, std::mem::take(&mut rounds), out)
+        } else {
+            self.rounds(step, rounds, is_whole, held, out)
+        };
         let Some(held) = held else { return };
 
         let is_stale = step
@@ -267,6 +366,7 @@ impl Viewer<'_> {
             .iter()
             .rposition(|message| message.has_marker)
             .filter(|_| !rounds.is_empty());
+        let is_marked = held.last_stamp.is_some() && step.owns_markers();
         let mut tag = Some(step.name).filter(|_| self.annotates);
         for (index, message) in held.messages.iter().enumerate() {
             let is_reply = message.role == Role::Assistant;
@@ -283,14 +383,14 @@ impl Viewer<'_> {
                 } else {
                     Reasoning::Keep
                 },
-                markers: match message.has_marker {
+                markers: match message.has_marker && is_marked {
                     true if last_marker == Some(index) => Markers::SkipPastLast,
                     true => Markers::Strip,
                     false => Markers::Keep,
                 },
                 clip: step
                     .clip_bytes
-                    .filter(|_| is_result)
+                    .filter(|_| !is_reply)
                     .map(|keep_bytes| Clip {
                         step: step.name,
                         keep_bytes,
@@ -304,6 +404,30 @@ impl Viewer<'_> {
         }
         out.answer(owed);
         self.notes(step, None, out);
+    }
+
+    /// Tells what came of `rounds` without showing them. Returns what must follow the client's results.
+    fn rounds_as_notes(&self, step: &Step, rounds: &[Arc<Round>], out: &mut Entries) -> Owed {
+        for (index, round) in rounds.iter().enumerate() {
+            let shown = round
+                .exchanges
+                .iter()
+                .filter(|exchange| self.context.shows(round, exchange));
+            let note = |exchange: &Exchange| {
+                let result = &exchange.answer.as_ref()?.result;
+                Some(prompt::exchange_as_note(exchange.tool?, &exchange.call, result).into())
+            };
+            let owed = Owed {
+                notes: shown.filter_map(note).collect(),
+                ..Owed::default()
+            };
+            if round.client_calls() > 0 {
+                return owed;
+            }
+            out.answer(owed);
+            self.notes(step, Some(index), out);
+        }
+        Owed::default()
     }
 
     /// Lays out `rounds`, and returns the answers that must go with the client's tool results.
@@ -414,13 +538,33 @@ impl Viewer<'_> {
     }
 }
 
+/// The client's history as it is, but for its reasoning.
+pub(crate) fn without_reasoning(history: &History) -> Vec<Entry> {
+    let entry = |message: &HeldMessage| {
+        Entry::new(Content::Client(ClientEntry {
+            reasoning: if message.has_reasoning {
+                Reasoning::Stale
+            } else {
+                Reasoning::Keep
+            },
+            ..ClientEntry::unedited(message)
+        }))
+    };
+    history
+        .steps
+        .iter()
+        .flat_map(|step| &step.messages)
+        .map(entry)
+        .collect()
+}
+
 /// What follows a history that the upstream keeps: the results that pleat owes, and `messages`.
 pub(crate) fn continued<'a>(
     messages: impl Iterator<Item = &'a HeldMessage>,
     link: &Link,
     note: Option<&str>,
 ) -> Vec<Entry> {
-    let (mut out, mut owed) = (Entries(Vec::new()), Owed::default());
+    let (mut out, mut owed) = (Entries::default(), Owed::default());
     for (position, result) in (0..).zip(link.owed.iter().cloned()) {
         if link.textual {
             let note = prompt::textual_result(&result.name, &result.text);
@@ -438,61 +582,13 @@ pub(crate) fn continued<'a>(
             Vec::new()
         };
         out.push(Content::Client(ClientEntry {
-            span: message.span.clone(),
-            role: message.role,
-            tag: None,
-            reasoning: Reasoning::Keep,
-            markers: Markers::Strip,
-            clip: None,
             answers,
+            // As an edit, this also has the adapter turn a history of one bare string into an entry.
+            markers: Markers::Strip,
+            ..ClientEntry::unedited(message)
         }));
     }
     owed.notes.extend(note.map(Arc::from));
     out.answer(owed);
-    out.0
-}
-
-/// The results of one round's calls to pleat's tools.
-#[derive(Default)]
-struct Owed {
-    results: Vec<PlacedResult>,
-    /// In the text protocol they are user text.
-    notes: Vec<Arc<str>>,
-}
-
-struct Entries(Vec<Entry>);
-
-impl Entries {
-    fn push(&mut self, content: Content) -> &mut Entry {
-        self.0.push_mut(Entry {
-            content,
-            notes: Vec::new(),
-            cache_marker: None,
-        })
-    }
-
-    /// Adds user text without ever putting two user messages in a row.
-    fn note(&mut self, text: Arc<str>) {
-        match self.0.last_mut().filter(|entry| entry.takes_notes()) {
-            Some(entry) => entry.notes.push(text),
-            None => drop(self.push(Content::Text {
-                role: Role::User,
-                text,
-            })),
-        }
-    }
-
-    fn acknowledge(&mut self) {
-        self.push(Content::Text {
-            role: Role::Assistant,
-            text: prompt::ACKNOWLEDGEMENT.into(),
-        });
-    }
-
-    fn answer(&mut self, owed: Owed) {
-        if !owed.results.is_empty() {
-            self.push(Content::Answers(owed.results));
-        }
-        owed.notes.into_iter().for_each(|note| self.note(note));
-    }
+    out.list
 }
