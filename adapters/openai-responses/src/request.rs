@@ -158,7 +158,7 @@ pub enum Kind {
 }
 
 pub fn kind(item: Json) -> Kind {
-    let awaits_client = item.get("call_id").is_string() && !item.get("execution").is("server");
+    let awaits_client = || item.get("call_id").is_string() && !item.get("execution").is("server");
     match &*item.get("type").str() {
         "message" => Kind::Message,
         "" if item.get("role").is_set() => Kind::Message,
@@ -167,7 +167,7 @@ pub fn kind(item: Json) -> Kind {
         "reasoning" => Kind::Reasoning,
         "program_output" => Kind::Other,
         "function_call" | "custom_tool_call" => Kind::Call,
-        kind if kind.ends_with("_call") && awaits_client => Kind::Call,
+        kind if kind.ends_with("_call") && awaits_client() => Kind::Call,
         kind if kind.ends_with("_output") && !item.get("execution").is("server") => Kind::Output,
         _ => Kind::Other,
     }

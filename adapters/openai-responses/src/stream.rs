@@ -204,7 +204,9 @@ impl Parser {
             (item.json, item.done) = (done.text(), true);
         }
         let mut splice = Splice::new(event);
-        splice.set(event, "output_index", position.to_string());
+        if event.get("output_index").u32() != Some(position as u32) {
+            splice.set(event, "output_index", position.to_string());
+        }
         let frame = sse::spliced(frame, &splice).into_owned();
         events.push(match item.kind {
             Kind::Message if is_text && !delta.is_empty() => Event::text(delta, frame),

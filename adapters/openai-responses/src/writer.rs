@@ -125,7 +125,9 @@ impl Writer {
                 texts: (kind(value) == Kind::Message).then(BTreeMap::new),
             }
         });
-        splice.set(event, "output_index", item.index.to_string());
+        if item.index != index as usize {
+            splice.set(event, "output_index", item.index.to_string());
+        }
         let mut done = Splice::new(value);
         if let Some(texts) = &mut item.texts {
             let part = event.get("content_index").count();
@@ -168,8 +170,9 @@ impl Writer {
     }
 
     fn send<'a>(&mut self, event: Json<'a>, frame: &str, mut splice: Splice<'a>, out: &mut String) {
-        if event.get("sequence_number").exists() {
-            splice.set(event, "sequence_number", self.sequence.to_string());
+        let number = event.get("sequence_number");
+        if number.u32().map(u64::from) != Some(self.sequence) {
+            splice.replace(number, self.sequence.to_string());
         }
         self.sequence += 1;
         if let Some(id) = self.id.as_ref().filter(|_| self.rounds > 1) {

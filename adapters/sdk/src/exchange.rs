@@ -131,7 +131,7 @@ impl<A: Adapter> Exchange<A> {
             self.original = None;
         }
         let (adapter, mut noted) = (&mut self.adapter, 0);
-        let mut note_frame = |unread: usize, events: &[Event], withholds: bool| {
+        let mut note_frame = |unread: Option<usize>, events: &[Event], withholds: bool| {
             if let Some(original) = &mut self.original {
                 original.note_frame(unread, &events[noted..], withholds);
             }
@@ -145,7 +145,7 @@ impl<A: Adapter> Exchange<A> {
                     && let Some(frame) = framer.next_frame()?
                 {
                     adapter.read_frame(&frame, events)?;
-                    note_frame(framer.unread(), events, adapter.withholds());
+                    note_frame(Some(framer.unread()), events, adapter.withholds());
                 }
                 // Some servers omit the last terminator. If the rest is no frame, it was cut.
                 end && !has_ended(events)
@@ -156,7 +156,7 @@ impl<A: Adapter> Exchange<A> {
                 for (element, unread) in reader.push(bytes)? {
                     if !has_ended(events) {
                         read_whole(adapter, Document::parse(&element)?.root(), events)?;
-                        note_frame(unread, events, adapter.withholds());
+                        note_frame(Some(unread), events, adapter.withholds());
                     }
                 }
                 reader.is_closed && !has_ended(events)
@@ -178,8 +178,7 @@ impl<A: Adapter> Exchange<A> {
             if !has_ended(events) {
                 adapter.end_round(events)?;
             }
-            // It may lack its terminator, so nothing can follow it.
-            note_frame(0, events, true);
+            note_frame(None, events, adapter.withholds());
         }
         Ok(())
     }
@@ -262,12 +261,15 @@ impl<A: Adapter> Exchange<A> {
     }
 
     fn send_original(&mut self, returned: Returned) {
-        let written = self.take_frames(false);
+        if self.adapter.streams_array() {
+            self.out = self.array.write(&self.out, false);
+        }
         if let Some(original) = &mut self.original
-            && let Some(frame) = original.send(&written, returned, &mut self.ready)
+            && let Some(frame) = original.send(self.out.as_bytes(), returned, &mut self.ready)
         {
             self.adapter.follow(&text_of(&frame));
         }
+        self.out.clear();
     }
 
     fn give_up_original(&mut self) {
@@ -354,21 +356,15 @@ impl<A: Adapter> Exchange<A> {
     }
 
     fn take_stream(&mut self, is_last: bool) -> Vec<u8> {
-        let frames = self.take_frames(is_last);
-        if self.ready.is_empty() {
-            return frames;
-        }
-        self.ready.extend(frames);
-        take(&mut self.ready)
-    }
-
-    fn take_frames(&mut self, is_last: bool) -> Vec<u8> {
-        let frames = take(&mut self.out);
         if self.adapter.streams_array() {
-            self.array.write(&frames, is_last).into_bytes()
-        } else {
-            frames.into_bytes()
+            self.out = self.array.write(&self.out, is_last);
         }
+        if self.ready.is_empty() {
+            return take(&mut self.out).into_bytes();
+        }
+        self.ready.extend_from_slice(self.out.as_bytes());
+        self.out.clear();
+        take(&mut self.ready)
     }
 
     fn release(&mut self) {

@@ -50,21 +50,27 @@ impl Original {
     }
 
     /// Notes the `events` of the frame that ends `unread` bytes before the end of what was received.
-    pub fn note_frame(&mut self, unread: usize, events: &[Event], withholds: bool) {
-        let end = self.sent + self.bytes.len() - unread;
+    /// Without that number it is the rest of the response, which may have been cut anywhere.
+    pub fn note_frame(&mut self, unread: Option<usize>, events: &[Event], withholds: bool) {
+        let end = self.sent + self.bytes.len() - unread.unwrap_or(0);
         let start = self.frames.back().map_or(self.sent, |&(end, _)| end);
-        let frame = self.bytes[start - self.sent..end - self.sent].trim_ascii_start();
-        // A page of HTML has no data either, and must not come before the error that it causes.
-        let is_keepalive =
-            matches!(events, [Event::Keepalive]) && !withholds && !frame.starts_with(b"<");
-        self.frames.push_back((end, is_keepalive));
-        self.owed_keepalives += usize::from(is_keepalive);
+        // Neither a cut frame nor a page of HTML may come before the error that it causes.
+        let is_sound = unread.is_some()
+            && !self.bytes[start - self.sent..]
+                .trim_ascii_start()
+                .starts_with(b"<");
+        let is_keepalive = matches!(events, [Event::Keepalive]);
+        self.frames.push_back((end, is_keepalive && is_sound));
+        self.owed_keepalives += events
+            .iter()
+            .filter(|event| matches!(event, Event::Keepalive))
+            .count();
         match events.last() {
             Some(Event::Done(_)) => self.ending = Some((end, None)),
             Some(Event::Error(failure)) => self.ending = Some((end, Some(failure.clone()))),
             _ => {}
         }
-        let may_go = !withholds && self.ending.is_none();
+        let may_go = is_sound && !withholds && self.ending.is_none();
         let shown = events.iter().filter(|event| is_shown(event)).count();
         self.cuts
             .extend((1..=shown).map(|nth| (may_go && nth == shown).then_some(end)));
@@ -135,7 +141,7 @@ impl Original {
             let frame = &self.bytes[cut - self.sent..end - self.sent];
             let blank_lines = frame.iter().take_while(|byte| b"\r\n".contains(byte));
             let frame = &frame[blank_lines.count()..];
-            if !is_keepalive && !self.written[matched..].starts_with(frame) {
+            if !is_keepalive && !starts_with(&self.written[matched..], frame) {
                 break;
             }
             (cut, matched) = (end, matched + if is_keepalive { 0 } else { frame.len() });
@@ -190,4 +196,14 @@ impl Original {
 fn is_final(failure: &Failure) -> bool {
     let class = errors::classify(failure.status, &String::from_utf8_lossy(&failure.upstream));
     failure.upstream_error().is_some() && class != ErrorClass::Retryable
+}
+
+/// In a guest, the standard library compares byte by byte.
+fn starts_with(bytes: &[u8], start: &[u8]) -> bool {
+    let Some(bytes) = bytes.get(..start.len()) else {
+        return false;
+    };
+    let ((words, rest), (start_words, start_rest)) = (bytes.as_chunks(), start.as_chunks());
+    let word = |bytes: &[u8; 8]| u64::from_ne_bytes(*bytes);
+    words.iter().map(word).eq(start_words.iter().map(word)) && rest == start_rest
 }

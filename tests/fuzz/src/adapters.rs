@@ -164,9 +164,33 @@ fn emit<A: Adapter>(reply: &Reply<A>, event: Event) -> Vec<u8> {
     }
 }
 
+/// A finished round whose events all come back reaches the client as it came.
+fn relay_unchanged<A: Adapter>(input: &[u8]) {
+    let streaming = match input.trim_ascii_start().first() {
+        Some(b'[') => return,
+        first => first != Some(&b'{'),
+    };
+    let reply = Reply::<A>::new(String::new(), streaming, Vec::new());
+    let events = read(&reply, input, usize::MAX).unwrap_or_default();
+    let is_hidden =
+        |event: &Event| matches!(event, Event::ToolCall(call) if call.name == "compress");
+    if !matches!(events.last(), Some(Event::Done(_))) || events.iter().any(is_hidden) {
+        return;
+    }
+    let mut sent: Vec<_> = (events.into_iter())
+        .flat_map(|event| emit(&reply, event))
+        .collect();
+    sent.extend(reply.emit_completion(Completion {
+        earlier_output_tokens: 0,
+    }));
+    // Only an unfinished line after the ending may be left out.
+    assert!(input.starts_with(&sent) && (sent == input || !input.ends_with(b"\n")));
+}
+
 /// Returns whether the round ended cleanly.
 pub fn relay<A: Adapter>(input: &[u8]) -> bool {
     Component::<A>::classify_error(400, input.into());
+    relay_unchanged::<A>(input);
     let streaming = input.len().is_multiple_of(2);
     assert_eq!(
         sent::<A>(input, streaming, true),
