@@ -23,7 +23,6 @@ const EMPTY_MESSAGE: &str = r#"{"id":"msg_pleat","type":"message","role":"assist
 #[derive(Default)]
 pub struct Emitter {
     started: bool,
-    rounds: u32,
     blocks_written: u32,
     wrote_call: bool,
     /// The client's index for each of the upstream's blocks that it has open.
@@ -40,7 +39,6 @@ pub struct Emitter {
 
 impl Emitter {
     pub fn begin_round(&mut self, out: &mut String) {
-        self.rounds += 1;
         self.unstarted = None;
         self.close_all(out);
     }
@@ -181,29 +179,17 @@ impl Emitter {
                     splice.replace_text(reason, "end_turn");
                 }
                 // `message_start` told of the first round's input, and these figures override it.
-                if let Some(last) = ending
-                    .usage
-                    .filter(|_| self.rounds > 1 || completion.earlier_output_tokens > 0)
-                {
-                    let usage = event.get("usage");
-                    splice.set(usage, "input_tokens", last.input_tokens.to_string());
-                    splice.set(
-                        usage,
-                        "cache_creation_input_tokens",
-                        last.cache_write_tokens.to_string(),
-                    );
-                    splice.set(
-                        usage,
-                        "cache_read_input_tokens",
-                        last.cache_read_tokens.to_string(),
-                    );
-                    splice.set(
-                        usage,
-                        "output_tokens",
-                        last.output_tokens
-                            .saturating_add(completion.earlier_output_tokens)
-                            .to_string(),
-                    );
+                let Some(last) = ending.usage else { return };
+                let output = last
+                    .output_tokens
+                    .saturating_add(completion.earlier_output_tokens);
+                for (key, count) in [
+                    ("input_tokens", last.input_tokens),
+                    ("cache_creation_input_tokens", last.cache_write_tokens),
+                    ("cache_read_input_tokens", last.cache_read_tokens),
+                    ("output_tokens", output),
+                ] {
+                    splice.set(event.get("usage"), key, count.to_string());
                 }
             }));
         }

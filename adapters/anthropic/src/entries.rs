@@ -6,7 +6,7 @@ use pleat_adapter_sdk::json::{Document, Json, Splice, array, quote};
 use pleat_adapter_sdk::parts::CACHE_MARKER;
 use pleat_adapter_sdk::request::speaks;
 use pleat_adapter_sdk::types::{
-    self, Answer, ClientEntry, Entry, Image, Piece, Reasoning, Role, RoundEntry,
+    self, Answer, ClientEntry, Entry, Image, Piece, Reasoning, Role, RoundEntry, TextEntry,
 };
 
 use crate::request::{NEEDS_REASONING, is_media, is_result, part};
@@ -28,15 +28,12 @@ pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
             "user",
             content::in_call_order(answers).map(result_block).collect(),
         ),
-        types::Content::Text(text) => {
-            let block = (!text.text.trim().is_empty()).then(|| text_block("text", &text.text));
+        types::Content::Text(TextEntry { role, text }) => {
+            let block = (!text.trim().is_empty()).then(|| text_block("text", text));
+            let is_reply = *role == Role::Assistant;
             (
-                if text.role == Role::Assistant {
-                    "assistant"
-                } else {
-                    "user"
-                },
-                block.into_iter().collect(),
+                if is_reply { "assistant" } else { "user" },
+                Vec::from_iter(block),
             )
         }
     };
@@ -258,12 +255,8 @@ fn result_block(Answer { result, .. }: &Answer) -> String {
         quote(&result.text)
     } else {
         let text = (!result.text.trim().is_empty()).then(|| text_block("text", &result.text));
-        array(
-            &text
-                .into_iter()
-                .chain(result.images.iter().map(image_block))
-                .collect::<Vec<_>>(),
-        )
+        let media = result.images.iter().map(image_block);
+        array(&Vec::from_iter(text.into_iter().chain(media)))
     };
     let error = if result.is_error {
         r#","is_error":true"#

@@ -231,17 +231,11 @@ fn placeholder_details(call_id: &str) -> String {
 
 /// A tool message cannot hold an image, so images follow the results in a user message.
 fn answer_messages(answers: &[Answer], notes: &[String]) -> Vec<String> {
-    let notes_at = |position: usize| {
-        if position + 1 == answers.len() {
-            notes
-        } else {
-            &[]
-        }
-    };
-    let mut messages: Vec<_> = content::in_call_order(answers)
-        .enumerate()
-        .map(|(position, answer)| tool_message(answer, notes_at(position)))
-        .collect();
+    let mut messages = Vec::new();
+    for (nth, answer) in (1..).zip(content::in_call_order(answers)) {
+        let notes = if nth == answers.len() { notes } else { &[] };
+        messages.push(tool_message(answer, notes));
+    }
     let images = content::in_call_order(answers).flat_map(|answer| &answer.result.images);
     let images: Vec<_> = images.map(media_block).collect();
     if !images.is_empty() {

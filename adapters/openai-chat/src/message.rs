@@ -149,44 +149,17 @@ impl Assembly {
         let mut fields = self.fields.clone();
         fields.set_json("role", quote("assistant"));
         if !self.blocks.is_empty() {
-            fields.set_json(
-                "content",
-                array(
-                    &self
-                        .blocks
-                        .iter()
-                        .cloned()
-                        .chain(self.pending_text())
-                        .collect::<Vec<_>>(),
-                ),
-            );
+            let blocks = self.blocks.iter().cloned().chain(self.pending_text());
+            fields.set_json("content", array(&Vec::from_iter(blocks)));
         } else if !fields.has_text("content") {
-            fields.set_json(
-                "content",
-                if self.calls.is_empty() {
-                    r#""""#
-                } else {
-                    "null"
-                },
-            );
+            let has_calls = !self.calls.is_empty();
+            fields.set_json("content", if has_calls { "null" } else { r#""""# });
         }
-        if !self.details.is_empty() {
-            fields.set_json(
-                "reasoning_details",
-                array(
-                    &self
-                        .details
-                        .iter()
-                        .map(|(_, detail)| detail.json())
-                        .collect::<Vec<_>>(),
-                ),
-            );
+        for (_, detail) in &self.details {
+            fields.push("reasoning_details", &detail.json());
         }
-        if !self.calls.is_empty() {
-            fields.set_json(
-                "tool_calls",
-                array(&self.calls.iter().map(Call::json).collect::<Vec<_>>()),
-            );
+        for call in &self.calls {
+            fields.push("tool_calls", &call.json());
         }
         fields.json()
     }

@@ -37,14 +37,10 @@ pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
             content::in_call_order(answers).map(output_item).collect()
         }
         types::Content::Text(text) if text.text.trim().is_empty() => Vec::new(),
-        types::Content::Text(text) => vec![text_message(
-            if text.role == Role::Assistant {
-                "assistant"
-            } else {
-                "user"
-            },
-            &text.text,
-        )],
+        types::Content::Text(said) if said.role == Role::Assistant => {
+            vec![text_message("assistant", &said.text)]
+        }
+        types::Content::Text(said) => vec![text_message("user", &said.text)],
     };
     if !entry.notes.is_empty() {
         items.push(text_message("user", &entry.notes.join(NOTE_GAP)));
@@ -63,14 +59,10 @@ pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
 }
 
 pub fn text_message(role: &str, text: &str) -> String {
-    let block = text_block(
-        if role == "assistant" {
-            "output_text"
-        } else {
-            "input_text"
-        },
-        text,
-    );
+    let block = match role {
+        "assistant" => text_block("output_text", text),
+        _ => text_block("input_text", text),
+    };
     format!(r#"{{"type":"message","role":"{role}","content":[{block}]}}"#)
 }
 
@@ -228,12 +220,8 @@ fn output_item(Answer { result, .. }: &Answer) -> String {
         quote(&result.text)
     } else {
         let images = result.images.iter().map(media_block);
-        array(
-            &[text_block("input_text", &result.text)]
-                .into_iter()
-                .chain(images)
-                .collect::<Vec<_>>(),
-        )
+        let text = text_block("input_text", &result.text);
+        array(&Vec::from_iter([text].into_iter().chain(images)))
     };
     format!(
         r#"{{"type":"function_call_output","call_id":{},"output":{output}}}"#,

@@ -1,5 +1,6 @@
 //! Edits a value by naming the places to change. All other bytes are copied, and commas mended.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::Json;
@@ -152,21 +153,14 @@ impl<'a> Splice<'a> {
     pub fn pieces(&self) -> Vec<Piece> {
         let mut out = Output(Vec::new());
         self.write(self.root, &mut out);
-        let piece = |fragment| match fragment {
-            Fragment::Copy(span) => Piece::Copy(span),
-            Fragment::Literal(text) => Piece::Literal(text.into_bytes()),
-        };
-        out.0.into_iter().map(piece).collect()
+        out.0
     }
 
     pub fn text(&self) -> String {
-        let mut out = Output(Vec::new());
-        self.write(self.root, &mut out);
-        let texts = out.0.iter().map(|fragment| match fragment {
-            Fragment::Copy(span) => {
-                &self.root.document.text[span.start as usize..span.end as usize]
-            }
-            Fragment::Literal(text) => text,
+        let text = self.root.document.text;
+        let texts = self.pieces().into_iter().map(|piece| match piece {
+            Piece::Copy(span) => Cow::from(&text[span.start as usize..span.end as usize]),
+            Piece::Literal(bytes) => String::from_utf8(bytes).expect("it was text").into(),
         });
         texts.collect()
     }
@@ -267,28 +261,23 @@ impl<'a> Splice<'a> {
     }
 }
 
-enum Fragment {
-    Copy(Span),
-    Literal(String),
-}
-
-/// Joins neighbouring fragments of one kind.
-struct Output(Vec<Fragment>);
+/// Joins neighbouring pieces of one kind.
+struct Output(Vec<Piece>);
 
 impl Output {
     fn copy(&mut self, start: u32, end: u32) {
         match self.0.last_mut() {
             _ if start == end => {}
-            Some(Fragment::Copy(last)) if last.end == start => last.end = end,
-            _ => self.0.push(Fragment::Copy(Span { start, end })),
+            Some(Piece::Copy(last)) if last.end == start => last.end = end,
+            _ => self.0.push(Piece::Copy(Span { start, end })),
         }
     }
 
     fn literal(&mut self, text: &str) {
         match self.0.last_mut() {
             _ if text.is_empty() => {}
-            Some(Fragment::Literal(last)) => last.push_str(text),
-            _ => self.0.push(Fragment::Literal(text.to_owned())),
+            Some(Piece::Literal(last)) => last.extend_from_slice(text.as_bytes()),
+            _ => self.0.push(Piece::Literal(text.into())),
         }
     }
 
