@@ -9,8 +9,8 @@ use pleat_adapter_sdk::types::{
 };
 use serde_json::{Value, json};
 
-use crate::Responses;
 use crate::request::{STRING_INPUT, TURN_HEADER, UNSTORED};
+use crate::{Responses, frames};
 
 const REASONING: &str = r#"{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"e"}"#;
 const MESSAGE: &str = r#"{"type":"message","id":"msg_1","role":"assistant","content":[{"type":"output_text","text":"Hé <"}]}"#;
@@ -493,9 +493,18 @@ fn an_unknown_item_with_an_id_is_part_of_a_reply() {
 #[test]
 fn stored_reasoning_that_leads_only_to_hidden_calls_is_not_shown() {
     let mut reply = Response::<Responses>::new("", true);
-    reply
-        .play(&response("first", &[REASONING, HIDDEN]))
-        .unwrap();
+    // Its events come back before the round's end has been read, as they do in a stream.
+    let item = frames::ItemFrames {
+        index: 0,
+        id: "rs_1",
+    };
+    let first = [
+        frames::response("created", r#"{"id":"first"}"#),
+        frames::response("in_progress", "{}"),
+        item.item("added", REASONING),
+        item.item("done", REASONING),
+    ];
+    reply.play(&first.concat());
     reply
         .play(&response(
             "second",

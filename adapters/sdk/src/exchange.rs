@@ -235,6 +235,11 @@ impl<A: Adapter> Exchange<A> {
         {
             Some(_) if !self.streaming => self.unwritten.push(event),
             Some(returned) => {
+                // What was held goes first, so that it is not taken for the writing of this event.
+                if !self.held.is_empty() && !matches!(returned, Returned::Other) {
+                    self.release();
+                    self.send_original(Returned::Other);
+                }
                 self.write(event);
                 self.send_original(returned);
             }

@@ -1,6 +1,6 @@
 //! What a history can hold besides text and calls: documents, settings, references and broken JSON.
 
-use pleat_sim::{Dialect, LONE_SURROGATE, Options, Protocol, Reply, Role, pdf};
+use pleat_sim::{Client, Dialect, Habit, LONE_SURROGATE, Options, Protocol, Reply, Role, pdf};
 use serde_json::json;
 
 use super::status;
@@ -91,6 +91,41 @@ async fn a_change_of_effort_stays_in_force_after_a_fold() {
         assert!(!prompt.contains("output-3-begins"));
         assert_eq!(prompt.effort.as_deref(), Some("high"));
         rig.provider.assert_no_rejections();
+    }
+}
+
+#[tokio::test]
+async fn items_that_come_back_as_references_keep_their_folds_and_name_nothing_of_pleats() {
+    let pleat = Pleat::start().await;
+    for habit in [Habit::ItemReferences, Habit::CallReferences] {
+        for is_streamed in [true, false] {
+            print!("{habit:?}: ");
+            let storing = |client: Client| client.field("store", true).habit(habit);
+            let mut rig = Rig::new(&pleat, (Protocol::Responses, is_streamed)).client(storing);
+            rig.work(14).await;
+            let fold = Reply::new()
+                .reasoning("Fold.")
+                .compress("m00002", "m00004", "Early work.");
+            let bare_call = Reply::new().reasoning("Go on.").call("bash", "{}");
+            rig.play([fold, bare_call]).await;
+            rig.play([status(), Reply::new().reasoning("Done.").text("Fixed.")])
+                .await;
+            rig.client.user("Now the tests.");
+            rig.work(2).await;
+
+            let prompt = rig.provider.last_prompt();
+            assert_eq!(
+                (
+                    prompt.recaps().len(),
+                    prompt.results_named("acp_status").len()
+                ),
+                (1, 1)
+            );
+            let sent = rig.client.body().to_string();
+            assert!(sent.contains("item_reference") && !sent.contains("msg_pleat"));
+            assert_eq!(rig.provider.breaks().len(), 1);
+            rig.provider.assert_no_rejections();
+        }
     }
 }
 
