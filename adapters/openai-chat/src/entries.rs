@@ -14,6 +14,9 @@ use crate::dialect::{
 };
 use crate::request::{REASONING_KEYS, is_media, part, role};
 
+/// Media need a user message after the last result, and more of the client's results may follow.
+const MEDIA_LEFT_OUT: &str = "[To see the images and documents, make this call again by itself.]";
+
 pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
     let notes = &entry.notes;
     let messages = match &entry.content {
@@ -78,8 +81,9 @@ fn edit_client(dialect: &str, client: &ClientEntry, notes: &[String]) -> Result<
         }
     }
     // Ahead of the client's result, so that they precede its notes and whatever follows it.
+    let lost = [MEDIA_LEFT_OUT.to_owned()];
     let answers: String = content::in_call_order(&client.answers)
-        .map(|answer| tool_message(answer, &[]) + ",")
+        .map(|answer| tool_message(answer, &lost[..answer.result.images.len().min(1)]) + ",")
         .collect();
     splice.wrap(message, &answers, "");
     Ok(splice.pieces())

@@ -418,3 +418,14 @@ fn the_first_call_that_the_client_gets_has_a_signature_if_a_hidden_one_had() {
         GEMINI_PLACEHOLDER_SIGNATURE
     );
 }
+
+#[test]
+fn the_model_is_told_of_media_that_cannot_stand_beside_the_clients_results() {
+    let mut with_pdf = answer(0, "a");
+    with_pdf.result.images.push(pdf());
+    let entry = client(r#"{"role":"tool","content":"out"}"#, |client| {
+        client.answers = vec![with_pdf]
+    });
+    let told = built("", &entry)[0]["content"].take();
+    assert!(told.as_str().unwrap().ends_with("again by itself.]"));
+}

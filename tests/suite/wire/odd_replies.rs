@@ -51,6 +51,16 @@ async fn output_that_must_be_json_holds_no_marker_and_no_text_of_a_hidden_round(
 }
 
 #[tokio::test]
+async fn hidden_rounds_without_text_leave_the_answer_as_it_was() {
+    let pleat = Pleat::start().await;
+    for mut rig in Rig::each_form(&pleat) {
+        let hidden = || Reply::new().reasoning("Look.").call("acp_status", "{}");
+        let answer = Reply::new().reasoning("Say it.").text(" Fixed.\n");
+        assert_eq!(rig.play([hidden(), hidden(), answer]).await.text, " Fixed.\n");
+    }
+}
+
+#[tokio::test]
 async fn a_reply_is_never_empty_and_can_be_continued() {
     let pleat = Pleat::start().await;
     let cut_call = Reply::new()
