@@ -56,7 +56,10 @@ async fn hidden_rounds_without_text_leave_the_answer_as_it_was() {
     for mut rig in Rig::each_form(&pleat) {
         let hidden = || Reply::new().reasoning("Look.").call("acp_status", "{}");
         let answer = Reply::new().reasoning("Say it.").text(" Fixed.\n");
-        assert_eq!(rig.play([hidden(), hidden(), answer]).await.text, " Fixed.\n");
+        assert_eq!(
+            rig.play([hidden(), hidden(), answer]).await.text,
+            " Fixed.\n"
+        );
     }
 }
 
