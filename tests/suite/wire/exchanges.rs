@@ -274,6 +274,15 @@ fn fold(prompt: &Prompt) -> Option<Reply> {
     })
 }
 
+/// The text without the markers, and without the blank lines that set them apart.
+fn without_markers(turn: &Turn) -> String {
+    let remove = |text: String, marker| {
+        text.replace(&format!("\n\n{marker}\n\n"), "")
+            .replace(&format!("{marker}\n\n"), "")
+    };
+    turn.markers().into_iter().fold(turn.text.clone(), remove)
+}
+
 async fn with_fold(pleat: &Pleat, recording: &Recording) -> &'static str {
     let recorded = match recorded_turn(recording) {
         Ok(turn) => turn,
@@ -303,12 +312,7 @@ async fn with_fold(pleat: &Pleat, recording: &Recording) -> &'static str {
         "the second round is not folded"
     );
     assert_eq!(turn.calls, recorded.calls);
-    assert!(
-        turn.text.ends_with(&recorded.text),
-        "the text is {:?}, not {:?}",
-        turn.text,
-        recorded.text
-    );
+    assert_eq!(without_markers(&turn), recorded.text);
     assert!(
         turn.reasoning.ends_with(&recorded.reasoning),
         "the reasoning is {:?}",

@@ -73,10 +73,13 @@ impl History {
         fork.turn(None, Sequel::Answer).await;
         let prompts = &provider.prompts()[before..];
         let was_shown = |summary| prompts.iter().any(|prompt| has_recap(prompt, summary));
-        match (was_shown(FIRST), was_shown(SECOND)) {
-            (true, true) => "folded twice",
-            (false, false) => "neither range could be folded",
-            _ => "folded once",
+        let has_calls = prompts.iter().any(|prompt| !prompt.recaps().is_empty());
+        match (was_shown(FIRST), was_shown(SECOND), has_calls) {
+            (false, false, _) => "neither range could be folded",
+            (true, true, true) => "folded twice, into calls",
+            (true, true, false) => "folded twice, into notes",
+            (.., true) => "folded once, into calls",
+            (.., false) => "folded once, into notes",
         }
     }
 }
@@ -158,7 +161,7 @@ async fn send(client: &mut Client, provider: &Provider) -> Turn {
     turn
 }
 
-async fn fold_everywhere(histories: &[History], mut tally: Tally) {
+async fn fold_everywhere(histories: &[History], recap: &str, mut tally: Tally) {
     let mut random = Rng::with_seed(seed());
     let mut all = Vec::new();
     for history in histories {
@@ -180,7 +183,8 @@ async fn fold_everywhere(histories: &[History], mut tally: Tally) {
         )
     });
     cases::run(&mut tally, each).await;
-    tally.finish(&["folded once", "folded twice"]);
+    let form = if recap == "call" { "calls" } else { "notes" };
+    tally.finish(&[&format!("folded twice, into {form}")]);
 }
 
 async fn fold_generated(recap: &str) {
@@ -198,7 +202,7 @@ async fn fold_generated(recap: &str) {
     cases::run(&mut tally, each).await;
     let mut histories = histories.into_inner();
     histories.sort_by(|left, right| left.name.cmp(&right.name));
-    fold_everywhere(&histories, tally).await;
+    fold_everywhere(&histories, recap, tally).await;
 }
 
 #[tokio::test]
@@ -250,7 +254,7 @@ async fn fold_captured(recap: &str) {
             tally.count("histories");
         }
     }
-    fold_everywhere(&histories, tally).await;
+    fold_everywhere(&histories, recap, tally).await;
 }
 
 #[tokio::test]
