@@ -312,7 +312,10 @@ async fn with_fold(pleat: &Pleat, recording: &Recording) -> &'static str {
         "the second round is not folded"
     );
     assert_eq!(turn.calls, recorded.calls);
-    assert_eq!(without_markers(&turn), recorded.text);
+    // A reply with hidden rounds is never empty: pleat says that the model gave no answer.
+    if !(recorded.text.trim().is_empty() && recorded.calls.is_empty()) {
+        assert_eq!(without_markers(&turn), recorded.text);
+    }
     assert!(
         turn.reasoning.ends_with(&recorded.reasoning),
         "the reasoning is {:?}",

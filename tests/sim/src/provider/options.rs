@@ -38,7 +38,7 @@ pub enum Dialect {
     KimiIds,
     /// Chat, Responses: the arguments of every call in the history must parse, as on vLLM and llama.cpp.
     ParsesArguments,
-    /// Chat: call ids are nine letters or digits, and only the assistant follows a tool.
+    /// Chat: call ids are nine letters or digits, the user cannot follow a tool, and the system follows only the user.
     Mistral,
     /// Chat: one system message, at index 0.
     Qwen,

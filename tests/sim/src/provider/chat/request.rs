@@ -271,12 +271,16 @@ fn pairing(messages: &[Value], options: &Options) -> Verdict {
         );
     }
     if options.speaks(Dialect::Mistral) {
-        for pair in messages.windows(2).filter(|pair| pair[0].role() == "tool") {
-            let role = pair[1].role();
+        for pair in messages.windows(2) {
+            let (before, role) = (pair[0].role(), pair[1].role());
+            let is_misplaced = matches!(
+                (before, role),
+                ("tool", "user") | ("tool" | "assistant", "system" | "developer")
+            );
             require!(
-                matches!(role, "tool" | "assistant"),
+                !is_misplaced,
                 Order,
-                "Unexpected role '{role}' after role 'tool'"
+                "Unexpected role '{role}' after role '{before}'"
             );
         }
     }
