@@ -47,6 +47,7 @@ pub struct Ended<'a> {
     pub outcome: Outcome,
     pub duration: Duration,
     pub not_folded: Option<&'static str>,
+    pub is_fast: Option<bool>,
     pub folds: u32,
     pub bill: Option<&'a Bill>,
 }
@@ -56,6 +57,7 @@ pub struct Metrics {
     in_flight: IntGauge,
     requests: IntCounterVec,
     not_folded: IntCounterVec,
+    parsed: IntCounterVec,
     durations: HistogramVec,
     rounds: IntCounterVec,
     folds: IntCounterVec,
@@ -98,6 +100,11 @@ impl Metrics {
                 "pleat_not_folded_total",
                 "Requests that pleat passed by.",
                 &["reason"],
+            ),
+            parsed: counter(
+                "pleat_parsed_total",
+                "Requests that were parsed only at their end (fast), or whole (slow).",
+                &["adapter", "path"],
             ),
             durations: add(
                 &registry,
@@ -145,6 +152,13 @@ impl Metrics {
         };
         count(&self.requests, &[adapter, outcome], 1);
         count(&self.folds, &[adapter], ended.folds);
+        if let Some(is_fast) = ended.is_fast {
+            count(
+                &self.parsed,
+                &[adapter, if is_fast { "fast" } else { "slow" }],
+                1,
+            );
+        }
         if let Some(reason) = ended.not_folded {
             count(&self.not_folded, &[reason], 1);
         }

@@ -81,3 +81,21 @@ async fn metrics_count_each_outcome_and_name_nothing_from_a_request() {
     let reasons = traffic["not_folded"].as_object().unwrap();
     assert_eq!(reasons.values().collect::<Vec<_>>(), [1]);
 }
+
+#[tokio::test]
+async fn each_line_of_the_log_names_its_request_its_tenant_and_its_conversation() {
+    let mut pleat = Pleat::start().await;
+    let mut rig = Rig::new(&pleat, (Protocol::Chat, true));
+    for _ in 0..2 {
+        rig.work(2).await;
+        let listing = pleat.json("/_pleat/api/conversations").await;
+        let conversation = listing["conversations"][0]["id"].as_str().unwrap();
+        let log = pleat.settled_log().await;
+        for id in 1..=2 {
+            let names = format!("id={id} tenant=local conversation={conversation}");
+            assert!(log.contains(&names), "no {names} in {log}");
+        }
+        pleat.restart().await;
+        rig.reconnect(&pleat);
+    }
+}

@@ -68,7 +68,7 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
             () = proxy.runs.all_ended(), if arguments.for_runs => {}
         }
     };
-    log::info!("listening on http://{}", listener.local_addr()?);
+    tracing::info!("listening on http://{}", listener.local_addr()?);
     if arguments.for_runs {
         println!("{}", listener.local_addr()?);
     }

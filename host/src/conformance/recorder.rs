@@ -48,7 +48,7 @@ impl Observer for Recorder {
                 write_whole(&folder.join(name), it.to_json()?.as_bytes(), Readers::Owner)
             });
             if let Err(error) = saved {
-                log::warn!("an exchange was not recorded: {error:#}");
+                tracing::warn!("an exchange was not recorded: {error:#}");
             }
         });
     }

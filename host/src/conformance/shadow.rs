@@ -65,7 +65,7 @@ async fn work(mut queue: mpsc::Receiver<Comparison>, adapters: Arc<Registry>) {
             continue;
         };
         if let Some(first) = differences.first() {
-            log::warn!("shadow {candidate} differs from {serving}: {first}");
+            tracing::warn!("shadow {candidate} differs from {serving}: {first}");
         }
         adapters.tally(&candidate, |tally| {
             tally.compared += 1;

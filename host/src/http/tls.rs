@@ -39,7 +39,7 @@ impl Trust {
         let make = || {
             let system = rustls_native_certs::load_native_certs();
             for error in &system.errors {
-                log::warn!("cannot read a root certificate: {error}");
+                tracing::warn!("cannot read a root certificate: {error}");
             }
             let mut roots = self.extra.clone();
             roots.add_parsable_certificates(system.certs);

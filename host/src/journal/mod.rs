@@ -18,12 +18,16 @@ use pleat_engine::{Anchor, Digest, History, Part, Parts, PartsNeeded, Request, a
 
 pub use recording::{Recording, Unfinished};
 
-use crate::store::{Store, StoreError};
+use crate::store::{ConversationId, Store, StoreError};
 use crate::sync::{lock, off_thread};
 use states::States;
 use writer::Writer;
 
-type State = Arc<Reducer<Context>>;
+#[derive(Clone, Default)]
+struct State {
+    reduced: Arc<Reducer<Context>>,
+    conversation: ConversationId,
+}
 
 pub struct Journal {
     store: Arc<Store>,
@@ -43,9 +47,13 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn conversation(&self) -> Option<String> {
+        self.state.conversation.get()
+    }
+
     pub fn anchor(&self) -> Anchor {
         Anchor {
-            state: self.state.clone(),
+            state: self.state.reduced.clone(),
             step: self.step,
         }
     }
@@ -117,11 +125,11 @@ impl Journal {
         off_thread(move || {
             let ((request, history, parts), store, states) = (&*asked, &*store, &*states);
             match anchor::find(request, history, parts, &Stored { store, states }) {
-                Ok(found) => Ok(Ok(found.map(|(node, Anchor { state, step })| Place {
-                    node,
-                    state,
-                    step,
-                }))),
+                Ok(None) => Ok(Ok(None)),
+                Ok(Some((node, Anchor { step, .. }))) => {
+                    let state = load(store, states, node)?;
+                    Ok(Ok(Some(Place { node, state, step })))
+                }
                 Err(NotFound::PartsNeeded) => Ok(Err(PartsNeeded)),
                 Err(NotFound::Store(error)) => Err(error),
             }
@@ -201,8 +209,9 @@ impl anchor::Index for Stored<'_> {
         self.store.anchors(keys).map_err(NotFound::Store)
     }
 
-    fn state(&self, node: Digest) -> Result<State, NotFound> {
-        load(self.store, self.states, node).map_err(NotFound::Store)
+    fn state(&self, node: Digest) -> Result<Arc<Reducer<Context>>, NotFound> {
+        let state = load(self.store, self.states, node).map_err(NotFound::Store)?;
+        Ok(state.reduced)
     }
 
     fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>, NotFound> {
@@ -219,12 +228,13 @@ fn load(store: &Store, states: &Mutex<States>, node: Digest) -> Result<State, St
     })?;
     let mut state = known.unwrap_or_default();
     for node in &path {
-        let fold = Arc::make_mut(&mut state);
+        let fold = Arc::make_mut(&mut state.reduced);
         node.events
             .iter()
             .for_each(|event| fold.apply(event, node.time));
     }
-    if !path.is_empty() {
+    if let Some(last) = path.last() {
+        state.conversation = ConversationId::new(Some(last.conversation.clone()));
         lock(states).insert(node, None, Vec::new(), state.clone());
     }
     Ok(state)

@@ -8,8 +8,8 @@ use pleat_engine::{Batch, Digest, Finished, Ref, Turn};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::writer::Receipt;
-use super::{Journal, Place, now};
-use crate::store::{NewNode, Origin, StoreError};
+use super::{Journal, Place, State, now};
+use crate::store::{ConversationId, NewNode, Origin, StoreError};
 use crate::sync::lock;
 
 /// A request that adds more than this is bulky: it is stored during its reply, to free its memory.
@@ -127,6 +127,11 @@ impl Recording {
             self.origin.label.as_bytes(),
             &events,
         ]);
+        if self.last.is_none() {
+            self.origin
+                .conversation
+                .set(ConversationId::beginning_at(id));
+        }
         let is_bulky = is_bulky(&batch);
         self.bulk_permit = None;
         self.request_receipt = Some(self.queue(id, batch, true));
@@ -154,7 +159,7 @@ impl Recording {
             tokio::task::spawn_blocking(move || {
                 store
                     .index(&folded)
-                    .inspect_err(|error| log::warn!("{error}"))
+                    .inspect_err(|error| tracing::warn!("{error}"))
             });
         }
         Ok(())
@@ -174,7 +179,15 @@ impl Recording {
         let (keys, mut states) = (std::mem::take(&mut self.keys), lock(&self.journal.states));
         let is_current = !keys.is_empty() && states.generation == self.generation;
         if let Some(node) = self.last.filter(|_| is_current) {
-            states.insert(node, self.began_at, keys, Arc::new(state));
+            states.insert(
+                node,
+                self.began_at,
+                keys,
+                State {
+                    reduced: Arc::new(state),
+                    conversation: self.origin.conversation.clone(),
+                },
+            );
         }
         (bill, receipt)
     }

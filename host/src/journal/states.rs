@@ -67,7 +67,7 @@ impl States {
             .chain([node])
             .for_each(|node| self.remove(node));
         self.by_key.extend(keys.iter().map(|&key| (key, node)));
-        let bytes = state.sink().approximate_bytes();
+        let bytes = state.reduced.sink().approximate_bytes();
         self.bytes += bytes;
         self.by_node.put(
             node,
@@ -118,7 +118,10 @@ mod tests {
         let message: Event = serde_json::from_value(message).unwrap();
         let mut fold = Reducer::default();
         (0..steps).for_each(|_| fold.apply(&message, 0));
-        fold.into()
+        State {
+            reduced: fold.into(),
+            ..State::default()
+        }
     }
 
     #[test]
@@ -128,7 +131,7 @@ mod tests {
             states.insert(name(number), None, vec![name(number)], state.clone());
             assert!(states.find(&[name(0)]).is_some());
         }
-        assert!(states.by_node.len() * state.sink().approximate_bytes() <= MOST_BYTES);
+        assert!(states.by_node.len() * state.reduced.sink().approximate_bytes() <= MOST_BYTES);
         assert_eq!(states.by_key.len(), states.by_node.len());
         assert!(states.find(&[name(1)]).is_none() && states.find(&[name(1999)]).is_some());
     }

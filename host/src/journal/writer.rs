@@ -83,7 +83,7 @@ impl Writer {
                         .chain(queue.try_iter().take(MOST_BEHIND));
                     write(&store, &states, &shared, jobs.collect());
                     if let Err(error) = store.tidy() {
-                        log::warn!("{error}");
+                        tracing::warn!("{error}");
                     }
                 }
                 Err(mpsc::TryRecvError::Empty) => std::thread::park(),
@@ -147,7 +147,7 @@ fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<J
             (Some(_), together) => together.clone(),
         };
         if let Err(error) = &result {
-            log::error!("{error}");
+            tracing::error!("{error}");
             // States in memory may now be ahead of the store.
             lock(states).forget_all();
         }

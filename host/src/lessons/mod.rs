@@ -101,7 +101,7 @@ impl Lessons {
         records.truncate(MOST_RECORDS);
         let json = serde_json::to_vec_pretty(&*records).expect("records have only string keys");
         if let Err(error) = write_whole(&self.file, &json, Readers::Owner) {
-            log::warn!("a lesson will be lost when pleat stops: {error:#}");
+            tracing::warn!("a lesson will be lost when pleat stops: {error:#}");
         }
         is_news
     }

@@ -17,7 +17,7 @@ use super::{Failure, Forward, Proxy, RequestLog};
 use crate::http::{Body, body};
 use crate::journal::{self, Place, Recording};
 use crate::lessons::Subject;
-use crate::store::Origin;
+use crate::store::{ConversationId, Origin};
 use crate::sync::off_thread;
 
 pub struct Managed {
@@ -110,7 +110,9 @@ impl Managed {
         {
             begun = self.begin(&mut parser, parsed, &received).await?;
         }
-        if let Err(NotBegun::PartsNeeded) = begun {
+        let is_fast = !matches!(begun, Err(NotBegun::PartsNeeded));
+        self.log.is_fast = Some(is_fast);
+        if !is_fast {
             begun = match parser.whole().await? {
                 Ok(parsed) => self.begin(&mut parser, parsed, &received).await?,
                 Err(reason) => {
@@ -248,6 +250,7 @@ impl Managed {
             },
         };
         let origin = Origin {
+            conversation: ConversationId::default(),
             tenant: forward.tenant.clone(),
             label: (forward.label.clone().or(request.label.clone())).unwrap_or_default(),
             upstream: forward.target.origin.clone(),
@@ -314,6 +317,14 @@ impl Managed {
                 },
             )
         };
+        match place.as_ref().and_then(Place::conversation) {
+            _ if begun.is_err() => {}
+            Some(id) => {
+                origin.conversation.set(id);
+                self.log.name_conversation(&origin.conversation);
+            }
+            None => self.log.new_conversation = Some(origin.conversation.clone()),
+        }
         Ok(match begun {
             Ok((turn, batch)) => Ok(Begun {
                 recording: Recording::new(

@@ -18,6 +18,7 @@ use hyper::body::Incoming;
 use hyper::header::{HeaderName, UPGRADE};
 use hyper::{HeaderMap, Method, Request, Response, StatusCode};
 use pleat_engine::Digest;
+use tracing::Instrument as _;
 
 use crate::access::TOKEN_HEADER;
 use crate::adapters::{Adapter, Registry};
@@ -104,7 +105,7 @@ impl Proxy {
             return response;
         }
         let (mut head, incoming) = request.into_parts();
-        let mut log = RequestLog::new(&head.method, self.metrics.of(&tenant));
+        let mut log = RequestLog::new(&head.method, &tenant, self.metrics.of(&tenant));
         log.run = head.extensions.remove();
         let (adapter, forward) = match self.route(tenant, head) {
             Ok((adapter, Ok(forward))) => (adapter, forward),
@@ -138,6 +139,7 @@ impl Proxy {
             return relayed.unwrap_or_else(|failure| log.failed(&failure).plain_response());
         };
         let name = adapter.header_value();
+        let span = log.span.clone();
         let serve = |outlet| {
             let managed = Managed {
                 downstream: Downstream::new(adapter, outlet, self.config.keepalive),
@@ -145,7 +147,7 @@ impl Proxy {
                 forward,
                 log,
             };
-            managed.serve(incoming)
+            managed.serve(incoming).instrument(span)
         };
         let mut response = outlet::respond(serve).await;
         response.headers_mut().insert(ADAPTER_HEADER, name);

@@ -3,17 +3,27 @@
 
 use std::fmt::Write as _;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use hyper::{Method, StatusCode};
 use pleat_engine::bill::Bill;
 use pleat_engine::tokens::rounded;
 
+use tracing::Span;
+
 use super::Failure;
 use crate::metrics::{Ended, Metrics, Outcome};
 use crate::runs::Ticket;
+use crate::store::ConversationId;
 
 pub struct RequestLog {
+    /// Gives every line of this request its id, its tenant and its conversation.
+    pub span: Span,
+    /// That of a new conversation, whose id is known only later.
+    pub new_conversation: Option<ConversationId>,
+    /// Whether only the end of the body had to be parsed. None if no adapter parsed it.
+    pub is_fast: Option<bool>,
     started: Instant,
     ended: Option<Instant>,
     method: Method,
@@ -34,9 +44,14 @@ pub struct RequestLog {
 }
 
 impl RequestLog {
-    pub fn new(method: &Method, metrics: Arc<Metrics>) -> Self {
+    pub fn new(method: &Method, tenant: &str, metrics: Arc<Metrics>) -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(1);
         metrics.begin();
+        let id = COUNT.fetch_add(1, Relaxed);
         Self {
+            span: tracing::error_span!("request", id, %tenant, conversation = tracing::field::Empty),
+            new_conversation: None,
+            is_fast: None,
             started: Instant::now(),
             ended: None,
             method: method.clone(),
@@ -51,6 +66,13 @@ impl RequestLog {
             problem: None,
             run: None,
         }
+    }
+
+    pub fn name_conversation(&self, conversation: &ConversationId) {
+        self.span.record(
+            "conversation",
+            conversation.get().map(tracing::field::display),
+        );
     }
 
     /// The response is complete, though its turn may still be stored.
@@ -68,6 +90,10 @@ impl RequestLog {
 
 impl Drop for RequestLog {
     fn drop(&mut self) {
+        if let Some(conversation) = &self.new_conversation {
+            self.name_conversation(conversation);
+        }
+        let _in_span = self.span.enter();
         if let Some(run) = &self.run {
             run.count(self.bill.as_ref());
         }
@@ -104,13 +130,14 @@ impl Drop for RequestLog {
             outcome,
             duration,
             not_folded: self.passed_by,
+            is_fast: self.is_fast,
             folds: self.folds,
             bill: self.bill.as_ref(),
         });
         match &self.problem {
-            Some(problem) => log::warn!("{line}: {problem}"),
-            None if is_finished => log::info!("{line}"),
-            None => log::info!("{line}, the client left"),
+            Some(problem) => tracing::warn!("{line}: {problem}"),
+            None if is_finished => tracing::info!("{line}"),
+            None => tracing::info!("{line}, the client left"),
         }
     }
 }

@@ -47,7 +47,7 @@ pub async fn serve(
 ) -> std::io::Result<()> {
     // A request takes two descriptors, and the usual soft limit is 256 or 1024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
-        log::warn!("cannot raise the limit on open files: {error}");
+        tracing::warn!("cannot raise the limit on open files: {error}");
     }
     let mut threads = threads::Threads::start()?;
     let connections = GracefulShutdown::new();
@@ -65,25 +65,27 @@ pub async fn serve(
         });
         if let Err(error) = handed_over {
             // Usually the process is out of file descriptors, and only time can free some.
-            log::warn!("cannot accept a connection: {error}");
+            tracing::warn!("cannot accept a connection: {error}");
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }
     drop(listener);
-    log::info!("stopping once the responses in flight have ended");
+    tracing::info!("stopping once the responses in flight have ended");
     let grace = proxy.config.limits.shutdown_timeout();
     if tokio::time::timeout(grace, connections.shutdown())
         .await
         .is_err()
     {
-        log::warn!("limits.shutdown_timeout_s has passed; stopping with responses still in flight");
+        tracing::warn!(
+            "limits.shutdown_timeout_s has passed; stopping with responses still in flight"
+        );
     }
     proxy.afterwork.catch_up();
     if tokio::time::timeout(FLUSH_TIMEOUT, proxy.journal.flush())
         .await
         .is_err()
     {
-        log::warn!("stopping before the last turns are stored");
+        tracing::warn!("stopping before the last turns are stored");
     }
     Ok(())
 }
@@ -128,7 +130,7 @@ async fn handle(
         Ok(tenant) if door == Door::Proxy => proxy.handle(tenant, request.map(watched)).await,
         Ok(tenant) => pages::handle(&proxy, &tenant, &request).await,
         Err(denial) => {
-            log::warn!("{} refused: {denial}", request.method());
+            tracing::warn!("{} refused: {denial}", request.method());
             drop(request.map(watched));
             denial.response()
         }

@@ -23,7 +23,7 @@ use anyhow::Context as _;
 pub use archive::StoreArchive;
 pub use conversations::{Conversation, Selection, Totals};
 use deletion_counter::DeletionCounter;
-pub use nodes::{NewNode, Origin};
+pub use nodes::{ConversationId, NewNode, Origin};
 use pool::Pool;
 use sql::Connection;
 

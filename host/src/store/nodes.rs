@@ -1,7 +1,7 @@
 //! Writing nodes, and reading the paths that they form.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use pleat_engine::bill::Bill;
 use pleat_engine::journal::Event;
@@ -9,10 +9,13 @@ use pleat_engine::{Batch, Digest};
 
 use super::sql::{Connection, Row, Value};
 use super::{Result, Store, StoreError};
+use crate::sync::lock;
 
 /// Where a request came from and went. It labels the conversation, and decides nothing in it.
 #[derive(Debug)]
 pub struct Origin {
+    /// Set to that of each node as it is stored.
+    pub conversation: ConversationId,
     pub tenant: Arc<str>,
     /// The client's name for the conversation, or empty.
     pub label: String,
@@ -39,6 +42,29 @@ pub struct Node {
     pub time: u64,
     pub events: Vec<Event>,
     pub bill: Option<Bill>,
+    pub conversation: String,
+}
+
+/// The conversation that a turn belongs to. Only the store knows whether the turn begins a fork.
+#[derive(Clone, Debug, Default)]
+pub struct ConversationId(Arc<Mutex<Option<String>>>);
+
+impl ConversationId {
+    pub fn new(id: Option<String>) -> Self {
+        Self(Arc::new(Mutex::new(id)))
+    }
+
+    pub fn beginning_at(node: Digest) -> String {
+        node.to_string()[..16].to_owned()
+    }
+
+    pub fn get(&self) -> Option<String> {
+        lock(&self.0).clone()
+    }
+
+    pub fn set(&self, id: String) {
+        *lock(&self.0) = Some(id);
+    }
 }
 
 impl Store {
@@ -70,12 +96,12 @@ impl Store {
         last: Digest,
         mut is_known: impl FnMut(Digest) -> bool,
     ) -> Result<Vec<Node>> {
-        let sql = "WITH RECURSIVE path (id, parent, time, events, checksum, bill, depth) AS (
-                       SELECT id, parent, time, events, checksum, bill, 1 FROM nodes WHERE id = ?1
+        let sql = "WITH RECURSIVE path (id, parent, time, events, checksum, bill, conversation, depth) AS (
+                       SELECT id, parent, time, events, checksum, bill, conversation, 1 FROM nodes WHERE id = ?1
                        UNION ALL
-                       SELECT n.id, n.parent, n.time, n.events, n.checksum, n.bill, path.depth + 1
+                       SELECT n.id, n.parent, n.time, n.events, n.checksum, n.bill, n.conversation, path.depth + 1
                        FROM nodes n JOIN path ON n.id = path.parent WHERE path.depth < ?2
-                   ) SELECT id, parent, time, events, checksum, bill FROM path ORDER BY depth";
+                   ) SELECT id, parent, time, events, checksum, bill, conversation FROM path ORDER BY depth";
         let mut path = Vec::new();
         let mut next = Some(last).filter(|&id| !is_known(id));
         // A known node is usually a few back, or not on the path at all.
@@ -116,6 +142,7 @@ fn read_node(row: &Row) -> Result<Node> {
         time: row.integer(2)? as u64,
         events: row.json(3)?,
         bill: row.optional(5, Row::json)?,
+        conversation: row.text(6)?.into(),
     })
 }
 
@@ -137,6 +164,7 @@ fn append(connection: &mut dyn Connection, node: &NewNode) -> Result<()> {
         return Ok(());
     }
     let conversation = conversation_for(connection, node)?;
+    node.origin.conversation.set(conversation.clone());
     for (digest, part) in &node.batch.parts {
         let sql = "INSERT INTO parts (digest, content) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
         connection.query(sql, &[(*digest).into(), Value::json(part)])?;
@@ -186,7 +214,7 @@ fn conversation_for(connection: &mut dyn Connection, node: &NewNode) -> Result<S
         }
         forked_from = Some(row.text(0)?.to_owned());
     }
-    let id = node.id.to_string()[..16].to_owned();
+    let id = ConversationId::beginning_at(node.id);
     connection.query(
         "INSERT INTO conversations (id, tenant, label, upstream, model, adapter, opening, forked_from, head, started, updated)
          VALUES (?1, ?2, ?3, ?4, '', '', ?5, ?6, '', ?7, ?7) ON CONFLICT DO NOTHING",

@@ -10,6 +10,7 @@ use crate::harness::Rig;
 async fn reusing_the_last_request_sends_the_same_bytes_as_reading_it_all() {
     let pleat = launch().start().await;
     let mut random = fastrand::Rng::with_seed(7);
+    let mut compared = 0;
     for mut rig in Rig::each_form(&pleat) {
         rig.work(3).await;
         let mut folds = 0;
@@ -64,5 +65,20 @@ async fn reusing_the_last_request_sends_the_same_bytes_as_reading_it_all() {
             }
         }
         assert!(folds > 0);
+        compared += 25;
     }
+    let metrics = pleat.get("/_pleat/metrics").await.into_body();
+    let taken = |path: &str| -> usize {
+        let lines = str::from_utf8(&metrics).unwrap().lines();
+        let lines =
+            lines.filter(|line| line.starts_with("pleat_parsed_total") && line.contains(path));
+        lines
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap())
+            .sum()
+    };
+    assert!(
+        taken("slow") >= compared && taken("fast") > compared * 2 / 3,
+        "{} of {compared}",
+        taken("fast")
+    );
 }

@@ -32,11 +32,10 @@ struct Versions {
 
 impl Versions {
     fn note(&mut self, event: ChangeKind, digest: Option<&str>, detail: String) {
-        let level = match event {
-            ChangeKind::Loaded | ChangeKind::Removed => log::Level::Info,
-            ChangeKind::Rejected | ChangeKind::RolledBack => log::Level::Error,
-        };
-        log::log!(level, "{detail}");
+        match event {
+            ChangeKind::Loaded | ChangeKind::Removed => tracing::info!("{detail}"),
+            ChangeKind::Rejected | ChangeKind::RolledBack => tracing::error!("{detail}"),
+        }
         if self.history.len() == HISTORY_LEN {
             self.history.pop_front();
         }
@@ -159,7 +158,7 @@ impl Catalog {
         } in self.routes.of(name)
         {
             if let Some(owner) = withheld_for {
-                log::warn!(
+                tracing::warn!(
                     "adapter {name} does not serve {suffix}, which belongs to {owner}; \
                      adapters.takes_routes_from.{name} = [\"{owner}\"] would let it"
                 );

@@ -45,7 +45,7 @@ impl Registry {
         let adapter_dir = adapter_dir.as_ref();
         // A folder that exists can be watched. One that cannot be made is polled for.
         if let Err(error) = std::fs::create_dir_all(adapter_dir) {
-            log::debug!("cannot create {}: {error}", adapter_dir.display());
+            tracing::debug!("cannot create {}: {error}", adapter_dir.display());
         }
         let (catalog, reloader) =
             load(Runtime::new(settings, cache_dir.as_ref())?, adapter_dir).await?;

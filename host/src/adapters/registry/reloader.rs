@@ -42,7 +42,7 @@ impl Reloader {
         let poll_interval =
             Duration::from_millis(self.runtime.settings.poll_interval_ms.get().into());
         let mut watch = Watch::new()
-            .inspect_err(|error| log::warn!("the adapter folder will only be polled: {error}"))
+            .inspect_err(|error| tracing::warn!("the adapter folder will only be polled: {error}"))
             .ok();
         let mut last_error = None;
         // The first pass catches what changed before the watch began.
@@ -54,7 +54,7 @@ impl Reloader {
                 .err()
                 .map(|error| format!("{error:#}"));
             if let Some(error) = error.as_ref().filter(|_| error != last_error) {
-                log::error!("{error}");
+                tracing::error!("{error}");
             }
             last_error = error;
             announced = match &watch {

@@ -41,7 +41,7 @@ impl Watch {
         for (path, mode) in paths {
             match self.watcher.watch(&path, mode) {
                 Ok(()) => self.watched.push(path),
-                Err(error) => log::warn!("cannot watch {}: {error}", path.display()),
+                Err(error) => tracing::warn!("cannot watch {}: {error}", path.display()),
             }
         }
     }

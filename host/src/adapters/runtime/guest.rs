@@ -264,9 +264,9 @@ impl Guest {
 
 impl Drop for Guest {
     fn drop(&mut self) {
-        if log::log_enabled!(log::Level::Debug) {
+        if tracing::enabled!(tracing::Level::DEBUG) {
             for line in String::from_utf8_lossy(&self.store.data().log()).lines() {
-                log::debug!("adapter {} wrote: {}", self.code.label, quote(line));
+                tracing::debug!("adapter {} wrote: {}", self.code.label, quote(line));
             }
         }
     }

@@ -46,11 +46,11 @@ impl Runtime {
             .generate_address_map(false);
         match open_cache(cache_dir) {
             Ok(cache) => _ = config.cache(Some(cache)),
-            Err(error) => log::warn!("compiled adapters will not be cached: {error:#}"),
+            Err(error) => tracing::warn!("compiled adapters will not be cached: {error:#}"),
         }
         let engine =
             Engine::new(config.clone().allocation_strategy(pool(&settings))).or_else(|error| {
-                log::info!("no instance pool, so each instance is mapped on demand: {error:#}");
+                tracing::info!("no instance pool, so each instance is mapped on demand: {error:#}");
                 // Address space is short, so reserve little of it and check bounds in code.
                 config
                     .memory_reservation(0)

@@ -144,7 +144,7 @@ impl Ends for Relay<'_> {
         };
         let (sentence, report) = (record.sentence(), record.report());
         if self.proxy.lessons.learn(record) {
-            log::warn!("{sentence}. For a bug report: {report}");
+            tracing::warn!("{sentence}. For a bug report: {report}");
             self.log.run.iter().for_each(|run| run.tell(&sentence));
         }
     }
