@@ -24,7 +24,7 @@ use states::States;
 use writer::Writer;
 
 #[derive(Clone, Default)]
-struct State {
+pub struct State {
     reduced: Arc<Reducer<Context>>,
     conversation: ConversationId,
 }

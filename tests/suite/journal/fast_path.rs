@@ -82,3 +82,20 @@ async fn reusing_the_last_request_sends_the_same_bytes_as_reading_it_all() {
         taken("fast")
     );
 }
+
+#[tokio::test]
+async fn a_history_whose_replies_pleat_never_gave_is_parsed_whole_only_once() {
+    let pleat = launch().start().await;
+    let mut rig = Rig::new(&pleat, (pleat_sim::Protocol::Chat, true));
+    rig.client.assistant("Hello.", &[]).user("Go on.");
+    for number in 0..12 {
+        let text = Generator::new(number).prose(500);
+        rig.client.assistant(&text, &[]).user("Go on.");
+        rig.client.clone().send().await.unwrap();
+        rig.client.clone().send().await.unwrap();
+    }
+    assert_eq!(rig.provider.breaks(), []);
+    let metrics = pleat.get("/_pleat/metrics").await.into_body();
+    let metrics = str::from_utf8(&metrics).unwrap();
+    assert!(metrics.contains("path=\"slow\"} 1\n"), "{metrics}");
+}

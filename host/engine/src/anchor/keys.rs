@@ -16,6 +16,20 @@ pub struct Keys {
     pub by_id: Option<Digest>,
     /// Found though the client has edited its past. Another chat may have them too.
     pub doubtful: Vec<Digest>,
+    /// That of the request which it answers. A client may hold a reply that pleat never gave.
+    pub request: Digest,
+}
+
+impl Keys {
+    pub(super) fn certain(&self) -> impl Iterator<Item = Digest> {
+        self.exact.iter().copied().chain(self.by_id)
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = Digest> {
+        self.certain()
+            .chain(self.doubtful.iter().copied())
+            .chain([self.request])
+    }
 }
 
 /// What a client keeps of a reply.
@@ -87,6 +101,11 @@ impl Chain {
         self.scoped(&[&said.0, &calls.to_le_bytes()])
     }
 
+    /// The key of a request that ended here, whatever became of its reply.
+    pub fn key_of_request(&self) -> Digest {
+        self.scoped(&[&Digest::from(&self.exact).0])
+    }
+
     /// The key of a reply that may break off after this marker.
     pub fn key_of_marker(&self, stamp: Stamp) -> Digest {
         self.scoped(&[&stamp.digest().0])
@@ -122,6 +141,7 @@ impl Chain {
         let by_content = key(exact, if reply.calls == 0 { none } else { reply.asked });
         Keys {
             step: self.len,
+            request: self.key_of_request(),
             exact: (reply.evidence.iter().map(|&id| key(exact, id)))
                 .chain([by_content])
                 .collect(),

@@ -34,7 +34,14 @@ pub trait Index {
 /// The keys of the last reply in `history`, which is where nearly every request is anchored.
 pub fn latest(scope: Digest, history: &History) -> Option<Keys> {
     let step = (history.steps.iter()).rposition(|step| step.outline.said.is_some())?;
-    Chain::before(step, history, scope).keys_of_held(&history.steps[step])
+    let (chain, held) = (Chain::before(step, history, scope), &history.steps[step]);
+    let mut keys = chain.keys_of_held(held)?;
+    keys.doubtful.extend(
+        held.outline
+            .said
+            .map(|said| chain.bare_key(said, held.outline.calls)),
+    );
+    Some(keys)
 }
 
 /// The keys of every reply in `history`, the latest first.
@@ -53,11 +60,8 @@ fn all(scope: Digest, history: &History) -> Vec<Keys> {
         chain.extend(std::slice::from_ref(step));
     }
     keys.reverse();
-    if let Some(latest) = keys.first_mut() {
-        let outline = &history.steps[latest.step].outline;
-        latest
-            .doubtful
-            .extend(outline.said.map(|said| chain.bare_key(said, outline.calls)));
+    if let Some((first, latest)) = keys.first_mut().zip(latest(scope, history)) {
+        first.doubtful.extend(latest.doubtful.last());
     }
     keys
 }
@@ -70,70 +74,98 @@ pub fn find<I: Index>(
     index: &I,
 ) -> Result<Option<(Digest, Anchor)>, I::Error> {
     const REPLIES_PER_LOOKUP: usize = 512;
-    // Each costs a replay, and a history can match the keys of any number of other chats.
-    const MOST_DOUBTED: usize = 4;
-    let mut doubted = HashSet::new();
-    let mut look_up = |replies: &[Keys]| {
-        let certain = |keys: &Keys| {
-            keys.exact
-                .iter()
-                .copied()
-                .chain(keys.by_id)
-                .collect::<Vec<_>>()
-        };
-        let keys = replies
-            .iter()
-            .flat_map(|keys| [certain(keys), keys.doubtful.clone()].concat());
-        let nodes = index.nodes(&keys.collect::<Vec<_>>())?;
-        let first_found =
-            |keys: &Keys| certain(keys).iter().find_map(|key| nodes.get(key).copied());
-        let surest = replies.iter().find_map(first_found);
-        for keys in replies {
-            let step = Some(keys.step);
-            if let Some(node) = first_found(keys) {
-                return Ok(Some((
-                    node,
-                    Anchor {
-                        state: index.state(node)?,
-                        step,
-                    },
-                )));
-            }
-            for &node in keys.doubtful.iter().filter_map(|key| nodes.get(key)) {
-                // An exchange that only repeats an earlier one has not moved.
-                if Some(node) != surest && doubted.len() < MOST_DOUBTED && doubted.insert(node) {
-                    let state = index.state(node)?;
-                    if kinship::is_same_chat(state.sink(), history, keys.step, parts, index)? {
-                        return Ok(Some((node, Anchor { state, step })));
-                    }
-                }
-            }
-        }
-        Ok::<_, I::Error>(None)
+    let mut search = Search {
+        history,
+        parts,
+        index,
+        doubted: HashSet::new(),
     };
     if let Some(latest) = latest(request.scope, history) {
-        let certain: Vec<_> = latest.exact.iter().copied().chain(latest.by_id).collect();
-        let nodes = index.nodes(&certain)?;
-        if let Some(&node) = certain.iter().find_map(|key| nodes.get(key)) {
-            let (state, step) = (index.state(node)?, Some(latest.step));
-            return Ok(Some((node, Anchor { state, step })));
+        // Looking up every reply takes time, and is of no use if the last one's request is known.
+        let is_marked = history.steps[latest.step].last_stamp.is_some();
+        let whole = Chain::before(history.steps.len(), history, request.scope).key_of_request();
+        let nodes = index.nodes(&latest.all().chain([whole]).collect::<Vec<_>>())?;
+        if latest.certain().any(|key| nodes.contains_key(&key))
+            || (nodes.contains_key(&latest.request) && !is_marked)
+        {
+            return search.among(&[latest], &nodes);
+        }
+        if let Some(&node) = nodes.get(&whole) {
+            return search.anchor(node, Some(history.steps.len()));
         }
     }
     for replies in all(request.scope, history).chunks(REPLIES_PER_LOOKUP) {
-        if let Some(found) = look_up(replies)? {
+        let nodes = index.nodes(&replies.iter().flat_map(Keys::all).collect::<Vec<_>>())?;
+        if let Some(found) = search.among(replies, &nodes)? {
             return Ok(Some(found));
         }
     }
     let keys = summary::keys_of_held(request, history, parts);
     let nodes = index.nodes(&keys)?;
-    let Some(&node) = keys.iter().find_map(|key| nodes.get(key)) else {
-        return Ok(None);
-    };
-    Ok(Some((
-        node,
-        Anchor {
-            state: index.state(node)?,
-            step: None,
-        },
-    )))
+    match keys.iter().find_map(|key| nodes.get(key)) {
+        Some(&node) => search.anchor(node, None),
+        None => Ok(None),
+    }
+}
+
+struct Search<'a, I> {
+    history: &'a History,
+    parts: &'a Parts,
+    index: &'a I,
+    doubted: HashSet<Digest>,
+}
+
+impl<I: Index> Search<'_, I> {
+    fn anchor(
+        &self,
+        node: Digest,
+        step: Option<usize>,
+    ) -> Result<Option<(Digest, Anchor)>, I::Error> {
+        let state = self.index.state(node)?;
+        Ok(Some((node, Anchor { state, step })))
+    }
+
+    /// The first of `replies` that one of `nodes` is the place of.
+    fn among(
+        &mut self,
+        replies: &[Keys],
+        nodes: &HashMap<Digest, Digest>,
+    ) -> Result<Option<(Digest, Anchor)>, I::Error> {
+        // Each costs a replay, and a history can match the keys of any number of other chats.
+        const MOST_DOUBTED: usize = 4;
+        let certain = |keys: &Keys| keys.certain().find_map(|key| nodes.get(&key).copied());
+        let surest = replies.iter().find_map(certain);
+        for keys in replies {
+            if let Some(node) = certain(keys) {
+                return self.anchor(node, Some(keys.step));
+            }
+            let request = nodes.get(&keys.request);
+            for &node in keys.doubtful.iter().filter_map(|key| nodes.get(key)) {
+                // An exchange that only repeats an earlier one has not moved.
+                if Some(node) == surest
+                    || self.doubted.len() == MOST_DOUBTED
+                    || !self.doubted.insert(node)
+                {
+                    continue;
+                }
+                let state = self.index.state(node)?;
+                let is_in_place = request.is_none() || state.sink().slots.len() == keys.step + 1;
+                if is_in_place
+                    && kinship::is_same_chat(
+                        state.sink(),
+                        self.history,
+                        keys.step,
+                        self.parts,
+                        self.index,
+                    )?
+                {
+                    return self.anchor(node, Some(keys.step));
+                }
+            }
+            if let Some(&node) = request {
+                return self.anchor(node, Some(keys.step));
+            }
+        }
+        Ok(None)
+    }
 }

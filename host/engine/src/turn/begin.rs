@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Action, Anchor, Batch, PartsNeeded, Stance, Turn};
 use crate::align::align;
 use crate::anchor::summary;
-use crate::journal::{Context, Event, Mode, Outline, Slot};
+use crate::journal::{Context, Event, Kind, Mode, Outline, Slot};
 use crate::{Class, Form, History, Limit, Part, Parts, Policy, Request, marker};
 
 impl Turn {
@@ -78,6 +78,15 @@ impl Turn {
                 keys: vec![key],
                 ..aside
             }));
+        }
+        // Where the last reply was found, the next one will be too.
+        let last_reply = turn
+            .context()
+            .slots
+            .iter()
+            .rfind(|slot| slot.step.kind() == Kind::Assistant);
+        if last_reply.is_some_and(|slot| slot.step.rounds.is_empty()) && turn.writes() {
+            turn.batch.keys = vec![turn.chain().key_of_request()];
         }
         let batch = turn.take_batch();
         Ok((turn, batch))

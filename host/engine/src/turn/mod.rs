@@ -34,7 +34,7 @@ const MAX_ROUNDS: u32 = 10;
 /// The journal's state at the latest reply that a request holds.
 pub struct Anchor {
     pub state: Arc<Reducer<Context>>,
-    /// Which step of the request that reply is. None if the client has compacted it away.
+    /// Which step of the request that reply is, or follows that state. None if the client has compacted it away.
     pub step: Option<usize>,
 }
 

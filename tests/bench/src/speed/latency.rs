@@ -22,18 +22,19 @@ const NGINX: usize = 1;
 const PLEAT: usize = 2;
 const LITELLM: usize = 3;
 
+/// The turns of a second binary alternate with those of the first.
 pub async fn turns(
-    binary: &Path,
+    binaries: &[&Path],
     seed: u64,
     only: &str,
     litellm: Option<&Path>,
 ) -> anyhow::Result<()> {
-    let stage = Stage::new(binary).await?;
-    let mut addresses = vec![
-        stage.upstream.address,
-        stage.nginx.address,
-        stage.pleat.address,
-    ];
+    let stage = Stage::new(binaries[0]).await?;
+    let other = match binaries.get(1) {
+        Some(binary) => Some(Stage::new(binary).await?),
+        None => None,
+    };
+    let mut addresses = stage.addresses().to_vec();
     let mut columns = vec![
         "Turn (median ms)",
         "Direct",
@@ -50,6 +51,11 @@ pub async fn turns(
         addresses.push(litellm.address);
         columns.push("LiteLLM adds");
     }
+    columns.extend(
+        other
+            .iter()
+            .flat_map(|_| ["The other adds", "Added, × the other"]),
+    );
     table(&columns);
     let mut seeds = seed << 20..;
     for (size, bytes, conversations, turns) in SIZES {
@@ -69,20 +75,28 @@ pub async fn turns(
                 &addresses[..LITELLM]
             };
             let mut race = Race::new(paths).await?;
+            let mut other_race = match &other {
+                Some(other) => Some(Race::new(&other.addresses()).await?),
+                None => None,
+            };
             for seed in seeds.by_ref().take(conversations as usize) {
-                let mut conversation = Conversation::new(mode, seed, Size::Bytes(bytes));
-                if is_folded {
-                    conversation
-                        .fold(&stage.upstream, &mut race.wires[PLEAT], "Earlier work.")
-                        .await?;
+                let others = other.iter().zip(&mut other_race);
+                let mut lanes = Vec::new();
+                for (stage, race) in [(&stage, &mut race)].into_iter().chain(others) {
+                    let mut conversation = Conversation::new(mode, seed, Size::Bytes(bytes));
+                    let (upstream, pleat) = (&stage.upstream, &mut race.wires[PLEAT]);
+                    if is_folded {
+                        conversation.fold(upstream, pleat, "Earlier work.").await?;
+                    }
+                    conversation.turn(upstream, pleat, None).await?;
+                    lanes.push((stage, race, conversation));
                 }
-                conversation
-                    .turn(&stage.upstream, &mut race.wires[PLEAT], None)
-                    .await?;
                 // Storing and indexing a whole history at once is not what a turn costs.
                 settle(bytes * 100).await;
                 for _ in 0..turns {
-                    race.turn(&stage, &mut conversation).await?;
+                    for (stage, race, conversation) in &mut lanes {
+                        race.turn(stage, conversation).await?;
+                    }
                 }
             }
             let total = |path: usize| race.times[path].median();
@@ -98,14 +112,15 @@ pub async fn turns(
                 added(PLEAT) / added(NGINX),
                 total(PLEAT) / total(NGINX)
             );
-            println!(
-                "{}",
-                if paths.len() > LITELLM {
-                    format!(" {:.1} |", added(LITELLM))
-                } else {
-                    String::new()
-                }
-            );
+            if litellm.is_some() {
+                let figure = (paths.len() > LITELLM).then(|| format!("{:.1}", added(LITELLM)));
+                print!(" {} |", figure.unwrap_or_default());
+            }
+            if let Some(other) = other_race {
+                let other_adds = other.times[PLEAT].median() - other.times[DIRECT].median();
+                print!(" {other_adds:.2} | {:.2} |", added(PLEAT) / other_adds);
+            }
+            println!();
         }
     }
     Ok(())
@@ -125,12 +140,7 @@ pub async fn first_requests(binary: &Path, seed: u64) -> anyhow::Result<()> {
     ]);
     let mut seeds = seed << 20..;
     for protocol in Protocol::ALL {
-        let mut race = Race::new(&[
-            stage.upstream.address,
-            stage.nginx.address,
-            stage.pleat.address,
-        ])
-        .await?;
+        let mut race = Race::new(&stage.addresses()).await?;
         let [mut first_bytes, mut restarted, mut swapped] = <[Samples; 3]>::default();
         for seed in seeds.by_ref().take(TRIES as usize) {
             let mut conversation =
@@ -172,6 +182,32 @@ pub async fn first_requests(binary: &Path, seed: u64) -> anyhow::Result<()> {
         println!(
             "| {protocol:?} | {nginx:.2} | {new:.1} | {first_byte:.1} | {restarted:.1} | {swapped:.1} |"
         );
+    }
+    Ok(())
+}
+
+/// Turns of a client that keeps replies of its own in place of those that pleat gave it.
+pub async fn unknown_replies(binary: &Path, seed: u64) -> anyhow::Result<()> {
+    let stage = Stage::new(binary).await?;
+    table(&[
+        "Last reply not recognised, at 1 MB (median ms)",
+        "nginx",
+        "pleat",
+    ]);
+    for protocol in Protocol::ALL {
+        let mut race = Race::new(&stage.addresses()).await?;
+        let mut conversation = Conversation::new((protocol, true), seed, Size::Bytes(1_000_000));
+        for _ in 0..20 {
+            let sent = conversation.client.history.len();
+            race.turn(&stage, &mut conversation).await?;
+            conversation.client.history.truncate(sent);
+            conversation
+                .client
+                .assistant(&conversation.generator.prose(100), &[])
+                .user("Go on.");
+        }
+        let [nginx, pleat] = [NGINX, PLEAT].map(|path| race.times[path].median());
+        println!("| {protocol:?} | {nginx:.2} | {pleat:.1} |");
     }
     Ok(())
 }

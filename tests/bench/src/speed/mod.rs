@@ -21,6 +21,7 @@ use clap::ValueEnum;
 enum Section {
     Latency,
     First,
+    Unknown,
     Events,
     Load,
     Startup,
@@ -41,6 +42,9 @@ pub struct Arguments {
     /// Also measure this `litellm` program, on Anthropic Messages
     #[arg(long, value_name = "PATH")]
     litellm: Option<PathBuf>,
+    /// Also measure this other build of pleat, on the same inputs
+    #[arg(long, value_name = "PATH")]
+    beside: Option<PathBuf>,
 }
 
 pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
@@ -51,19 +55,37 @@ pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
     } else {
         &arguments.sections
     };
+    let binaries: Vec<&Path> = [binary]
+        .into_iter()
+        .chain(arguments.beside.as_deref())
+        .collect();
     for section in sections {
         println!();
-        match section {
-            Section::Latency => {
-                latency::turns(binary, seed, &arguments.only, arguments.litellm.as_deref()).await
+        if *section == Section::Latency {
+            latency::turns(
+                &binaries,
+                seed,
+                &arguments.only,
+                arguments.litellm.as_deref(),
+            )
+            .await?;
+            continue;
+        }
+        for binary in &binaries {
+            if binaries.len() > 1 {
+                println!("{}:", binary.display());
             }
-            Section::First => latency::first_requests(binary, seed).await,
-            Section::Events => events::run(binary, seed).await,
-            Section::Load => load::run(binary, seed).await,
-            Section::Startup => startup::run(binary).await,
-            Section::Scaling => scaling::run(binary, seed).await,
-            Section::Swap => swap::run(binary, seed).await,
-        }?;
+            match section {
+                Section::Latency => Ok(()),
+                Section::First => latency::first_requests(binary, seed).await,
+                Section::Unknown => latency::unknown_replies(binary, seed).await,
+                Section::Events => events::run(binary, seed).await,
+                Section::Load => load::run(binary, seed).await,
+                Section::Startup => startup::run(binary).await,
+                Section::Scaling => scaling::run(binary, seed).await,
+                Section::Swap => swap::run(binary, seed).await,
+            }?;
+        }
     }
     Ok(())
 }

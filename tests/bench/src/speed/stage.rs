@@ -1,5 +1,6 @@
 //! One upstream, with pleat and nginx in front of it.
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -29,6 +30,15 @@ impl Stage {
             upstream,
             pleat,
         })
+    }
+
+    /// The direct path, the one through nginx and the one through pleat.
+    pub fn addresses(&self) -> [SocketAddr; 3] {
+        [
+            self.upstream.address,
+            self.nginx.address,
+            self.pleat.address,
+        ]
     }
 }
 
