@@ -36,11 +36,11 @@ pub(crate) const LAST_ROUND: &str =
     "No more context tools can be used in this turn. Answer in words now.";
 
 /// Stands in for a reply when the model never gave one.
-pub(crate) const NO_ANSWER: &str =
+pub(crate) const ONLY_TOOLS: &str =
     "(The model used only its context tools and gave no answer. Ask it to continue.)";
 
-/// Stands in for a reply that was nothing but an echoed tag.
-pub(crate) const ONLY_A_TAG: &str = "(The model gave no answer. Ask it to continue.)";
+/// Stands in for a reply that is left empty for any other reason.
+pub(crate) const NO_ANSWER: &str = "(The model gave no answer. Ask it to continue.)";
 
 /// Keeps roles alternating between a reply and the recap call after it.
 pub(crate) const BEFORE_RECAP: &str = "(The next steps are folded.)";

@@ -170,7 +170,7 @@ impl Managed {
         let Some(completion) = driven? else {
             return Ok(None);
         };
-        relay.end_round();
+        relay.read_rest().await?;
 
         let Relay {
             mut recording,

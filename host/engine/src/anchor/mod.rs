@@ -85,13 +85,12 @@ pub fn find<I: Index>(
         let is_marked = history.steps[latest.step].last_stamp.is_some();
         let whole = Chain::before(history.steps.len(), history, request.scope).key_of_request();
         let nodes = index.nodes(&latest.all().chain([whole]).collect::<Vec<_>>())?;
-        if latest.certain().any(|key| nodes.contains_key(&key))
-            || (nodes.contains_key(&latest.request) && !is_marked)
-        {
-            return search.among(&[latest], &nodes);
-        }
-        if let Some(&node) = nodes.get(&whole) {
+        let is_certain = latest.certain().any(|key| nodes.contains_key(&key));
+        if let Some(&node) = nodes.get(&whole).filter(|_| !is_certain) {
             return search.anchor(node, Some(history.steps.len()));
+        }
+        if is_certain || (nodes.contains_key(&latest.request) && !is_marked) {
+            return search.among(&[latest], &nodes);
         }
     }
     for replies in all(request.scope, history).chunks(REPLIES_PER_LOOKUP) {

@@ -103,6 +103,7 @@ impl Turn {
         let has_text = |part: &Part| matches!(part, Part::Text(text) if !text.trim().is_empty());
         let stand_in = match () {
             _ if is_followed || self.has_spoken => None,
+            _ if hides_something && own > 0 => Some(prompt::ONLY_TOOLS),
             _ if hides_something => Some(prompt::NO_ANSWER),
             _ => self
                 .round
@@ -110,7 +111,7 @@ impl Turn {
                 .parts
                 .iter()
                 .any(has_text)
-                .then_some(prompt::ONLY_A_TAG),
+                .then_some(prompt::NO_ANSWER),
         };
         self.round.stand_in = stand_in;
         self.needs_gap |= !self.round.shown.is_empty() && !self.round.shown.ends_with('\n');

@@ -18,6 +18,8 @@ pub(super) struct Owed {
 #[derive(Clone, Copy)]
 pub(super) struct Neighbours {
     pub follows_user: bool,
+    /// That turn was the user's own words. For some upstreams, a tool result will not do.
+    pub follows_prompt: bool,
     /// Or nothing follows it.
     pub precedes_reply: bool,
     /// It changes a setting, and the client kept it apart from the last entry that did.
@@ -50,7 +52,12 @@ impl Entries {
             .list
             .iter()
             .rfind(|entry| entry.content.role() != Role::System);
-        if neighbours.follows_user && !last.is_some_and(Entry::takes_notes) {
+        let is_after_results = last.is_some_and(Entry::holds_results);
+        let lacks_user = neighbours.follows_user && !last.is_some_and(Entry::takes_notes);
+        if neighbours.follows_prompt && is_after_results {
+            self.acknowledge();
+        }
+        if lacks_user || (neighbours.follows_prompt && is_after_results) {
             self.note(prompt::BEFORE_RECAP.into());
         }
         self.list.push(Entry::new(content));

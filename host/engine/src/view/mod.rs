@@ -138,6 +138,17 @@ impl Entry {
             .then(|| client.span.clone())
     }
 
+    fn holds_results(&self) -> bool {
+        matches!(
+            self.content,
+            Content::Answers(_)
+                | Content::Client(ClientEntry {
+                    role: Role::Tool,
+                    ..
+                })
+        )
+    }
+
     fn takes_notes(&self) -> bool {
         self.content.role() == Role::User
     }
@@ -238,6 +249,10 @@ impl Viewer<'_> {
                 .iter()
                 .rfind(is_spoken)
                 .is_some_and(|step| !step.ends_with_assistant()),
+            follows_prompt: before
+                .iter()
+                .rfind(is_spoken)
+                .is_some_and(|step| step.outline.kind == Kind::User),
             precedes_reply: after
                 .iter()
                 .find(is_spoken)

@@ -19,7 +19,7 @@ pub struct Bursts {
     body: Body,
     bytes_read: usize,
     most_bytes: usize,
-    has_ended: bool,
+    pub has_ended: bool,
     /// It came after bytes that must be passed on first.
     error: Option<io::Error>,
 }

@@ -83,7 +83,8 @@ impl Downstream {
             .and_then(|value| value.to_str().ok())
             .unwrap_or_default();
         let sent_type = self.guest().begin_round(upstream_type).await?;
-        if !upstream_type.starts_with(&sent_type)
+        if !upstream_type.is_empty()
+            && !upstream_type.starts_with(&sent_type)
             && let Ok(sent_type) = sent_type.try_into()
         {
             headers.insert(CONTENT_TYPE, sent_type);

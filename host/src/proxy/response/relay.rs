@@ -158,7 +158,31 @@ impl Ends for Relay<'_> {
 }
 
 impl Relay<'_> {
-    pub fn end_round(&mut self) {
+    /// Shows the adapter what follows the reply's last event, so that it can pass that on too.
+    pub async fn read_rest(&mut self) -> Result<(), Fault> {
+        const LONGEST_WAIT: Duration = Duration::from_millis(100);
+        let deadline = tokio::time::Instant::now() + LONGEST_WAIT;
+        while let Some((bursts, _)) = self
+            .reading
+            .as_mut()
+            .filter(|(bursts, _)| !bursts.has_ended)
+        {
+            let next = tokio::time::timeout_at(deadline, bursts.next());
+            let Ok(Ok(burst)) = self.downstream.flush_during(next).await? else {
+                break;
+            };
+            if !burst.bytes.is_empty() {
+                self.tap.chunk(&burst.bytes);
+                self.guest()
+                    .parse_stream(&burst.bytes, burst.is_last, false)
+                    .await?;
+            }
+        }
+        self.end_round();
+        Ok(())
+    }
+
+    fn end_round(&mut self) {
         if let Some((bursts, _)) = self.reading.take() {
             bursts.drain();
         }
