@@ -3,6 +3,7 @@
 mod adapters;
 mod context;
 mod process;
+mod replay;
 mod soak;
 mod speed;
 
@@ -27,6 +28,8 @@ enum Command {
     Soak(soak::Arguments),
     /// What folding saves, and what can be found again
     Context(context::Arguments),
+    /// The bill and the second reads on recorded conversations, with and without pleat
+    Replay(replay::Arguments),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -39,6 +42,7 @@ async fn main() -> anyhow::Result<()> {
     match cli.command {
         Command::Soak(arguments) => soak::run(&binary, arguments).await,
         Command::Speed(arguments) => speed::run(&binary, arguments).await,
+        Command::Replay(arguments) => replay::run(&binary, arguments).await,
         Command::Context(arguments) => context::run(&binary, arguments).await,
     }
 }
