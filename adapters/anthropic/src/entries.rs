@@ -30,11 +30,12 @@ pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
         ),
         types::Content::Text(TextEntry { role, text }) => {
             let block = (!text.trim().is_empty()).then(|| text_block("text", text));
-            let is_reply = *role == Role::Assistant;
-            (
-                if is_reply { "assistant" } else { "user" },
-                Vec::from_iter(block),
-            )
+            let role = match role {
+                Role::Assistant => "assistant",
+                Role::System => "system",
+                Role::User | Role::Tool => "user",
+            };
+            (role, Vec::from_iter(block))
         }
     };
     let mut blocks: Vec<_> = blocks.into_iter().chain(note_blocks(entry)).collect();

@@ -11,10 +11,9 @@ mod tests;
 
 use pleat_adapter_sdk::json::Json;
 use pleat_adapter_sdk::types::{
-    Completion, Description, Entry, Envelope, Event, Failure, Head, InsertedCalls, Layout, Piece,
-    Request,
+    Completion, Description, Entry, Envelope, Event, Failure, Head, Layout, Piece, Request,
 };
-use pleat_adapter_sdk::{Adapter, Result};
+use pleat_adapter_sdk::{Adaptation, Adapter, Result};
 
 /// Anthropic's own API.
 pub type Anthropic = Messages<Direct>;
@@ -62,12 +61,12 @@ impl<S: Service> Adapter for Messages<S> {
         Ok(request)
     }
 
-    fn adapt(dialect: String, calls: InsertedCalls, traits: &[String]) -> (String, InsertedCalls) {
-        let thinks = dialect != request::NO_THINKING;
-        let needed = traits
-            .iter()
-            .find(|name| thinks && *name == request::NEEDS_REASONING);
-        (needed.cloned().unwrap_or(dialect), calls)
+    fn adapt(request: &mut Adaptation, traits: &[String]) {
+        let has = |wanted| traits.iter().any(|name| name == wanted);
+        if has(request::NEEDS_REASONING) && request.dialect != request::NO_THINKING {
+            request.dialect = request::NEEDS_REASONING.to_owned();
+        }
+        request.takes_system_entries = has("takes-system-entries");
     }
 
     fn build_entry(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {

@@ -500,3 +500,23 @@ fn a_service_can_name_the_model_in_its_path() {
     let request = testing::parse::<crate::Messages<Cloud>>("/claude-x:predict", &[], body);
     assert_eq!((&*request.model, request.messages.len()), ("claude-x", 1));
 }
+
+#[test]
+fn a_system_entry_is_offered_where_the_model_takes_one() {
+    let takes = |name| {
+        testing::adapt::<Anthropic>(
+            testing::parse::<Anthropic>("", &[], r#"{"messages":[]}"#),
+            &[name],
+        )
+        .takes_system_entries
+    };
+    assert!(takes("takes-system-entries") && !takes("another"));
+    let entry = testing::entry(Content::Text(TextEntry {
+        role: Role::System,
+        text: "Fold.".into(),
+    }));
+    assert_eq!(
+        value(&testing::build_entry::<Anthropic>("", &entry))["role"],
+        "system"
+    );
+}

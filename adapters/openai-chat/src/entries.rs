@@ -29,6 +29,9 @@ pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
             content if text.role == Role::Assistant => {
                 vec![assistant_message(dialect, &content, "")]
             }
+            content if text.role == Role::System => {
+                vec![format!(r#"{{"role":"developer","content":{content}}}"#)]
+            }
             content => vec![format!(r#"{{"role":"user","content":{content}}}"#)],
         },
     };

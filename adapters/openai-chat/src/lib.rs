@@ -13,10 +13,12 @@ mod tests;
 
 use pleat_adapter_sdk::json::Json;
 use pleat_adapter_sdk::types::{
-    Completion, Description, Entry, Envelope, Event, Failure, Head, InsertedCalls, Layout, Piece,
-    Request,
+    Completion, Description, Entry, Envelope, Event, Failure, Head, Layout, Piece, Request,
 };
-use pleat_adapter_sdk::{Adapter, Result, sse};
+use pleat_adapter_sdk::{Adaptation, Adapter, Result, sse};
+
+/// The trait of a model that takes them in mid-history, on either of OpenAI's protocols.
+pub const TAKES_DEVELOPER_MESSAGES: &str = "takes-developer-messages";
 
 #[derive(Default)]
 pub struct Chat {
@@ -40,10 +42,10 @@ impl Adapter for Chat {
         request::parse(head, body)
     }
 
-    fn adapt(dialect: String, _: InsertedCalls, traits: &[String]) -> (String, InsertedCalls) {
-        let dialect = format!("{dialect} {}", traits.join(" "));
-        let calls = dialect::inserted_calls(&dialect);
-        (dialect, calls)
+    fn adapt(request: &mut Adaptation, traits: &[String]) {
+        request.dialect = format!("{} {}", request.dialect, traits.join(" "));
+        request.inserted_calls = dialect::inserted_calls(&request.dialect);
+        request.takes_system_entries = traits.iter().any(|name| name == TAKES_DEVELOPER_MESSAGES);
     }
 
     fn build_entry(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {

@@ -1,6 +1,5 @@
 //! The edits and streams that are easy to get wrong.
 
-use pleat_adapter_sdk::Adapter;
 use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
 use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
 use pleat_adapter_sdk::types::{
@@ -78,8 +77,8 @@ fn the_envelope_decides_class_and_dialect() {
             InsertedCalls::BeforeFinalTurn,
         ),
     ] {
-        let request = parse(members);
-        let (dialect, rule) = Chat::adapt(request.dialect, request.inserted_calls, &[name.into()]);
+        let adapted = testing::adapt::<Chat>(parse(members), &[name]);
+        let (dialect, rule) = (adapted.dialect, adapted.inserted_calls);
         let reasoning = &built(&dialect, &entry)[0]["reasoning_content"];
         assert_eq!(
             (reasoning.is_string(), rule),
@@ -428,4 +427,25 @@ fn the_model_is_told_of_media_that_cannot_stand_beside_the_clients_results() {
     });
     let told = built("", &entry)[0]["content"].take();
     assert!(told.as_str().unwrap().ends_with("again by itself.]"));
+}
+
+#[test]
+fn a_system_entry_is_offered_where_the_model_takes_one() {
+    use pleat_adapter_sdk::types::{Role, TextEntry};
+    let takes = |name| {
+        testing::adapt::<Chat>(
+            testing::parse::<Chat>("", &[], r#"{"messages":[]}"#),
+            &[name],
+        )
+        .takes_system_entries
+    };
+    assert!(takes("takes-developer-messages") && !takes("another"));
+    let entry = testing::entry(Content::Text(TextEntry {
+        role: Role::System,
+        text: "Fold.".into(),
+    }));
+    assert_eq!(
+        value(&testing::build_entry::<Chat>("", &entry))["role"],
+        "developer"
+    );
 }

@@ -37,10 +37,11 @@ pub fn build(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
             content::in_call_order(answers).map(output_item).collect()
         }
         types::Content::Text(text) if text.text.trim().is_empty() => Vec::new(),
-        types::Content::Text(said) if said.role == Role::Assistant => {
-            vec![text_message("assistant", &said.text)]
-        }
-        types::Content::Text(said) => vec![text_message("user", &said.text)],
+        types::Content::Text(said) => vec![match said.role {
+            Role::Assistant => text_message("assistant", &said.text),
+            Role::System => text_message("developer", &said.text),
+            Role::User | Role::Tool => text_message("user", &said.text),
+        }],
     };
     if !entry.notes.is_empty() {
         items.push(text_message("user", &entry.notes.join(NOTE_GAP)));

@@ -10,12 +10,13 @@ mod stream;
 mod tests;
 mod writer;
 
+use pleat_adapter_openai_chat::{TAKES_DEVELOPER_MESSAGES, error};
 use pleat_adapter_sdk::json::Json;
 use pleat_adapter_sdk::request::speaks;
 use pleat_adapter_sdk::types::{
     Completion, Description, Entry, Envelope, Event, Failure, Head, Layout, Piece, Request,
 };
-use pleat_adapter_sdk::{Adapter, Result};
+use pleat_adapter_sdk::{Adaptation, Adapter, Result};
 
 #[derive(Default)]
 pub struct Responses {
@@ -38,6 +39,10 @@ impl Adapter for Responses {
 
     fn parse_request(head: &Head, body: Json) -> Result<Request> {
         request::parse(head, body)
+    }
+
+    fn adapt(request: &mut Adaptation, traits: &[String]) {
+        request.takes_system_entries = traits.iter().any(|name| name == TAKES_DEVELOPER_MESSAGES);
     }
 
     fn build_entry(dialect: &str, entry: &Entry) -> Result<Vec<Piece>> {
@@ -117,7 +122,7 @@ impl Adapter for Responses {
         if in_stream {
             self.emitter.writer.fail(failure, out);
         } else {
-            out.push_str(&pleat_adapter_openai_chat::error::body(failure, false));
+            out.push_str(&error::body(failure, false));
         }
     }
 }

@@ -516,3 +516,21 @@ fn stored_reasoning_that_leads_only_to_hidden_calls_is_not_shown() {
     assert_eq!(column(output, "id"), json!(["rs_2", "msg_1"]));
     assert!(!stream.contains("rs_1"));
 }
+
+#[test]
+fn a_system_entry_is_offered_where_the_model_takes_one() {
+    use pleat_adapter_sdk::types::TextEntry;
+    let takes = |name| {
+        testing::adapt::<Responses>(testing::parse::<Responses>("", &[], r#"{}"#), &[name])
+            .takes_system_entries
+    };
+    assert!(takes("takes-developer-messages") && !takes("another"));
+    let entry = testing::entry(Content::Text(TextEntry {
+        role: Role::System,
+        text: "Fold.".into(),
+    }));
+    assert_eq!(
+        value(&testing::build_entry::<Responses>("", &entry))["role"],
+        "developer"
+    );
+}

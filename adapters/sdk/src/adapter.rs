@@ -3,10 +3,10 @@
 use crate::framing::Framing;
 use crate::json::Json;
 use crate::types::{
-    Completion, Description, Entry, Envelope, ErrorClass, Event, Failure, Head, InsertedCalls,
-    Layout, Piece, Request, Trigger,
+    Completion, Description, Entry, Envelope, ErrorClass, Event, Failure, Head, Layout, Piece,
+    Request, Trigger,
 };
-use crate::{Result, errors, triggers};
+use crate::{Adaptation, Result, errors, triggers};
 
 /// One wire protocol. A value of the type is the state of one response to the client.
 ///
@@ -21,10 +21,8 @@ pub trait Adapter: Sized + 'static {
 
     fn parse_request(head: &Head, body: Json) -> Result<Request>;
 
-    /// The request's dialect and rule for inserted calls, given the traits of its model.
-    fn adapt(dialect: String, calls: InsertedCalls, _traits: &[String]) -> (String, InsertedCalls) {
-        (dialect, calls)
-    }
+    /// Changes what depends on the traits of the request's model.
+    fn adapt(_request: &mut Adaptation, _traits: &[String]) {}
 
     /// Returns no pieces if the edits leave no content.
     fn build_entry(dialect: &str, entry: &Entry) -> Result<Vec<Piece>>;

@@ -9,9 +9,9 @@ use crate::json::{Document, valid_arguments, without_lone_surrogates};
 use crate::trait_bindings::exports::pleat::adapter::model_traits;
 use crate::types::{
     CallDelta, Completion, Content, Delta, Description, Entry, Envelope, ErrorClass, Event,
-    Failure, Head, InsertedCalls, Layout, Parsed, Piece, Request, Trigger,
+    Failure, Head, Layout, Parsed, Piece, Request, Trigger,
 };
-use crate::{Adapter, Result};
+use crate::{Adaptation, Adapter, Result};
 
 pub struct Component<A>(PhantomData<A>);
 
@@ -47,12 +47,9 @@ impl<A: Adapter> Guest for Component<A> {
 }
 
 impl<A: Adapter> model_traits::Guest for Component<A> {
-    fn adapt(
-        dialect: String,
-        calls: InsertedCalls,
-        traits: Vec<String>,
-    ) -> (String, InsertedCalls) {
-        A::adapt(dialect, calls, &traits)
+    fn adapt(mut request: Adaptation, traits: Vec<String>) -> Adaptation {
+        A::adapt(&mut request, &traits);
+        request
     }
 }
 

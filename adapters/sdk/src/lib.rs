@@ -31,6 +31,7 @@ pub mod usage;
 
 pub use adapter::Adapter;
 pub use bindings::pleat::adapter::types;
+pub use trait_bindings::exports::pleat::adapter::model_traits::Adaptation;
 
 /// The host logs these errors, so they must not quote a conversation.
 pub type Result<T> = std::result::Result<T, String>;

@@ -1,12 +1,12 @@
 //! Drives an adapter natively, the way the host does, for its unit tests. Failures panic.
 
-use crate::Adapter;
 use crate::bindings::exports::pleat::adapter::adapter::{Guest, GuestReply};
 use crate::glue::{Component, Reply};
 use crate::types::{
     Answer, ClientEntry, Completion, Content, Entry, Envelope, Event, Failure, Head, Markers,
     Piece, Reasoning, Request, Round, RoundEntry, Tool, ToolResult,
 };
+use crate::{Adaptation, Adapter};
 
 pub fn parse<A: Adapter>(path: &str, headers: &[(&str, &str)], body: &str) -> Request {
     let headers = headers
@@ -19,6 +19,20 @@ pub fn parse<A: Adapter>(path: &str, headers: &[(&str, &str)], body: &str) -> Re
         query: Vec::new(),
     };
     Component::<A>::parse_request(head, body.into()).expect("the request does not parse")
+}
+
+/// What `request` comes to for a model with `traits`.
+pub fn adapt<A: Adapter>(request: Request, traits: &[&str]) -> Adaptation {
+    let mut adaptation = Adaptation {
+        dialect: request.dialect,
+        inserted_calls: request.inserted_calls,
+        takes_system_entries: false,
+    };
+    A::adapt(
+        &mut adaptation,
+        &Vec::from_iter(traits.iter().map(|&name| name.to_owned())),
+    );
+    adaptation
 }
 
 /// An entry for one of the client's messages, with the edits that `edit` asks for.

@@ -1,5 +1,7 @@
 //! The types of `wit/adapter.wit`.
 
+use wasmtime::component::{ComponentType, Lift, Lower};
+
 mod bindings {
     wasmtime::component::bindgen!({
         path: "wit",
@@ -17,6 +19,16 @@ pub(super) const INTERFACE: &str = "pleat:adapter/adapter@0.1.0";
 
 /// The one that it may export as well.
 pub(super) const MODEL_TRAITS: &str = "pleat:adapter/model-traits@0.1.0";
+
+#[derive(ComponentType, Lift, Lower)]
+#[component(record)]
+pub(super) struct Adaptation {
+    pub dialect: String,
+    #[component(name = "inserted-calls")]
+    pub inserted_calls: InsertedCalls,
+    #[component(name = "takes-system-entries")]
+    pub takes_system_entries: bool,
+}
 
 impl Span {
     pub fn range(self) -> std::ops::Range<usize> {

@@ -44,7 +44,11 @@ mod tests {
     #[test]
     fn models_have_their_traits_in_each_gateways_spelling() {
         let rules = crate::config::models::bundled().trait_rules;
-        let (old_claude, new_claude) = ("signs-reasoning", "binds-reasoning signs-reasoning");
+        let (old_claude, new_claude) = (
+            "signs-reasoning",
+            "binds-reasoning takes-system-entries signs-reasoning",
+        );
+        let between = "takes-system-entries signs-reasoning";
         for (model, traits) in [
             ("claude-opus-5-6", new_claude),
             ("anthropic/claude-sonnet-5.5", new_claude),
@@ -52,11 +56,12 @@ mod tests {
             ("claude-haiku-6", new_claude),
             ("claude-5.10-opus", new_claude),
             ("claude-latest", new_claude),
-            ("opus", "binds-reasoning"),
+            ("opus", "binds-reasoning takes-system-entries"),
             ("claude-sonnet-4-6", old_claude),
-            ("claude-opus-5-20260601", old_claude),
+            ("claude-sonnet-5-20260601", old_claude),
+            ("claude-opus-4-8", between),
             ("claude-3-5-sonnet-20241022", old_claude),
-            ("claude-fable-5", old_claude),
+            ("claude-fable-5", between),
             ("deepseek-chat", "needs-reasoning no-inserted-chat-calls"),
             ("deepseek-r1:8b", "needs-reasoning"),
             ("vendor/DeepSeek-V4", "needs-reasoning"),
@@ -65,7 +70,8 @@ mod tests {
                 "google/gemini-3-pro",
                 "needs-signature needs-signed-details",
             ),
-            ("gpt-6.3", ""),
+            ("gpt-6.3", "takes-developer-messages"),
+            ("gpt-4o", ""),
         ] {
             assert_eq!(super::of(&rules, model).join(" "), traits, "{model}");
         }

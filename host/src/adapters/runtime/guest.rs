@@ -120,26 +120,31 @@ impl Guest {
         Ok(parsed.map_err(|reason| quote(&reason)))
     }
 
-    /// Changes nothing if the adapter lacks the export.
+    /// Changes nothing if the adapter lacks the export. Returns whether system entries may be written.
     pub async fn adapt(
         &mut self,
         request: &mut wit::Request,
         traits: &[String],
-    ) -> Result<(), Fault> {
+    ) -> Result<bool, Fault> {
         const NAME: &str = "adapt";
         let (whole, store) = (self.whole, &mut self.store);
         let interface = whole.get_export_index(&mut *store, None, wit::MODEL_TRAITS);
         let Some(index) =
             interface.and_then(|it| whole.get_export_index(&mut *store, Some(&it), NAME))
         else {
-            return Ok(());
+            return Ok(false);
         };
         let function = (whole.get_typed_func(store, index))
             .map_err(|error| self.code.diagnose(NAME, &self.store, &error))?;
-        let arguments = (&*request.dialect, request.inserted_calls, traits);
-        ((request.dialect, request.inserted_calls),) =
-            call!(self, NAME, function, call_async(arguments))?;
-        Ok(())
+        let plain = wit::Adaptation {
+            dialect: std::mem::take(&mut request.dialect),
+            inserted_calls: request.inserted_calls,
+            takes_system_entries: false,
+        };
+        let (adapted,): (wit::Adaptation,) =
+            call!(self, NAME, function, call_async((plain, traits)))?;
+        (request.dialect, request.inserted_calls) = (adapted.dialect, adapted.inserted_calls);
+        Ok(adapted.takes_system_entries)
     }
 
     pub async fn build_entries(

@@ -9,6 +9,7 @@ use crate::proxy::Forward;
 const BINDS_REASONING: &str = "binds-reasoning";
 
 impl Parser<'_> {
+    /// Returns whether the history takes system entries of pleat's own.
     pub(in crate::proxy) async fn add_facts(
         &mut self,
         Parsed {
@@ -16,7 +17,7 @@ impl Parser<'_> {
         }: &mut Parsed,
         policies: &Policies,
         forward: &Forward,
-    ) -> Result<(), Fault> {
+    ) -> Result<bool, Fault> {
         if matches!(
             request.class,
             RequestClass::Turn | RequestClass::Constrained
@@ -28,10 +29,10 @@ impl Parser<'_> {
         }
         let traits = policies.traits(&forward.target, &request.model);
         request.binds_reasoning |= traits.iter().any(|name| name == BINDS_REASONING);
-        if !traits.is_empty() {
-            let guest = self.take_guest().await?;
-            self.guest.insert(guest).adapt(request, &traits).await?;
+        if traits.is_empty() {
+            return Ok(false);
         }
-        Ok(())
+        let guest = self.take_guest().await?;
+        self.guest.insert(guest).adapt(request, &traits).await
     }
 }
