@@ -28,31 +28,40 @@ pub fn instructed(
                 read(&(sentence_after(prompt, "The next file is ") + ".txt"))
             }
             (Some("Read"), Some(file)) => read(file.trim_end_matches('.')),
-            (Some("Call"), Some("compress")) => match prompt.fresh_nudge() {
-                Some(nudge) => {
-                    let (start, end) = &nudge.ranges[0];
-                    Reply::new().compress(start, end, "A list was read.")
-                }
-                None => Reply::say("No notice came."),
-            },
-            (Some("Call"), Some(tool @ "search_context")) => {
-                Reply::new().call(tool, json!({"query": wanted_parcel(prompt)}))
-            }
-            (Some("Call"), Some(tool)) => {
-                Reply::new().call(tool, json!({"blockId": block_of_hit(prompt)}))
-            }
+            (Some("Call"), Some(tool)) => use_context_tool(prompt, tool),
             _ => Reply::say(wanted_number(prompt)),
         }
     }
 }
 
-pub fn block_of_hit(prompt: &Prompt) -> String {
+/// As a call where the tool is declared, and otherwise as a text command.
+pub fn use_context_tool(prompt: &Prompt, tool: &str) -> Reply {
+    let (key, value) = match (tool, prompt.fresh_nudge()) {
+        ("compress", Some(nudge)) => {
+            let (start, end) = &nudge.ranges[0];
+            (
+                "content",
+                json!([{"startId": start, "endId": end, "summary": "A list was read."}]),
+            )
+        }
+        ("compress", None) => return Reply::say("No notice came."),
+        ("search_context", _) => ("query", wanted_parcel(prompt).into()),
+        _ => ("blockId", block_of_hit(prompt).into()),
+    };
+    if prompt.declares(tool) {
+        return Reply::new().call(tool, json!({key: value}));
+    }
+    let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+    Reply::say(format!("<acp_{tool}>{text}</acp_{tool}>"))
+}
+
+fn block_of_hit(prompt: &Prompt) -> String {
     let text = prompt.text();
     let (_, rest) = text.rsplit_once("(in b").unwrap_or_default();
     format!("b{}", rest.split(')').next().unwrap())
 }
 
-pub fn wanted_parcel(prompt: &Prompt) -> String {
+fn wanted_parcel(prompt: &Prompt) -> String {
     sentence_after(prompt, "The wanted parcel is ")
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use pleat_sim::{Client, Prompt, Protocol, Provider, Reply};
+use pleat_sim::{Client, Objection, Options, Prompt, Protocol, Provider, Reply};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt as _;
 
@@ -102,7 +102,7 @@ async fn it_states_the_cost_and_sends_nothing_without_a_yes() {
     assert!(!machine.0.home().join("started").exists());
 
     let ((is_ok, report), _) = tokio::join!(answering("Y\n"), act_as_agent(&machine));
-    for step in ["route", "fold", "search", "decompress", "answer"] {
+    for step in ["route", "fold", "search", "decompress", "answer", "refusal"] {
         assert!(
             report.contains(&format!("ok       claude    {step}")),
             "{report}"
@@ -111,6 +111,33 @@ async fn it_states_the_cost_and_sends_nothing_without_a_yes() {
     assert!(is_ok);
     provider.assert_no_rejections();
     assert_eq!(provider.requests(), 8);
+}
+
+#[tokio::test]
+async fn a_refusal_is_reported_with_the_form_that_passed() {
+    let any_change = Objection::When(|prompt| prompt.contains("<acp m"));
+    for (objection, form, is_ok) in [
+        (Objection::ForeignCalls, "summaries as notes", true),
+        (
+            Objection::tools_beyond(&["bash", "read"]),
+            "text commands",
+            true,
+        ),
+        (any_change, "requests unchanged", false),
+    ] {
+        let options = Options::new().refuse(objection, 400, "Computer says no");
+        let (remarks, report) = check(&Provider::with(options, instructed(read))).await;
+        assert!(
+            report.contains(form) && report.contains("Computer says no"),
+            "{report}"
+        );
+        if is_ok {
+            assert_eq!(remarks, ["refusal noted"], "{report}");
+        } else {
+            assert_eq!(remarks.last().unwrap(), "refusal problem");
+        }
+        assert_eq!(report.contains(r#""ok":true"#), is_ok);
+    }
 }
 
 #[tokio::test]

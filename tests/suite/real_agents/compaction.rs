@@ -1,5 +1,7 @@
 //! After an agent has compacted its history, the model still finds and opens what came before.
 
+use pleat_sim::Objection;
+
 use super::agents::*;
 use super::bench::{Bench, Way};
 use super::codex_server::CodexServer;
@@ -9,6 +11,7 @@ use super::reader::{QUESTION, READ_ON, Reader, answer};
 cases! {
     claude_by_command => claude_on_command(),
     claude_by_itself => by_itself(claude(dense(), SONNET_4_6), 12),
+    claude_goes_on_when_pleat_steps_aside => without_folding(),
     codex_by_command_on_a_custom_provider => codex_on_command(codex_custom(dense())),
     codex_by_command_on_the_built_in_provider => codex_on_command(codex_built_in(dense(), None).await),
     codex_by_itself_on_a_custom_provider => by_itself(codex_custom(dense()), 20),
@@ -29,6 +32,21 @@ async fn by_itself(bench: Bench, steps: u64) {
         .resume(Way::ThroughPleat, reader.expect(1, QUESTION))
         .await;
     check(&bench, &reader, &output);
+}
+
+/// The provider takes nothing but the agent's own requests, and the history passes its window.
+async fn without_folding() {
+    let any_change = Objection::When(|prompt| prompt.system_text().contains("can be folded"));
+    let options = dense()
+        .window(200_000)
+        .refuse(any_change, 400, "Not today.");
+    let bench = claude(options, SONNET_4_6);
+    let reader = Reader::new(&bench, DEAF);
+    let output = bench
+        .ask(Way::ThroughPleat, reader.expect(20, QUESTION))
+        .await;
+    assert_eq!(output.trim_end(), answer());
+    assert!(reader.compactions() > 0 && (1..=6).contains(&bench.provider.refused()));
 }
 
 async fn claude_on_command() {

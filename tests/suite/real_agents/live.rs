@@ -1,12 +1,12 @@
 //! `pleat doctor --live` with each real agent, which gets no permission from the test.
 
-use pleat_sim::{Options, Prompt, Reply, Role};
+use pleat_sim::{Options, Prompt, Reply};
 use serde_json::{Value, json};
 
 use super::agents::*;
 use super::bench::Bench;
 use super::shell::Shell;
-use crate::harness::live_check::{block_of_hit, instructed, wanted_number, wanted_parcel};
+use crate::harness::live_check::{instructed, use_context_tool, wanted_number};
 
 cases! {
     with_claude => reading(claude(Options::new(), "default"), "Read", "file_path"),
@@ -32,25 +32,17 @@ async fn codex() {
 
 /// Does what the last message asks for, by the text protocol.
 fn in_text(prompt: &Prompt) -> Reply {
-    let last = prompt.texts(Role::User).pop().unwrap();
-    let command =
-        |name, argument: String| Reply::say(format!("<acp_{name}>{argument}</acp_{name}>"));
     let tail = prompt.tail().iter().flat_map(|message| &message.parts);
     let asked: String = tail.filter_map(|part| part.text()).collect();
-    match prompt.fresh_nudge() {
-        Some(nudge) if asked.contains("Use acp_compress") => {
-            let (start, end) = &nudge.ranges[0];
-            let ranges = json!([{"startId": start, "endId": end, "summary": "A list was read."}]);
-            command("compress", ranges.to_string())
-        }
-        _ if asked.contains("Use acp_search_context") => {
-            command("search_context", wanted_parcel(prompt))
-        }
-        _ if asked.contains("tool=\"search_context\"") => {
-            command("decompress", block_of_hit(prompt))
-        }
-        _ if last.contains("in digits") => Reply::say(wanted_number(prompt)),
-        _ => Reply::say("ok"),
+    let steps = [
+        ("Use acp_compress", "compress"),
+        ("Use acp_search_context", "search_context"),
+        ("tool=\"search_context\"", "decompress"),
+    ];
+    match steps.iter().find(|(cue, _)| asked.contains(cue)) {
+        Some((_, tool)) => use_context_tool(prompt, tool),
+        None if asked.contains("in digits") => Reply::say(wanted_number(prompt)),
+        None => Reply::say("ok"),
     }
 }
 

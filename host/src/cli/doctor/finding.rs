@@ -4,7 +4,9 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
+use crate::conversations::plain::{one_line, utc};
 use crate::launcher::Agent;
+use crate::lessons::Record;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -46,6 +48,12 @@ impl Finding {
         }
     }
 
+    pub fn refusal(record: &Record, status: Status) -> Self {
+        let (time, sentence, report) = (utc(record.time), record.sentence(), record.report());
+        let detail = format!("at {time} UTC, {sentence}. For a bug report: {report}");
+        Self::new("refusal", status, one_line(&detail))
+    }
+
     fn line(&self) -> String {
         let status = match self.status {
             Status::Ok => "ok",
@@ -63,7 +71,8 @@ impl Finding {
 }
 
 pub fn report(findings: &[Finding], as_json: bool) -> ExitCode {
-    let is_ok = (findings.iter()).all(|it| matches!(it.status, Status::Ok | Status::Absent));
+    let is_ok = (findings.iter())
+        .all(|it| matches!(it.status, Status::Ok | Status::Absent | Status::Noted));
     if as_json {
         println!("{:#}", serde_json::json!({"ok": is_ok, "checks": findings}));
     } else {

@@ -12,7 +12,6 @@ use super::finding::{Finding, Status};
 use crate::adapters::report::Health;
 use crate::adapters::{Registry, Runtime};
 use crate::config::{Config, Flags, ProxyFlags};
-use crate::conversations::plain::{one_line, utc};
 use crate::journal::{self, Journal};
 use crate::launcher::{self, Agent};
 use crate::lessons::Lessons;
@@ -45,11 +44,8 @@ async fn proxy(flags: &Flags, proxy: &ProxyFlags) -> Vec<Finding> {
         Finding::of("store", store(&config)),
         Finding::of("adapters", adapters(&config).await),
     ];
-    for record in Lessons::open(&config.data_dir, journal::now()).all() {
-        let (time, sentence, report) = (utc(record.time), record.sentence(), record.report());
-        let detail = format!("at {time} UTC, {sentence}. For a bug report: {report}");
-        findings.push(Finding::new("refusal", Status::Noted, one_line(&detail)));
-    }
+    let records = Lessons::open(&config.data_dir, journal::now()).all();
+    findings.extend(records.iter().map(|it| Finding::refusal(it, Status::Noted)));
     findings
 }
 

@@ -3,13 +3,15 @@
 use std::path::Path;
 
 use anyhow::anyhow;
-use pleat_engine::opening_of;
+use pleat_engine::{Form, opening_of};
 
 use super::exercise;
 use super::finding::{Finding, Status};
 use crate::access::LOCAL_TENANT;
 use crate::conversations::{Entry, Piece, PieceKind, Reader, View};
+use crate::journal;
 use crate::launcher::trial::Ending;
+use crate::lessons::{Lessons, Record};
 use crate::store::{Conversation, Location, Selection, Store};
 
 const QUOTED_CHARACTERS: usize = 200;
@@ -25,6 +27,7 @@ pub fn of(data_dir: &Path, ending: &Ending) -> anyhow::Result<Vec<Finding>> {
         ]);
     }
     findings.push(answer(ending));
+    findings.extend(refusals(data_dir, ending));
     findings.push(Finding::new("usage", Status::Ok, ending.totals.usage()));
     Ok(findings)
 }
@@ -116,6 +119,20 @@ fn results<'a>(tool: &'a str, entries: &'a [Entry]) -> impl Iterator<Item = &'a 
         let name = piece.name.as_deref().unwrap_or_default();
         piece.hidden && piece.kind == PieceKind::Result && name.trim_start_matches("pleat_") == tool
     })
+}
+
+fn refusals(data_dir: &Path, ending: &Ending) -> Vec<Finding> {
+    let records = Lessons::open(data_dir, journal::now()).all();
+    // A failure may be a refusal from which there was nothing to learn.
+    if records.is_empty() && ending.failure.is_none() && ending.totals.requests() > 0 {
+        let detail = "the provider took pleat's requests in their usual form";
+        return vec![Finding::new("refusal", Status::Ok, detail)];
+    }
+    let finding = |record: &Record| match record.lesson.form {
+        Form::Original => Finding::refusal(record, Status::Problem),
+        _ => Finding::refusal(record, Status::Noted),
+    };
+    records.iter().map(finding).collect()
 }
 
 fn answer(ending: &Ending) -> Finding {
