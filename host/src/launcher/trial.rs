@@ -17,6 +17,8 @@ use crate::runs::Totals;
 
 /// A model that goes astray must not run up a bill.
 pub const MOST_REQUESTS: u64 = 20;
+/// Agents retry for minutes, even with a key that is wrong.
+const MOST_ERRORS: u32 = 4;
 const LONGEST_RUN: Duration = Duration::from_secs(300);
 const WATCH_PAUSE: Duration = Duration::from_millis(200);
 
@@ -96,9 +98,7 @@ impl Trial {
                 let words = last_line(&errors).or_else(|| last_line(&output));
                 format!("{agent} failed: {}", words.as_deref().unwrap_or("it gave no reason"))
             }),
-            () = self.too_many_requests() => {
-                Some(format!("{agent} was stopped after {MOST_REQUESTS} requests"))
-            }
+            reason = self.reason_to_stop() => Some(format!("{agent} was stopped after {reason}")),
             () = tokio::time::sleep(LONGEST_RUN) => {
                 Some(format!("{agent} was stopped after {} seconds", LONGEST_RUN.as_secs()))
             }
@@ -111,9 +111,15 @@ impl Trial {
         })
     }
 
-    async fn too_many_requests(&self) {
-        let is_too_many = |totals: Totals| totals.requests() >= MOST_REQUESTS;
-        while !self.lease.totals().await.is_ok_and(is_too_many) {
+    async fn reason_to_stop(&self) -> String {
+        loop {
+            let totals = self.lease.totals().await.unwrap_or_default();
+            if let Some((status, MOST_ERRORS..)) = totals.errors {
+                return format!("{MOST_ERRORS} errors in a row, the last with status {status}");
+            }
+            if totals.requests() >= MOST_REQUESTS {
+                return format!("{MOST_REQUESTS} requests");
+            }
             tokio::time::sleep(WATCH_PAUSE).await;
         }
     }

@@ -95,7 +95,7 @@ impl Drop for RequestLog {
         }
         let _in_span = self.span.enter();
         if let Some(run) = &self.run {
-            run.count(self.bill.as_ref());
+            run.count(self.bill.as_ref(), self.status);
         }
         let duration = self.ended.unwrap_or_else(Instant::now) - self.started;
         let status = self.status.as_ref().map_or("-", StatusCode::as_str);

@@ -206,8 +206,8 @@ impl Ticket {
             .send_modify(|tally| tally.totals.lessons.push(sentence.into()));
     }
 
-    pub fn count(&self, bill: Option<&Bill>) {
-        self.0.send_modify(|tally| tally.totals.add(bill));
+    pub fn count(&self, bill: Option<&Bill>, status: Option<StatusCode>) {
+        self.0.send_modify(|tally| tally.totals.add(bill, status));
     }
 }
 

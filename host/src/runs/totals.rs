@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use hyper::StatusCode;
 use pleat_engine::bill::Bill;
 use pleat_engine::tokens::rounded_sum;
 use serde::{Deserialize, Serialize};
@@ -10,9 +11,11 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct Totals {
     /// Turns that pleat managed to their end.
-    turns: u64,
+    pub turns: u64,
     /// Requests that were passed by, failed or were abandoned.
     others: u64,
+    /// The last status of an unbroken run of errors up to now, and its length.
+    pub errors: Option<(u16, u32)>,
     /// The input of all rounds, the hidden ones included.
     sent_tokens: u64,
     unfolded_tokens: u64,
@@ -25,7 +28,16 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn add(&mut self, bill: Option<&Bill>) {
+    pub fn add(&mut self, bill: Option<&Bill>, status: Option<StatusCode>) {
+        match status {
+            // Agents ask for pages and WebSockets that they can do without.
+            None | Some(StatusCode::NOT_FOUND | StatusCode::UPGRADE_REQUIRED) => {}
+            Some(status) if status.as_u16() < 400 => self.errors = None,
+            Some(status) => {
+                let (_, earlier) = self.errors.unwrap_or_default();
+                self.errors = Some((status.as_u16(), earlier + 1));
+            }
+        }
         let Some(bill) = bill else {
             self.others += 1;
             return;

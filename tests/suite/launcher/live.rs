@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use pleat_sim::{Client, Objection, Options, Prompt, Protocol, Provider, Reply};
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt as _;
 
@@ -29,12 +30,15 @@ fn read(file: &str) -> Reply {
     Reply::new().call("read", json!({"path": file}))
 }
 
+/// The agent's base URL, folder and task, each from a new line.
+async fn started(machine: &Machine) -> String {
+    let path = machine.0.home().join("started");
+    eventually("the agent", async || std::fs::read_to_string(&path).ok()).await
+}
+
 /// Returns the scratch folder.
 async fn act_as_agent(machine: &Machine) -> String {
-    let started = eventually("the agent", async || {
-        std::fs::read_to_string(machine.0.home().join("started")).ok()
-    })
-    .await;
+    let started = started(machine).await;
     let [base_url, folder, task] = started.splitn(3, '\n').collect::<Vec<_>>()[..] else {
         panic!("{started}");
     };
@@ -156,11 +160,52 @@ async fn a_model_that_only_claims_success_is_found_out() {
 #[tokio::test]
 async fn a_failed_login_is_reported_in_the_agents_words() {
     let (remarks, report) = check(&Provider::start(|_| Reply::error(401))).await;
-    assert_eq!(remarks.first().unwrap(), "route problem");
+    assert_eq!(remarks, ["route problem", "answer problem"]);
+    assert!(report.contains("status 401"), "{report}");
     assert!(
         report.contains("claude failed: API Error: no luck"),
         "{report}"
     );
+}
+
+#[tokio::test]
+async fn an_agent_that_keeps_retrying_is_stopped() {
+    let provider = Provider::start(|_| Reply::error(429));
+    let machine = machine(&provider);
+    let mut command = machine.command(&["doctor", "--live", "--yes", "claude"]);
+    let retry = async {
+        let mut client = Client::new(
+            Protocol::Anthropic,
+            started(&machine).await.lines().next().unwrap(),
+        );
+        for _ in 0..4 {
+            client.ask("Hi.").await.unwrap_err();
+        }
+    };
+    let report =
+        String::from_utf8(tokio::join!(command.output(), retry).0.unwrap().stdout).unwrap();
+    assert!(
+        report.contains("4 errors in a row, the last with status 429"),
+        "{report}"
+    );
+}
+
+#[tokio::test]
+async fn ctrl_c_ends_the_check_of_all_agents() {
+    let provider = Provider::start(|_| Reply::error(500));
+    let machine = machine(&provider);
+    let mut command = machine.command(&["doctor", "--live", "--yes"]);
+    let child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let started = started(&machine).await;
+    let pid = Pid::from_raw(child.id().unwrap().cast_signed()).unwrap();
+    kill_process_group(pid, Signal::INT).unwrap();
+    let output = child.wait_with_output().await.unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).ends_with("Checking claude...\n"));
+    assert!(!output.status.success() && !Path::new(started.lines().nth(1).unwrap()).exists());
 }
 
 #[tokio::test]

@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use anyhow::ensure;
 use clap::{ArgMatches, ValueEnum as _};
 
-use super::finding::Finding;
+use super::finding::{Finding, Status};
 use super::{Arguments, exercise, verdict};
 use crate::cli::run::{daemon_settings, ensure_open};
+use crate::cli::serve::stop_signal;
 use crate::config::{Config, Flags};
 use crate::launcher::Agent;
 use crate::launcher::trial::{MOST_REQUESTS, Trial};
@@ -37,9 +38,18 @@ pub async fn check(
     let upstream = arguments.proxy.upstream.as_ref();
     settings.extend(upstream.map(|url| ("PLEAT_UPSTREAM".into(), url.into())));
     let mut findings = Vec::new();
+    let mut stop = std::pin::pin!(stop_signal()?);
     for agent in agents {
         eprintln!("Checking {agent}...");
-        let tried = try_agent(agent, &arguments.arguments, settings.clone()).await;
+        let tried = tokio::select! {
+            biased;
+            // The agent gets the signal too, and its end must not start the next one.
+            () = &mut stop => {
+                findings.push(Finding::new("live", Status::Untried, "it was interrupted"));
+                break;
+            }
+            tried = try_agent(agent, &arguments.arguments, settings.clone()) => tried,
+        };
         let mut found = tried.unwrap_or_else(|error| vec![Finding::of("route", Err(error))]);
         found.iter_mut().for_each(|it| it.agent = Some(agent));
         findings.extend(found);

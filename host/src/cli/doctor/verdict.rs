@@ -19,7 +19,8 @@ const QUOTED_CHARACTERS: usize = 200;
 pub fn of(data_dir: &Path, ending: &Ending) -> anyhow::Result<Vec<Finding>> {
     let (conversations, entries) = read_journal(data_dir)?;
     let mut findings = vec![route(&conversations, ending)];
-    if ending.totals.requests() > 0 {
+    let was_answered = ending.totals.turns > 0;
+    if was_answered {
         findings.extend([
             fold(&entries),
             recall("search", "search_context", &entries),
@@ -28,7 +29,7 @@ pub fn of(data_dir: &Path, ending: &Ending) -> anyhow::Result<Vec<Finding>> {
     }
     findings.push(answer(ending));
     findings.extend(refusals(data_dir, ending));
-    findings.push(Finding::new("usage", Status::Ok, ending.totals.usage()));
+    findings.extend(was_answered.then(|| Finding::new("usage", Status::Ok, ending.totals.usage())));
     Ok(findings)
 }
 
@@ -56,14 +57,17 @@ fn route(conversations: &[Conversation], ending: &Ending) -> Finding {
     let answered = conversations.iter().filter(|it| it.totals.requests > 0);
     let result = match (
         answered.max_by_key(|it| it.totals.requests),
-        ending.totals.requests(),
+        ending.totals.errors,
     ) {
         (Some(it), _) => Ok(format!(
             "{} at {} answers through pleat",
             it.model, it.upstream
         )),
-        (None, 0) => Err(anyhow!("no request went through pleat")),
-        (None, _) => Err(anyhow!(
+        (None, Some((status, _))) => Err(anyhow!(
+            "no request was answered, and the last ended with status {status}; see whether the agent works without pleat"
+        )),
+        _ if ending.totals.requests() == 0 => Err(anyhow!("no request went through pleat")),
+        _ => Err(anyhow!(
             "requests reached pleat, but none was answered in a form that it folds"
         )),
     };
@@ -124,7 +128,7 @@ fn results<'a>(tool: &'a str, entries: &'a [Entry]) -> impl Iterator<Item = &'a 
 fn refusals(data_dir: &Path, ending: &Ending) -> Vec<Finding> {
     let records = Lessons::open(data_dir, journal::now()).all();
     // A failure may be a refusal from which there was nothing to learn.
-    if records.is_empty() && ending.failure.is_none() && ending.totals.requests() > 0 {
+    if records.is_empty() && ending.failure.is_none() && ending.totals.turns > 0 {
         let detail = "the provider took pleat's requests in their usual form";
         return vec![Finding::new("refusal", Status::Ok, detail)];
     }
