@@ -33,7 +33,7 @@ async fn a_fold_applies_from_the_next_round_and_can_be_opened_again() {
         assert!(
             last.results_named("search_context")[0]
                 .text
-                .contains("m00005 (in b1): output-3-begins")
+                .contains("m00005 (in b1) tool: bash(command: «make») → output-3-begins")
         );
         let opened = &last.last_result("decompress").unwrap().text;
         assert!(

@@ -99,7 +99,7 @@ impl Part {
         }
     }
 
-    /// The text that is searched and quoted. A call's arguments lose their JSON escapes.
+    /// The text that is searched. Of a call's arguments it has the values, each from a new line.
     pub fn searchable_text(&self) -> Cow<'_, str> {
         match self {
             Self::Text(text) | Self::Reminder(text) | Self::Reasoning(text) | Self::Other(text) => {
@@ -109,9 +109,8 @@ impl Part {
             Self::Image(_) => "".into(),
             Self::Call(call) => {
                 let mut text = call.name.clone();
-                match serde_json::from_str(&call.arguments) {
-                    Ok(arguments) => push_values(&arguments, &mut text),
-                    Err(_) => text.extend([" ", &call.arguments]),
+                for (_, value) in call.fields() {
+                    text.extend(["\n", &value]);
                 }
                 text.into()
             }
@@ -134,6 +133,16 @@ impl Part {
 }
 
 impl ToolCall {
+    /// Each value in the arguments, without its JSON escapes, after the nearest key above it.
+    pub(crate) fn fields(&self) -> Vec<(String, String)> {
+        let mut fields = Vec::new();
+        match serde_json::from_str(&self.arguments) {
+            Ok(arguments) => push_fields("", arguments, &mut fields),
+            Err(_) => fields.push((String::new(), self.arguments.clone())),
+        }
+        fields
+    }
+
     /// What it asks for, whatever its id. Clients write the arguments anew, with other spacing.
     pub(crate) fn request(&self) -> Digest {
         let mut arguments = self.arguments.clone().into_bytes();
@@ -149,15 +158,17 @@ impl ToolResult {
     }
 }
 
-fn push_values(value: &serde_json::Value, text: &mut String) {
+fn push_fields(key: &str, value: serde_json::Value, fields: &mut Vec<(String, String)>) {
     use serde_json::Value;
     match value {
-        Value::Array(items) => items.iter().for_each(|item| push_values(item, text)),
+        Value::Array(items) => items
+            .into_iter()
+            .for_each(|item| push_fields(key, item, fields)),
         Value::Object(members) => members
-            .values()
-            .for_each(|member| push_values(member, text)),
-        Value::String(string) => text.extend([" ", string]),
-        scalar => text.extend([" ", &scalar.to_string()]),
+            .into_iter()
+            .for_each(|(key, member)| push_fields(&key, member, fields)),
+        Value::String(string) => fields.push((key.into(), string)),
+        scalar => fields.push((key.into(), scalar.to_string())),
     }
 }
 

@@ -38,6 +38,7 @@ pub struct Hit {
     target: String,
     /// The lowest block that covers the step.
     block: Option<String>,
+    speaker: &'static str,
     excerpt: String,
 }
 
@@ -63,6 +64,7 @@ impl Reader<'_> {
         let hit = |hit: tools::Hit| Hit {
             target: hit.target.to_string(),
             block: hit.block.map(|block| block.to_string()),
+            speaker: hit.speaker,
             excerpt: hit.excerpt,
         };
         Ok(hits.into_iter().map(hit).collect())

@@ -67,18 +67,17 @@ pub fn search_terms(input: &[u8]) {
     let indexed = search::index_text(&text);
     assert!(indexed.split_terminator(' ').all(is_plain));
     let queries = search::queries(&text);
-    for query in &queries {
+    let each =
+        (queries.iter()).flat_map(|it| [&it.all].into_iter().chain(&it.whole).chain(&it.looser));
+    for query in each {
         assert!(!query.phrases.is_empty());
         for phrase in &query.phrases {
             assert!(!phrase.terms.is_empty() && phrase.terms.iter().all(|term| is_plain(term)));
         }
     }
     // A text finds itself.
-    assert!(
-        queries
-            .first()
-            .is_none_or(|whole| indexed.contains(&whole.phrases[0].terms.join(" ")))
-    );
+    let whole = queries.map(|queries| queries.whole.unwrap_or(queries.all));
+    assert!(whole.is_none_or(|whole| indexed.contains(&whole.phrases[0].terms.join(" "))));
     let (query, rest) = text.split_at(text.floor_char_boundary(text.len() / 4));
     search::excerpt(rest, query, crate::piece_size(input));
 }

@@ -6,6 +6,7 @@ mod limits;
 mod nudges;
 mod recall;
 mod safety_net;
+mod search;
 mod settings;
 mod text_protocol;
 

@@ -50,7 +50,7 @@ async fn search_finds_what_only_the_folded_originals_hold() {
             best.starts_with(&format!("m{step:05} (in b1)")) && best.contains(fact),
             "{query}: {found}"
         );
-        assert!(best.len() < 400);
+        assert!(best.len() < 700);
     }
     assert_says(
         &answer(&mut rig, "search_context", json!({"query": "aubergine"})).await,

@@ -261,7 +261,10 @@ async fn pleat_can_join_a_conversation_that_is_already_over_the_window() {
             assert_eq!(rig.provider.rejections().is_empty(), knows_window);
 
             let found = answer_to(&mut rig, "search_context", json!({"query": "marlin"})).await;
-            assert!(found.contains("m00003 (in b1): Noted: marlin."), "{found}");
+            assert!(
+                found.contains("m00003 (in b1) assistant: Noted: marlin."),
+                "{found}"
+            );
         }
     }
 }

@@ -81,7 +81,7 @@ impl Tool {
                 r#"{"type":"object","properties":{"blockId":{"type":"string"},"page":{"type":"integer"}},"required":["blockId"]}"#
             }
             Self::Search => {
-                r#"{"type":"object","properties":{"query":{"type":"string"},"limit":{"type":"integer"}},"required":["query"]}"#
+                r#"{"type":"object","properties":{"query":{"type":"string"},"limit":{"type":"integer"},"order":{"type":"string","enum":["best","newest","oldest"]}},"required":["query"]}"#
             }
             Self::Status => r#"{"type":"object","properties":{}}"#,
             Self::Recap => {
@@ -241,7 +241,7 @@ impl ToolJob {
         let output = match tool {
             Tool::Compress => compress::run(self, &call.arguments),
             Tool::Decompress => decompress::run(&self.survey(), &archive, &call.arguments)?,
-            Tool::Search => search::run(&self.context.with_past(), &archive, &call.arguments)?,
+            Tool::Search => search::run(&self.context, &archive, &call.arguments)?,
             Tool::Status => status::run(&self.survey()),
             Tool::Recap => self.recap(&call.arguments),
         };

@@ -1,14 +1,12 @@
 //! Full-text search. Terms become lexemes directly, so PostgreSQL's own parser never splits them anew.
 
-use pleat_engine::search::Query;
+use pleat_engine::search::{LONGEST_PHRASE, Query};
 
 use crate::store::Result;
 use crate::store::sql::{Connection, Value};
 
 /// A `tsvector` keeps only this many places of one word, and a phrase needs them all.
 const PASSAGE_TERMS: usize = 255;
-/// Passages overlap by this much, so that each phrase lies whole in one of them.
-const LONGEST_PHRASE: usize = 48;
 /// Keeps each statement far below its time limit, however large the document.
 const PASSAGES_AT_ONCE: usize = 256;
 
@@ -40,6 +38,7 @@ const SEARCH: &str = "
 
 pub fn index(connection: &mut dyn Connection, document: i64, terms: &str) -> Result<()> {
     let terms: Vec<&str> = terms.split_ascii_whitespace().collect();
+    // Passages overlap, so that each phrase lies whole in one of them.
     let passages: Vec<String> = (0..terms.len())
         .step_by(PASSAGE_TERMS - LONGEST_PHRASE)
         .map(|start| terms[start..terms.len().min(start + PASSAGE_TERMS)].join(" "))
@@ -61,8 +60,8 @@ pub fn search(
     limit: usize,
 ) -> Result<Vec<i64>> {
     let phrases = query.phrases.iter().map(|phrase| {
-        let terms = &phrase.terms[..phrase.terms.len().min(LONGEST_PHRASE)];
-        (terms.join(" "), if phrase.is_prefix { ":*" } else { "" })
+        let ending = if phrase.is_prefix { ":*" } else { "" };
+        (phrase.terms.join(" "), ending)
     });
     let needed = if query.needs_all {
         query.phrases.len()
