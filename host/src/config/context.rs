@@ -131,7 +131,7 @@ pub struct Policies {
     global: ContextSettings,
     upstreams: BTreeMap<BaseUrl, ContextSettings>,
     models: BTreeMap<String, ContextSettings>,
-    /// From a flag or the environment, so it stands over the whole file.
+    /// From a flag or the environment, so it overrides the whole file.
     window: Option<NonZeroU32>,
     pub markers: Option<ShowMarkers>,
 }

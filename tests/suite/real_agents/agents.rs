@@ -115,7 +115,7 @@ async fn check_login_is_known(bench: &Bench) {
 }
 
 /// Answers Codex's question about its workspace. It names a backend that is no use, so the task is
-/// done only if the base URL that pleat gave stands over that.
+/// done only if the base URL that pleat gave overrides that.
 fn account_server() -> String {
     let backend = dead_proxy().replace("http:", "https:");
     let account = json!({"id": "a", "workspace_backend_origin": backend, "account_routing_override": "NO_CONSTRAINT"});
@@ -132,7 +132,7 @@ fn account_server() -> String {
     url
 }
 
-/// `facts` stand over what OpenCode knows of the model.
+/// `facts` override what OpenCode knows of the model.
 pub fn opencode(options: Options, provider: &str, model: &str, facts: serde_json::Value) -> Bench {
     let agent = Agent {
         program: "opencode",

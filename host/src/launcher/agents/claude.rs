@@ -1,5 +1,5 @@
-//! Claude Code reads `ANTHROPIC_BASE_URL`, but the `env` of its settings files stands over the
-//! environment, and only `--settings` stands over those.
+//! Claude Code reads `ANTHROPIC_BASE_URL`, but the `env` of its settings files overrides the
+//! environment, and only `--settings` overrides those.
 
 use std::path::{Path, PathBuf};
 
