@@ -104,6 +104,36 @@ async fn a_server_that_refuses_large_requests_gets_smaller_ones() {
 }
 
 #[tokio::test]
+async fn a_server_with_two_objections_is_learnt_as_quickly() {
+    let pleat = Pleat::start().await;
+    for mode in Protocol::modes() {
+        for objection in [
+            Objection::ForeignCalls,
+            Objection::tools_beyond(&["bash", "read"]),
+        ] {
+            let options = refusing(objection).refuse(Objection::BytesOver(40_000), 400, WORDS);
+            assert!(converse(&mut Rig::with(&pleat, mode, options), working).await);
+        }
+    }
+}
+
+#[tokio::test]
+async fn one_huge_step_in_a_young_conversation_does_not_teach_a_tiny_limit() {
+    let pleat = Pleat::start().await;
+    let mut rig = Rig::with(
+        &pleat,
+        (Protocol::Anthropic, true),
+        Options::new().max_body_bytes(1_000_000),
+    );
+    rig.client.send().await.unwrap();
+    rig.client
+        .results_with_document("The report.", &pleat_sim::pdf(1, 1_000_000));
+    rig.work(40).await;
+    assert!(rig.provider.last_prompt().contains("output-0-begins"));
+    assert_eq!(rig.provider.refused(), 1);
+}
+
+#[tokio::test]
 async fn a_history_that_is_far_too_large_from_the_start_is_made_to_fit() {
     let pleat = Pleat::start().await;
     for mode in Protocol::modes() {
@@ -227,18 +257,18 @@ async fn each_body_has_an_idempotency_key_of_its_own() {
 }
 
 #[tokio::test]
-async fn a_lesson_is_told_once_without_the_conversation_and_outlasts_a_restart_but_not_an_hour() {
+async fn a_lesson_is_told_once_without_the_conversation_and_outlasts_a_restart_but_not_for_ever() {
     let mut pleat = Pleat::start().await;
     let mut rig = Rig::new(&pleat, (Protocol::Chat, true));
     rig.client.history.clear();
     rig.client
-        .user("The launch password is marzipan Überfall-4471.");
+        .user("The launch password is MarziPan Überfall-4471 at 10.77.88.99.");
     rig.provider
         .set_model(|prompt| match prompt.declares("compress") {
             true => {
                 let message = format!(
                     "Zorblax: too many tools for {:?}",
-                    prompt.texts(pleat_sim::Role::User)
+                    prompt.texts(pleat_sim::Role::User).concat().to_lowercase()
                 );
                 Reply::http(400, json!({"error": {"message": message}}))
             }
@@ -258,14 +288,14 @@ async fn a_lesson_is_told_once_without_the_conversation_and_outlasts_a_restart_b
         ] {
             assert!(told.contains(fact), "no {fact:?} in {told}");
         }
-        for word in ["launch password", "marzipan", "berfall", "4471."] {
+        for word in ["launch password", "marzipan", "berfall", "4471 ", "77.88"] {
             assert!(!told.contains(word), "{word:?} in {told}");
         }
     }
 
     let file = pleat.launch.data_dir().join("lessons.json");
     let stored: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
-    let long_ago = json!(stored[0]["time"].as_u64().unwrap() - 3_600_000);
+    let long_ago = json!(stored[0]["time"].as_u64().unwrap() - 300_000);
     let upgraded = ("versions", json!("pleat 0.0.1"), 2);
     for (key, value, requests) in [("status", json!(400), 1), ("time", long_ago, 2), upgraded] {
         let mut changed = stored.clone();

@@ -85,7 +85,7 @@ pub(crate) fn align(
                     at: is_inserted.then_some(at),
                     outline: held.outline.clone(),
                 });
-                // Its next form would end any fold over it.
+                // The client rewrites it each time that it moves, which would end any fold over it.
                 if carried.contains(&index) {
                     events.push(Event::Pin { at });
                 }

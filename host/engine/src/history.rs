@@ -69,6 +69,8 @@ pub struct HeldStep {
     pub(crate) gist: Box<str>,
     /// How its results or the user's words begin, which outlasts what clients do to the rest.
     pub(crate) cue: Digest,
+    /// How the user's words begin, without their digits.
+    pub(crate) letters: Option<Digest>,
     /// The last part that holds the user's own words.
     pub(crate) last_words: Option<Digest>,
 }
@@ -216,6 +218,7 @@ struct Draft {
     wants_only_results: bool,
     gist: Vec<String>,
     first_line: Option<Digest>,
+    letters: Option<Digest>,
     result_openings: Vec<Digest>,
     last_words: Option<Digest>,
 }
@@ -291,12 +294,9 @@ impl Draft {
                 Part::Text(text) if text.trim().is_empty() => continue,
                 Part::Text(text) if held.role != Role::Assistant && !is_caption => {
                     self.user_words.get_or_insert_default().push(text);
-                    self.first_line.get_or_insert_with(|| {
-                        // Without digits, since it may hold the time.
-                        let line = text.trim_start().lines().next().unwrap_or_default();
-                        let letters = line.chars().filter(|c| c.is_alphabetic()).take(200);
-                        Digest::of(&[letters.collect::<String>().as_bytes()])
-                    });
+                    let first_line = text.trim_start().lines().next().unwrap_or_default();
+                    self.first_line.get_or_insert_with(|| letters(first_line));
+                    self.letters.get_or_insert_with(|| letters(text));
                     self.last_words = Some(digest);
                     self.gist.push(format!("User: {}", opening_of(text, 200)));
                 }
@@ -419,6 +419,7 @@ impl Draft {
             pinned,
             wants_only_results: self.wants_only_results,
             gist: self.gist.join(" | ").into(),
+            letters: self.letters,
             cue: match self.first_line {
                 Some(line) if kind != Kind::Assistant => line,
                 _ => Digest::of_set(self.result_openings),
@@ -426,6 +427,12 @@ impl Draft {
             last_words: self.last_words,
         }
     }
+}
+
+/// The start of a prompt without its digits, since it may hold the time.
+fn letters(text: &str) -> Digest {
+    let letters = text.chars().take(400).filter(|c| c.is_alphabetic());
+    Digest::of(&[letters.collect::<String>().as_bytes()])
 }
 
 /// Whether an entry only names something that the upstream keeps.

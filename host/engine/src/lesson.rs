@@ -27,6 +27,8 @@ pub struct Lesson {
     pub form: Form,
     /// pleat's tools were refused beside this many of the client's. Beside fewer, they may pass.
     pub crowded_tools: Option<u32>,
+    /// The size of the request that taught those two.
+    pub taught_at_bytes: u32,
     pub bytes: Option<Limit>,
     /// On the number of images and documents.
     pub media: Option<Limit>,
@@ -34,17 +36,35 @@ pub struct Lesson {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limit {
-    /// This much has passed.
-    pub most: u32,
+    /// The most that has passed, and the least that was refused.
+    pub passed: u32,
+    pub refused: u32,
     /// The upstream named size as the cause, or a smaller request has helped twice. Once could be luck.
     pub is_certain: bool,
 }
 
 impl Limit {
+    /// After one huge step, what has passed may be far below the limit.
+    pub fn most(self) -> u32 {
+        self.passed.max(self.refused / 2)
+    }
+
     pub(crate) fn certain(limit: Option<Self>) -> Option<u32> {
-        limit
-            .filter(|limit| limit.is_certain)
-            .map(|limit| limit.most)
+        limit.filter(|limit| limit.is_certain).map(Self::most)
+    }
+
+    pub(crate) fn after(self, known: Option<Self>) -> Self {
+        let Some(known) = known else { return self };
+        let passed = if known.passed < self.refused {
+            known.passed
+        } else {
+            0
+        };
+        Self {
+            passed: self.passed.max(passed),
+            is_certain: true,
+            ..self
+        }
     }
 }
 
@@ -85,8 +105,8 @@ impl fmt::Display for Lesson {
         };
         let size = |limit: Option<Limit>, most: &dyn Fn(u32) -> String| {
             limit.map(|limit| match limit.is_certain {
-                true => format!("at most {}", most(limit.most)),
-                false => format!("less when over {} is refused", most(limit.most)),
+                true => format!("at most {}", most(limit.most())),
+                false => format!("less when over {} is refused", most(limit.most())),
             })
         };
         let changes = [

@@ -16,6 +16,13 @@ pub enum Class {
     Rewrite,
 }
 
+impl Class {
+    /// Whether the response is a model's reply.
+    pub(crate) fn has_reply(self) -> bool {
+        !matches!(self, Self::Count | Self::Rewrite)
+    }
+}
+
 /// Where the upstream accepts a tool call that its model did not make.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum InsertedCalls {

@@ -95,9 +95,9 @@ impl TextFilter {
     pub fn finish(&mut self) -> String {
         let mut held = std::mem::take(&mut self.held);
         let ranges = held.rsplit_once("<acp_compress>").map(|(_, ranges)| ranges);
-        if ranges
-            .is_some_and(|ranges| !ranges.trim().is_empty() && !ranges.contains("</acp_compress>"))
-        {
+        if ranges.is_some_and(|ranges| {
+            ranges.trim_start().starts_with(['[', '{']) && !ranges.contains("</acp_compress>")
+        }) {
             held += "</acp_compress>";
         }
         held
@@ -271,6 +271,8 @@ mod tests {
 
     #[test]
     fn a_mention_of_a_tag_streams_and_a_cut_command_does_not() {
+        let quoted = "<acp_compress>\" to fold.";
+        check(true, &format!("Write \"{quoted}"), "Write \"", quoted);
         for text in ["Use <acp_compress> to fold.", "An <acp_other>tag"] {
             check(true, text, text, "");
         }

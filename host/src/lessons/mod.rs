@@ -17,12 +17,12 @@ use crate::whole_file::{Readers, write_whole};
 
 const FILE_NAME: &str = "lessons.json";
 const HOUR_MS: u64 = 60 * 60 * 1000;
-/// Upstreams change, and a refusal may have been a passing one.
-const HEEDED_MS: u64 = HOUR_MS;
+/// A refusal may have been a passing one, so a lesson is heeded for long only when it comes again.
+const FIRST_HEEDED_MS: u64 = HOUR_MS / 12;
 const SHOWN_MS: u64 = 7 * 24 * HOUR_MS;
 const MOST_RECORDS: usize = 1000;
-/// The client's retry after so many errors of the server in a row is the one that tries other forms.
-const FAILURES_BEFORE_DOUBT: u32 = 2;
+/// Of the tries that follow errors of the server in a row, one in so many goes down the forms.
+const TRIES_PER_DESCENT: u32 = 3;
 
 /// Whom a lesson is about. Accounts differ, and one tenant must not teach another's requests.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -40,6 +40,7 @@ pub struct Record {
     pub lesson: Lesson,
     /// In milliseconds since 1970.
     pub time: u64,
+    pub has_come_again: bool,
     /// The versions of pleat and of the adapter. Any other tries afresh.
     pub versions: String,
     /// The request that was refused first, and how, with no text of the conversation.
@@ -76,7 +77,12 @@ impl Lessons {
         let record = records.iter().find(|record| record.subject == *subject);
         record
             .filter(|record| {
-                now.abs_diff(record.time) < HEEDED_MS
+                now.abs_diff(record.time)
+                    < if record.has_come_again {
+                        HOUR_MS
+                    } else {
+                        FIRST_HEEDED_MS
+                    }
                     && record.versions == Self::versions(adapter_digest)
             })
             .map_or_else(Lesson::default, |record| record.lesson)
@@ -88,10 +94,11 @@ impl Lessons {
     }
 
     /// Returns whether it is news to the user.
-    pub fn learn(&self, record: Record) -> bool {
+    pub fn learn(&self, mut record: Record) -> bool {
         let mut records = lock(&self.records);
         let known = records.iter().find(|known| known.subject == record.subject);
         let is_news = known.is_none_or(|known| !known.lesson.is_alike(&record.lesson));
+        record.has_come_again = !is_news;
         // Another proxy may share the file.
         records.extend(read(&self.file, record.time));
         records.insert(0, record);
@@ -107,7 +114,8 @@ impl Lessons {
     }
 
     pub fn keeps_failing(&self, subject: &Subject) -> bool {
-        lock(&self.failures).get(subject) == Some(&FAILURES_BEFORE_DOUBT)
+        let failures = lock(&self.failures).get(subject).copied().unwrap_or(0);
+        (failures + 1).is_multiple_of(TRIES_PER_DESCENT)
     }
 
     pub fn note_ending(&self, subject: &Subject, is_server_error: bool) {

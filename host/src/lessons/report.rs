@@ -2,7 +2,8 @@
 
 use super::{Record, Subject};
 
-const MOST_WORDS: usize = 80;
+/// Words and punctuation marks.
+const MOST_PIECES: usize = 240;
 
 /// Words that say something of a refusal and nothing of a conversation.
 const PLAIN_WORDS: &str = "a after all allow allowed an and any are argument arguments array assistant at \
@@ -46,33 +47,31 @@ impl Record {
 
 /// The opening of `refusal`, with `…` for each word that it may have taken from one of the `bodies`.
 pub fn without_quotations(refusal: &str, bodies: &[&[u8]]) -> String {
-    let is_plain = |word: &str| {
-        let is_small_number = word.len() <= 3 && word.bytes().all(|byte| byte.is_ascii_digit());
-        is_small_number
-            || PLAIN_WORDS
-                .split(' ')
-                .any(|plain| plain.eq_ignore_ascii_case(word))
-    };
+    let bodies: Vec<Vec<u8>> = bodies
+        .iter()
+        .map(|body| body.to_ascii_lowercase())
+        .collect();
     // A quotation may be cut anywhere, and other scripts may be escaped on one side only.
     let may_be_quoted = |word: &str| {
-        let stands_in = |body: &&[u8]| memchr::memmem::find(body, word.as_bytes()).is_some();
+        let stands_in = |body: &Vec<u8>| memchr::memmem::find(body, word.as_bytes()).is_some();
         !word.is_ascii() || is_escape(word) || bodies.iter().any(stands_in)
     };
-    let mut safe = String::new();
     let refusal = refusal.replace("\\n", " ").replace("\\t", " ");
     let is_in_word = |c: char| c.is_alphanumeric() || !c.is_ascii();
+    let (mut safe, mut follows_plain_word) = (String::new(), false);
     for piece in refusal
         .split_inclusive(|c| !is_in_word(c))
-        .take(MOST_WORDS * 3)
+        .take(MOST_PIECES)
     {
-        let word = piece.trim_end_matches(|c| !is_in_word(c));
-        let is_safe = word.is_empty() || is_plain(word) || !may_be_quoted(word);
+        let (word, end) = piece.split_at(piece.trim_end_matches(|c| !is_in_word(c)).len());
+        let lower = word.to_ascii_lowercase();
+        let is_plain = PLAIN_WORDS.split(' ').any(|plain| plain == lower);
+        // As in `messages.3`.
+        let is_index = follows_plain_word && word.len() <= 3 && word.parse::<u16>().is_ok();
+        let is_safe = word.is_empty() || is_plain || is_index || !may_be_quoted(&lower);
         safe += if is_safe { word } else { "…" };
-        safe.extend(
-            piece[word.len()..]
-                .chars()
-                .map(|c| if c.is_control() { ' ' } else { c }),
-        );
+        safe.extend(end.chars().map(|c| if c.is_control() { ' ' } else { c }));
+        follows_plain_word = is_plain || (follows_plain_word && word.is_empty());
     }
     safe.trim().into()
 }

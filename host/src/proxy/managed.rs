@@ -141,7 +141,7 @@ impl Managed {
         };
         self.downstream.guest = Some(parser.take_guest().await?);
 
-        // The journal lacks the rest of a request that adds nothing to it.
+        // Only what the journal holds may be skipped next time, so a side request passes on what it took over.
         let cached_len = if recording.adds_request() {
             body.len()
         } else {
@@ -166,7 +166,9 @@ impl Managed {
             .as_ref()
             .err()
             .and_then(|failure| Some(failure.upstream.as_ref()?.status));
-        proxy.lessons.note_ending(&subject, status == Some(500));
+        proxy
+            .lessons
+            .note_ending(&subject, matches!(status, Some(500 | 502)));
         let Some(completion) = driven? else {
             return Ok(None);
         };

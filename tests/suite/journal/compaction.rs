@@ -78,3 +78,23 @@ async fn a_summary_that_is_pasted_into_another_conversation_opens_nothing() {
     begin_anew(&mut rig.client);
     assert!(!finds(&mut rig, 1).await);
 }
+
+#[tokio::test]
+async fn a_conversation_that_was_never_folded_is_found_too_but_not_by_one_quoted_sentence() {
+    const TASK: &str = "Make the release build pass on every one of the machines";
+    let pleat = launch().start().await;
+    let mut rig = Rig::new(&pleat, (Protocol::Chat, true));
+    rig.work(3).await;
+    let summary =
+        format!("{TASK}.\n{DIGEST}.\nNothing else is left to be done on this branch for now.");
+    rig.provider.play([Reply::say(&summary)]);
+    let mut asking = rig.client.clone().tools(&[]);
+    let sent = asking.user("Sum it up.").body().to_string();
+    asking.send().await.unwrap();
+    assert_eq!(rig.provider.last_prompt().body, sent);
+    for (opener, is_found) in [(TASK, false), (&summary, true)] {
+        rig.client.history.clear();
+        rig.client.user(opener);
+        assert_eq!(finds(&mut rig, 1).await, is_found);
+    }
+}

@@ -95,6 +95,7 @@ async fn a_history_whose_replies_pleat_never_gave_is_parsed_whole_only_once() {
         rig.client.clone().send().await.unwrap();
     }
     assert_eq!(rig.provider.breaks(), []);
+    rig.client.clone().tools(&[]).send().await.unwrap();
     let metrics = pleat.get("/_pleat/metrics").await.into_body();
     let metrics = str::from_utf8(&metrics).unwrap();
     assert!(metrics.contains("path=\"slow\"} 1\n"), "{metrics}");

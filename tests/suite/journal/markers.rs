@@ -194,3 +194,18 @@ async fn a_reply_that_is_only_an_echoed_tag_is_not_left_empty() {
         rig.provider.assert_no_rejections();
     }
 }
+
+#[tokio::test]
+async fn chats_with_time_stamps_and_the_same_steps_but_other_tasks_stay_apart() {
+    let pleat = with_markers("never").await;
+    let options = Options::new().call_ids(pleat_sim::CallIds::Counting);
+    let mut rig = Rig::with(&pleat, (Protocol::Chat, true), options)
+        .client(|client| client.habit(Habit::TimeStamp));
+    work_ten_steps(&mut rig).await;
+    rig.play([Reply::new().compress("m2", "m8", SUMMARY), Rig::next_step()])
+        .await;
+    assert_folded(&*peek(&rig, &rig.client).await);
+    rig.client
+        .rewrite_user(0, "Write a poem about apples and pears.");
+    assert_unfolded(&*peek(&rig, &rig.client).await);
+}

@@ -48,7 +48,7 @@ pub(crate) struct Chain {
     /// How many steps it covers.
     pub len: usize,
     exact: blake3::Hasher,
-    /// Blind to system entries and to tool input and output, which clients rewrite.
+    /// Blind to system entries, to digits in prompts and to tool input and output, which clients rewrite.
     loose: blake3::Hasher,
     /// That of the last step but system entries.
     cue: Digest,
@@ -73,7 +73,7 @@ impl Chain {
             let outline = &step.outline;
             if outline.kind != Kind::System {
                 self.cue = step.cue;
-                let words = outline.said.or(outline.user_words);
+                let words = outline.said.or(step.letters);
                 loose.extend_from_slice(&words.unwrap_or_default().0);
             }
             self.last_evidence = step.evidence.unwrap_or(self.last_evidence);
@@ -119,23 +119,32 @@ impl Chain {
     }
 
     pub fn keys_of_held(&self, held: &HeldStep) -> Option<Keys> {
-        Some(self.keys(&Reply {
+        let reply = Reply {
             said: held.outline.said?,
             calls: held.outline.calls,
             asked: held.asked,
             evidence: held.evidence,
-        }))
+        };
+        let mut keys = self.keys(&reply);
+        if reply.calls > 0 {
+            // Journals of pleat 0.1.0 hold a reply under the number of its calls alone.
+            keys.doubtful
+                .push(self.key(Digest::from(&self.exact), &reply, Digest::default()));
+        }
+        Some(keys)
+    }
+
+    fn key(&self, before: Digest, reply: &Reply, calls: Digest) -> Digest {
+        self.scoped(&[
+            &before.0,
+            &reply.said.0,
+            &reply.calls.to_le_bytes(),
+            &calls.0,
+        ])
     }
 
     fn keys(&self, reply: &Reply) -> Keys {
-        let key = |before: Digest, calls: Digest| {
-            self.scoped(&[
-                &before.0,
-                &reply.said.0,
-                &reply.calls.to_le_bytes(),
-                &calls.0,
-            ])
-        };
+        let key = |before, calls| self.key(before, reply, calls);
         let (exact, none) = (Digest::from(&self.exact), Digest::default());
         // Some clients rewrite a call's arguments, and some invent its id.
         let by_content = key(exact, if reply.calls == 0 { none } else { reply.asked });

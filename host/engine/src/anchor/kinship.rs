@@ -35,6 +35,15 @@ pub(super) fn is_same_chat<I: Index>(
         (step, Some(held)) => shares_id(step, held),
         _ => false,
     });
+    let first_reply = (context.slots.iter())
+        .take_while(|slot| slot.step.kind() != Kind::Assistant)
+        .count();
+    let shares_marker = (0..pairs.len()).map(paired).any(|(step, held)| {
+        let marked = held.and_then(|held| held.outline.said_to_marker);
+        marked.is_some()
+            && step.owns_markers()
+            && (step.has_said(held.and_then(|held| held.outline.said)))
+    });
     let (mut kept, mut lost, mut answers_the_same) = (0, 0, true);
     for at in proven.map_or(0, |proven| proven + 1)..pairs.len() {
         let (step, held) = paired(at);
@@ -49,6 +58,10 @@ pub(super) fn is_same_chat<I: Index>(
                     && step.kind() == Kind::Assistant
                     && (is_folded || held.outline.calls > 0)
                 {
+                    return Ok(false);
+                }
+                // Chats with the same steps but another task are two, unless a marker shows otherwise.
+                if !is_form && at < first_reply && !shares_marker {
                     return Ok(false);
                 }
                 is_form
@@ -101,9 +114,8 @@ fn is_edited<I: Index>(
     if step.outline.is_none() {
         return Ok(pair_up(old.calls, &new.calls, is_like) || is_unfinished(step));
     }
-    // A time stamp in a prompt changes only digits.
-    let is_restamped = step.kind() == Kind::User && letters(&old.text).eq(letters(&new.text));
-    let is_same_text = is_restamped || one_holds_the_other(&old.text, &new.text);
+    let is_reworded = step.kind() == Kind::User && is_mostly_the_same(&old.text, &new.text);
+    let is_same_text = is_reworded || one_holds_the_other(&old.text, &new.text);
     Ok(is_same_text
         && pair_up(old.calls, &new.calls, is_like)
         && pair_up(old.results, &new.results, is_same_or_shortened))
@@ -146,18 +158,21 @@ fn pair_up<T: Copy>(mut old: Vec<T>, new: &[T], is_like: impl Fn(T, T) -> bool) 
         })
 }
 
-fn letters(text: &str) -> impl Iterator<Item = char> {
-    text.chars().filter(|c| c.is_alphabetic())
+fn words(text: &str, is_in_word: fn(char) -> bool) -> HashSet<&str> {
+    text.split(|c| !is_in_word(c))
+        .filter(|word| !word.is_empty())
+        .collect()
+}
+
+/// Digits do not count, since a prompt may hold the time.
+fn is_mostly_the_same(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|text| words(text, char::is_alphabetic));
+    5 * a.intersection(&b).count() > 3 * a.len().max(b.len())
 }
 
 /// Clients add defaults to a call and take prefixes off it. They put no word in another's place.
 fn one_holds_the_other(a: &str, b: &str) -> bool {
-    let words = |text| -> HashSet<&str> {
-        str::split(text, |c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect()
-    };
-    let (a, b) = (words(a), words(b));
+    let [a, b] = [a, b].map(|text| words(text, char::is_alphanumeric));
     a.is_subset(&b) || b.is_subset(&a)
 }
 

@@ -83,10 +83,11 @@ pub fn find<I: Index>(
     if let Some(latest) = latest(request.scope, history) {
         // Looking up every reply takes time, and is of no use if the last one's request is known.
         let is_marked = history.steps[latest.step].last_stamp.is_some();
-        let whole = Chain::before(history.steps.len(), history, request.scope).key_of_request();
-        let nodes = index.nodes(&latest.all().chain([whole]).collect::<Vec<_>>())?;
+        let this_request =
+            Chain::before(history.steps.len(), history, request.scope).key_of_request();
+        let nodes = index.nodes(&latest.all().chain([this_request]).collect::<Vec<_>>())?;
         let is_certain = latest.certain().any(|key| nodes.contains_key(&key));
-        if let Some(&node) = nodes.get(&whole).filter(|_| !is_certain) {
+        if let Some(&node) = nodes.get(&this_request).filter(|_| !is_certain) {
             return search.anchor(node, Some(history.steps.len()));
         }
         if is_certain || (nodes.contains_key(&latest.request) && !is_marked) {
@@ -99,10 +100,8 @@ pub fn find<I: Index>(
             return Ok(Some(found));
         }
     }
-    let keys = summary::keys_of_held(request, history, parts);
-    let nodes = index.nodes(&keys)?;
-    match keys.iter().find_map(|key| nodes.get(key)) {
-        Some(&node) => search.anchor(node, None),
+    match summary::find(request, history, parts, index)? {
+        Some(node) => search.anchor(node, None),
         None => Ok(None),
     }
 }
@@ -140,7 +139,7 @@ impl<I: Index> Search<'_, I> {
             }
             let request = nodes.get(&keys.request);
             for &node in keys.doubtful.iter().filter_map(|key| nodes.get(key)) {
-                // An exchange that only repeats an earlier one has not moved.
+                // This reply only repeats an earlier one, whose own node that is.
                 if Some(node) == surest
                     || self.doubted.len() == MOST_DOUBTED
                     || !self.doubted.insert(node)

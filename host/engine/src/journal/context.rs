@@ -87,8 +87,7 @@ impl Step {
 
     /// Whether `said` is all the text that the client was sent as this reply.
     pub(crate) fn has_said(&self, said: Option<Digest>) -> bool {
-        let ending = self.rounds.last().and_then(|round| round.ending.as_ref());
-        ending
+        self.ending()
             .zip(said)
             .is_some_and(|(ending, said)| said == ending.said || Some(said) == ending.said_unmarked)
     }

@@ -31,7 +31,10 @@ impl Turn {
         let alignment = align(state.sink(), &history, &parts, anchor_step, new_reader);
         let mut turn = Box::new(Self::idle(state, history, request, policy, time));
         turn.is_irreplaceable = alignment.is_break;
-        if let Stance::Reading(_) = stance {
+        if stance == Stance::Listening {
+            turn.form = Form::Original;
+        }
+        if let Stance::Reading(_) | Stance::Listening = stance {
             turn.aside = Some(turn.aside(anchor_step, &parts));
         }
         let mut lacks_parts = false;
@@ -57,8 +60,7 @@ impl Turn {
         if stance == Stance::Dormant && turn.form != Form::Original && turn.needs_attention() {
             turn.take_stance(Stance::Writing(Mode::Text));
         }
-        let is_only_relayed = matches!(turn.request.class, Class::Count | Class::Rewrite);
-        if lacks_parts && stance != Stance::Aloof && !is_only_relayed {
+        if lacks_parts && stance != Stance::Aloof && turn.request.class.has_reply() {
             return Err(PartsNeeded);
         }
         for event in &turn.batch.events {
@@ -79,7 +81,7 @@ impl Turn {
                 ..aside
             }));
         }
-        // Where the last reply was found, the next one will be too.
+        // A client that holds a reply which pleat never gave may drop the next one too.
         let last_reply = turn
             .context()
             .slots
@@ -130,7 +132,7 @@ impl Turn {
         };
         let slots = &self.context().slots;
         let is_awaited = slots.last().is_some_and(|slot| slot.step.outline.is_none());
-        let held = anchor.map(|at| &self.history.steps[at]);
+        let held = anchor.and_then(|at| self.history.steps.get(at));
         if let Some(held) = held.filter(|held| is_awaited && !held.results.is_empty()) {
             let mut outline = Outline::clone(&held.outline);
             outline
@@ -160,12 +162,12 @@ fn stance(
         .map(|setup| setup.mode);
     // A conversation with tools that comes without them is being summarised or named, not continued.
     if !has_tools && (earlier == Some(Mode::Tools) || history.has_tool_calls()) {
-        let is_folded =
-            anchored.is_some_and(|context| context.slots.iter().any(Slot::is_out_of_view));
-        return if is_folded {
-            Stance::Reading(Mode::Tools)
-        } else {
-            Stance::Aloof
+        return match anchored {
+            Some(context) if context.slots.iter().any(Slot::is_out_of_view) => {
+                Stance::Reading(Mode::Tools)
+            }
+            Some(_) => Stance::Listening,
+            None => Stance::Aloof,
         };
     }
     match (request.class, policy.text_protocol, earlier) {

@@ -34,7 +34,8 @@ const MAX_ROUNDS: u32 = 10;
 /// The journal's state at the latest reply that a request holds.
 pub struct Anchor {
     pub state: Arc<Reducer<Context>>,
-    /// Which step of the request that reply is, or follows that state. None if the client has compacted it away.
+    /// How many steps of the request come before that reply. For a request's own state, that may be all
+    /// of them. None if the client has compacted the reply away.
     pub step: Option<usize>,
 }
 
@@ -82,6 +83,8 @@ pub struct Finished {
 enum Stance {
     /// pleat adds nothing to this request.
     Aloof,
+    /// As aloof, but the reply is read: it may be a summary that a later history begins with.
+    Listening,
     /// As aloof, but the first nudge or overflow starts the text protocol.
     Dormant,
     /// The request gets the live view, and changes nothing.
@@ -129,7 +132,8 @@ pub struct Turn {
     /// The last round's text must be set apart from the next.
     needs_gap: bool,
     /// The text that the client has been sent, and the same without markers.
-    said: Box<[Wording; 2]>,
+    said: Box<Wording>,
+    said_unmarked: Box<Wording>,
     has_spoken: bool,
     /// What pleat did by itself and has not yet told the user.
     untold: Vec<String>,
@@ -174,6 +178,7 @@ impl Turn {
             markers_sent: 0,
             needs_gap: false,
             said: Box::default(),
+            said_unmarked: Box::default(),
             has_spoken: false,
             untold: Vec::new(),
             sent: plan::Sent::default(),
@@ -211,7 +216,7 @@ impl Turn {
             Input::RoundEnded(output) => self.close_round(output),
             Input::Commands(commands) => self.take_commands(commands),
             Input::ToolsRan(ran) => self.end_round(ran),
-            Input::Failed(setback) => self.meet(&setback),
+            Input::Failed(setback) => self.handle_failure(&setback),
         }
     }
 
@@ -259,8 +264,8 @@ impl Turn {
 
     /// Whether the model can call pleat's tools, so that the response must be read.
     fn reads_response(&self) -> bool {
-        let is_answered = !matches!(self.request.class, Class::Count | Class::Rewrite);
-        self.has_begun || (self.mode().is_some() && is_answered)
+        let is_wanted = self.mode().is_some() || self.aside.is_some();
+        self.has_begun || (is_wanted && self.request.class.has_reply())
     }
 
     fn store(&mut self) {
@@ -333,7 +338,7 @@ impl Turn {
             _ if self.form == Form::Original => None,
             Stance::Reading(_) | Stance::Writing(_) if self.form == Form::Text => Some(Mode::Text),
             Stance::Reading(mode) | Stance::Writing(mode) => Some(mode),
-            Stance::Aloof | Stance::Dormant => None,
+            Stance::Aloof | Stance::Listening | Stance::Dormant => None,
         }
     }
 

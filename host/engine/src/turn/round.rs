@@ -181,10 +181,9 @@ impl Turn {
             .map(|(_, call)| call))
         .collect();
         let needs_replay = calls.len() > client_calls.len() || self.is_mid_reply();
-        self.said
-            .iter_mut()
-            .for_each(|said| said.push(text.unwrap_or_default()));
-        let [said, unmarked] = [0, 1].map(|which| self.said[which].digest());
+        self.said.push(text.unwrap_or_default());
+        self.said_unmarked.push(text.unwrap_or_default());
+        let (said, unmarked) = (self.said.digest(), self.said_unmarked.digest());
         let said_unmarked = (unmarked != said).then_some(unmarked);
 
         let is_opaque = |part: &Part| matches!(part, Part::Other(_)) && part.item_id().is_none();

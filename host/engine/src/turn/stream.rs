@@ -199,8 +199,8 @@ impl Turn {
     /// Brings the reply's digests up to date with the round's text.
     pub(super) fn note_said(&mut self) {
         let text = &self.round.shown[self.round.noted_bytes..];
-        self.said[0].push(text);
-        self.said[1].push(&marker::strip(text));
+        self.said.push(text);
+        self.said_unmarked.push(&marker::strip(text));
         self.round.noted_bytes = self.round.shown.len();
     }
 
@@ -212,7 +212,7 @@ impl Turn {
         let stamp = Stamp::new(self.request.seed, self.markers_sent);
         let line = marker::line(&std::mem::take(&mut self.untold), stamp);
         self.note_said();
-        self.said[0].push(&line);
+        self.said.push(&line);
         self.batch.keys = vec![self.chain().key_of_marker(stamp)];
         (self.markers_sent, self.needs_gap) = (self.markers_sent + 1, false);
         Some(line)

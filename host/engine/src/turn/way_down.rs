@@ -1,6 +1,7 @@
 //! What follows a request that failed. Any belief about an upstream can be wrong, so a refusal in any
 //! words leads to plainer forms, to a smaller request, and at last to the client's own bytes.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::{Action, Cause, End, Refused, Setback, Stance, Turn};
@@ -8,11 +9,10 @@ use crate::journal::{Event, Item, Mode};
 use crate::load::Load;
 use crate::policy::window_after_overflow;
 use crate::view::{self, Content};
-use crate::{Class, Form, Lesson, Limit};
+use crate::{Class, Form, Limit};
 
 /// After so many refusals in a row, the client's own bytes are next.
 const MOST_REFUSALS: u32 = 6;
-const MOST_SHRINKS: u32 = 3;
 /// The waits before a hidden round is sent again.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
@@ -25,14 +25,42 @@ const ABOUT_THE_ACCOUNT: &[&str] = &[
     "billing account",
     "billing details",
     "billing_error",
+    "billing_hard_limit",
+    "billing_not_active",
+    "budget_exceeded",
     "credit balance",
     "extra usage",
     "insufficient balance",
     "insufficient credit",
     "insufficient_quota",
     "invalid api key",
+    "requires more credits",
+    "spend limit",
+    "spending limit",
     "usage limit",
     "usage_limit",
+];
+
+/// One change to a refused request. It is skipped if it would change nothing.
+#[derive(Clone, Copy)]
+enum Attempt {
+    Plainer(Form),
+    Smaller,
+    /// If size is the cause, the plainer forms were not needed.
+    SmallerInUsualForm,
+    /// Both may be needed.
+    SmallerAsText,
+}
+
+const FORMS: [Attempt; 3] = [
+    Attempt::Plainer(Form::Notes),
+    Attempt::Plainer(Form::Plain),
+    Attempt::Plainer(Form::Text),
+];
+const SIZES: [Attempt; 3] = [
+    Attempt::SmallerInUsualForm,
+    Attempt::Smaller,
+    Attempt::SmallerAsText,
 ];
 
 /// What has been tried since a round was last accepted.
@@ -40,14 +68,15 @@ const ABOUT_THE_ACCOUNT: &[&str] = &[
 pub(super) struct Descent {
     refusals: u32,
     first: Refused,
-    /// That of the last request that the upstream took in this conversation.
+    untried: VecDeque<Attempt>,
+    /// The size of the last request that the upstream took in this conversation.
     accepted: Load,
-    shrinks: u32,
-    /// What the last smaller request had less of.
-    cut: Option<Cut>,
+    /// What the last smaller request had less of, and the size of the one before it.
+    shrunk: Option<(Measure, Load)>,
     /// The upstream said that size was the cause.
     names_size: bool,
-    began_with_original: bool,
+    /// The form that is taken to pass but for size.
+    usual_form: Form,
     /// The client's own request goes without its reasoning.
     pub drops_reasoning: bool,
     /// Some servers cannot be told to use no tool.
@@ -55,7 +84,7 @@ pub(super) struct Descent {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Cut {
+enum Measure {
     Bytes,
     Media,
 }
@@ -73,14 +102,14 @@ impl Setback {
 }
 
 impl Turn {
-    pub(super) fn meet(&mut self, setback: &Setback) {
+    pub(super) fn handle_failure(&mut self, setback: &Setback) {
         let has_shown_content =
             std::mem::take(&mut self.is_reading) && self.round.has_shown_content;
-        // Some servers answer 500 to a request that they cannot read.
-        let may_be_refusal = setback.status == 500 && self.request.keeps_failing;
+        // Some servers and gateways answer so to a request that they cannot read.
+        let may_be_refusal = matches!(setback.status, 500 | 502) && self.request.keeps_failing;
         let goes_on = match setback.cause {
             _ if has_shown_content => false,
-            Cause::Transient if !may_be_refusal => self.wait(setback.retry_after),
+            Cause::Transient if !may_be_refusal => self.retry_later(setback.retry_after),
             _ => !setback.is_for_the_client() && self.step_down(setback),
         };
         if !goes_on {
@@ -89,7 +118,7 @@ impl Turn {
     }
 
     /// Only hidden rounds are retried. If the first round fails, the client retries by itself.
-    fn wait(&mut self, asked: Option<Duration>) -> bool {
+    fn retry_later(&mut self, asked: Option<Duration>) -> bool {
         let is_hidden = !self.usage.is_empty() && self.has_rounds_left();
         let backoff = BACKOFF.get(self.retries).filter(|_| is_hidden);
         let wait = backoff.map(|&backoff| asked.unwrap_or(backoff));
@@ -102,108 +131,129 @@ impl Turn {
     /// Changes the request. Returns false if the client's own has been refused, and nothing is left.
     fn step_down(&mut self, setback: &Setback) -> bool {
         if self.descent.refusals == 0 {
-            self.descent.first = Refused {
-                shape: self.shape(),
-                setback: setback.clone(),
-            };
-            self.descent.accepted = self.accepted_load();
+            self.begin_descent(setback);
         }
         self.descent.refusals += 1;
         // A refusal is no round.
         self.rounds_sent -= 1;
+        if matches!(self.stance, Stance::Aloof | Stance::Listening)
+            && setback.cause != Cause::StaleReasoning
+        {
+            return false;
+        }
         if self.form == Form::Original {
             // Its reasoning may be bound to what pleat had added.
             let is_stale = setback.cause == Cause::StaleReasoning && !self.is_continuation();
-            if is_stale && self.stance != Stance::Aloof && !self.descent.drops_reasoning {
-                self.descent.drops_reasoning = true;
+            if is_stale && !std::mem::replace(&mut self.descent.drops_reasoning, true) {
                 return true;
             }
             // A conversation may have outgrown the client's own bytes since they were the best form.
-            let is_remembered = self.descent.refusals == 1 && self.usage.is_empty();
-            if !is_remembered || self.stance == Stance::Aloof {
+            let was_first_try = self.descent.refusals == 1 && self.usage.is_empty();
+            if !was_first_try || self.stance == Stance::Listening {
                 return false;
             }
-            self.descent.began_with_original = true;
             self.take_form(Form::Full);
             if self.mode().is_some() {
                 return true;
             }
         }
-        if self.sent.forbids_tools && !self.descent.allows_tools {
-            self.descent.allows_tools = true;
+        if self.sent.forbids_tools && !std::mem::replace(&mut self.descent.allows_tools, true) {
             return true;
         }
-        let was_changed = self.mode().is_some() || self.context().just_broken;
+        let was_clients_own = self.mode().is_none() && !self.context().just_broken;
         let has_forms = !self.is_continuation() && self.request.class != Class::Count;
         let is_changed = has_forms
             && self.descent.refusals < MOST_REFUSALS
             && match setback.cause {
-                Cause::Overflow(window) => self.fit_window(window),
+                Cause::Overflow(window) => {
+                    self.fit_window(window) || self.take_plainer_form(Form::Text)
+                }
                 Cause::StaleReasoning if self.drop_reasoning() => true,
-                _ => self.stance != Stance::Aloof && self.guess(setback),
+                _ => self.stance != Stance::Aloof && self.make_next_attempt(setback),
             };
-        if !is_changed && was_changed {
+        if !is_changed && !was_clients_own {
             self.form = Form::Original;
+            return true;
         }
-        is_changed || was_changed
+        is_changed
+    }
+
+    fn begin_descent(&mut self, setback: &Setback) {
+        let (load, lesson) = (self.load(), self.request.lesson);
+        let is_over = |limit: Option<Limit>, size| limit.is_some_and(|limit| size > limit.passed);
+        let names_media = load.media > 0 && setback.says(&["too much media", "too many images"]);
+        let names_size = setback.status == 413 || names_media;
+        let suspects_size =
+            names_size || is_over(lesson.bytes, load.bytes) || is_over(lesson.media, load.media);
+        // A plainer form is also a little smaller, so near a limit it may have passed only for that.
+        let was_taught_here =
+            load.bytes.abs_diff(lesson.taught_at_bytes) < load.bytes / 4 && !suspects_size;
+        self.descent = Descent {
+            first: Refused {
+                shape: self.shape(),
+                setback: setback.clone(),
+            },
+            untried: if suspects_size {
+                [SIZES, FORMS]
+            } else {
+                [FORMS, SIZES]
+            }
+            .concat()
+            .into(),
+            accepted: self.accepted_load(),
+            names_size,
+            usual_form: if was_taught_here || self.form == Form::Original {
+                Form::Full
+            } else {
+                self.form
+            },
+            ..Descent::default()
+        };
     }
 
     /// The upstream has not said what would help, or not in words that pleat knows.
-    fn guess(&mut self, setback: &Setback) -> bool {
-        let (load, Lesson { bytes, media, .. }) = (self.load(), self.request.lesson);
-        let is_over = |limit: Option<Limit>, size| limit.is_some_and(|limit| size > limit.most);
-        let names_media = load.media > 0 && setback.says(&["too much media", "too many images"]);
-        self.descent.names_size |= setback.status == 413 || names_media;
-        let suspects_size =
-            self.descent.names_size || is_over(bytes, load.bytes) || is_over(media, load.media);
-        if suspects_size {
-            return self.shrink(setback) || self.take_plainer_form();
-        }
-        if self.descent.shrinks == 0 {
-            if self.take_plainer_form() {
+    fn make_next_attempt(&mut self, setback: &Setback) -> bool {
+        while let Some(attempt) = self.descent.untried.pop_front() {
+            let is_last = self.descent.refusals + 1 == MOST_REFUSALS;
+            let is_made = match attempt {
+                Attempt::Plainer(form) => self.take_plainer_form(form),
+                Attempt::SmallerInUsualForm => {
+                    let is_smaller = self.shrink(setback, is_last);
+                    if is_smaller {
+                        self.take_form(self.descent.usual_form);
+                    }
+                    is_smaller
+                }
+                Attempt::Smaller => !is_last && self.shrink(setback, false),
+                Attempt::SmallerAsText => {
+                    self.descent.shrunk.is_some()
+                        && (self.shrink(setback, true) | self.take_plainer_form(Form::Text))
+                }
+            };
+            if is_made {
                 return true;
             }
-            // If size is the cause, the plainer forms were not needed.
-            let is_smaller = self.shrink(setback);
-            if is_smaller {
-                self.take_form(Form::Full);
-            }
-            return is_smaller;
         }
-        let is_smaller = self.shrink(setback);
-        let is_last =
-            self.descent.shrinks == MOST_SHRINKS || self.descent.refusals + 1 == MOST_REFUSALS;
-        let takes_text = (!is_smaller || is_last) && self.mode() == Some(Mode::Tools);
-        if takes_text {
-            self.take_form(Form::Text);
-        }
-        is_smaller || takes_text
+        false
     }
 
-    /// Takes the next form in which the request would differ.
-    fn take_plainer_form(&mut self) -> bool {
-        let entries = self.entries(&self.survey());
-        let has = |is_it: fn(&view::Entry) -> bool| entries.iter().any(is_it);
-        let differs = [
-            (
-                Form::Notes,
-                has(|entry| matches!(entry.content, Content::Call(_))),
-            ),
-            (
-                Form::Plain,
+    /// Returns false if the request would be the same in that form.
+    fn take_plainer_form(&mut self, form: Form) -> bool {
+        let has = |is_it: fn(&view::Entry) -> bool| self.entries(&self.survey()).iter().any(is_it);
+        let differs = match form {
+            _ if form <= self.form => false,
+            Form::Notes => has(|entry| matches!(entry.content, Content::Call(_))),
+            Form::Plain => {
                 has(|entry| {
                     entry.cache_marker.is_some() || matches!(entry.content, Content::Round(_))
-                }) || (!self.binds_reasoning() && self.is_changed_under_reasoning()),
-            ),
-            (
-                Form::Text,
-                self.mode() == Some(Mode::Tools) && self.request.class != Class::Rewrite,
-            ),
-        ];
-        let next = differs
-            .into_iter()
-            .find(|&(form, differs)| differs && form > self.form);
-        next.map(|(form, _)| self.take_form(form)).is_some()
+                }) || (!self.binds_reasoning() && self.is_changed_under_reasoning())
+            }
+            _ => self.mode() == Some(Mode::Tools) && self.request.class != Class::Rewrite,
+        };
+        if differs {
+            self.take_form(form);
+        }
+        differs
     }
 
     fn take_form(&mut self, form: Form) {
@@ -241,9 +291,6 @@ impl Turn {
 
     fn fit_window(&mut self, stated: Option<u32>) -> bool {
         self.descent.names_size = true;
-        if self.stance == Stance::Aloof {
-            return false;
-        }
         let (refused, accepted) = (self.survey().total, self.context().gauge.last_count());
         let window = window_after_overflow(stated, refused, accepted, &self.request);
         if self.budget().window.is_none_or(|known| window < known) {
@@ -257,44 +304,41 @@ impl Turn {
 
     /// Makes the request smaller, if it is larger than one that has passed. A limit that is not known
     /// to be on tokens is taken to be on bytes or on images, so that it says nothing of the window.
-    fn shrink(&mut self, setback: &Setback) -> bool {
-        let (load, accepted) = (self.load(), self.descent.accepted);
-        let is_named = self.descent.names_size;
+    fn shrink(&mut self, setback: &Setback, is_last_try: bool) -> bool {
+        let (load, accepted, is_named) =
+            (self.load(), self.descent.accepted, self.descent.names_size);
         let has_more_bytes = is_named || load.bytes > accepted.bytes;
         let is_mostly_media = load.media_bytes > load.text_bytes();
         let has_more_media = setback.status != 413
             && load.media > accepted.media.max(1)
-            && (self.descent.cut.is_none() || is_named)
-            && (!is_mostly_media || is_named);
-        let set_aside = |turn: &mut Self, fits: &dyn Fn(Load) -> bool| {
-            let survey = turn.survey();
-            let relief = survey
-                .set_media_aside(1, fits)
-                .or_else(|| survey.set_media_aside(0, fits));
-            relief.map(|relief| turn.take_relief(relief)).is_some()
+            && (is_named || (self.descent.shrunk.is_none() && !is_mostly_media));
+        let mut set_aside = |fits: &dyn Fn(Load) -> bool| {
+            let survey = self.survey();
+            let relief =
+                (survey.set_media_aside(1, fits)).or_else(|| survey.set_media_aside(0, fits));
+            relief.map(|relief| self.take_relief(relief)).is_some()
         };
-        let cut = if self.descent.shrinks == MOST_SHRINKS {
-            None
-        } else if has_more_media {
-            set_aside(self, &|left| left.media <= load.media / 2).then_some(Cut::Media)
+        let measure = if has_more_media {
+            set_aside(&|left| left.media <= load.media / 2).then_some(Measure::Media)
         } else if has_more_bytes && is_mostly_media {
-            set_aside(self, &|left| left.media_bytes <= load.media_bytes / 2).then_some(Cut::Bytes)
+            set_aside(&|left| left.media_bytes <= load.media_bytes / 2).then_some(Measure::Bytes)
         } else if has_more_bytes {
             // Relief goes well below its limit, so the first try only asks for less than was refused.
-            let bytes = match (self.descent.shrinks, accepted.text_bytes()) {
-                (0, _) => load.text_bytes(),
-                (_, passed) if passed > 0 && passed < load.text_bytes() => passed,
-                _ => load.text_bytes() / 2,
-            };
-            self.limit_bytes(bytes);
-            self.relieve(self.budget().safety, 0).then_some(Cut::Bytes)
+            let (refused, passed) = (load.text_bytes(), accepted.text_bytes());
+            self.limit_bytes(match self.descent.shrunk {
+                _ if is_last_try && (1..refused).contains(&passed) => passed,
+                None => refused,
+                Some(_) => refused / 2,
+            });
+            self.relieve(self.budget().safety, 0)
+                .then_some(Measure::Bytes)
         } else {
             None
         };
-        if cut.is_some() {
-            (self.descent.cut, self.descent.shrinks) = (cut, self.descent.shrinks + 1);
-        }
-        cut.is_some()
+        self.descent.shrunk = measure
+            .map(|measure| (measure, load))
+            .or(self.descent.shrunk);
+        measure.is_some()
     }
 
     /// The view as it was before the latest reply that the upstream gave.
@@ -328,36 +372,43 @@ impl Turn {
     /// The upstream has taken the request in its present form.
     pub(super) fn learn(&mut self) {
         let descent = std::mem::take(&mut self.descent);
-        let is_turn =
-            !self.is_continuation() && !matches!(self.request.class, Class::Count | Class::Rewrite);
-        if descent.refusals == 0 || !is_turn || descent.allows_tools {
+        // An odd kind of request says nothing of ordinary turns.
+        let is_ordinary = matches!(self.stance, Stance::Writing(_) | Stance::Dormant);
+        if descent.refusals == 0 || !is_ordinary || descent.allows_tools {
             return;
         }
-        let (known, tools) = (self.request.lesson, self.request.tool_names.len());
+        let (known, tools, load) = (
+            self.request.lesson,
+            self.request.tool_names.len(),
+            self.load(),
+        );
         let mut lesson = known;
-        if descent.began_with_original {
-            lesson.form = Form::Full;
-        }
-        let limit = |known: Option<Limit>, size: fn(Load) -> u32| {
-            Some(Limit {
-                most: size(self.load()).max(size(descent.accepted)),
-                is_certain: descent.names_size || known.is_some(),
-            })
-        };
-        match (self.form, descent.cut) {
+        if self.form == Form::Original {
             // What pleat adds may be just too much for one request.
-            (Form::Original, _) if descent.names_size => return,
-            // An odd kind of request is no reason to stop folding the conversation.
-            (Form::Original, _) if self.request.class == Class::Side => return,
-            (Form::Original, _) => lesson.form = Form::Original,
-            (_, Some(Cut::Bytes)) => lesson.bytes = limit(known.bytes, |load| load.bytes),
-            (_, Some(Cut::Media)) => lesson.media = limit(known.media, |load| load.media),
-            (form, None) if form == known.form_beside(tools) => {}
-            (Form::Text, None) => lesson.crowded_tools = Some(tools as u32),
-            (form, None) => lesson.form = form,
+            if descent.names_size || self.request.class != Class::Turn {
+                return;
+            }
+        } else if let Some((measure, refused)) = descent.shrunk {
+            let (limit, size): (_, fn(Load) -> u32) = match measure {
+                Measure::Bytes => (&mut lesson.bytes, |load| load.bytes),
+                Measure::Media => (&mut lesson.media, |load| load.media),
+            };
+            let new = Limit {
+                passed: size(load).max(size(descent.accepted)),
+                refused: size(refused),
+                is_certain: descent.names_size,
+            };
+            *limit = Some(new.after(*limit));
         }
-        if self.form == Form::Full && descent.cut.is_some() {
-            (lesson.form, lesson.crowded_tools) = (Form::Full, None);
+        if self.form != known.form_beside(tools) {
+            lesson.taught_at_bytes = load.bytes;
+            match self.form {
+                Form::Text if known.form == Form::Original => {
+                    (lesson.form, lesson.crowded_tools) = (Form::Full, Some(tools as u32))
+                }
+                Form::Text => lesson.crowded_tools = Some(tools as u32),
+                form => (lesson.form, lesson.crowded_tools) = (form, None),
+            }
         }
         if lesson != known {
             self.request.lesson = lesson;

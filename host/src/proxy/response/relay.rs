@@ -137,6 +137,7 @@ impl Ends for Relay<'_> {
             subject: self.subject.clone(),
             lesson,
             time: journal::now(),
+            has_come_again: false,
             versions: Lessons::versions(self.downstream.adapter.digest()),
             shape,
             status: setback.status,
