@@ -9,8 +9,8 @@ use std::time::Duration;
 use pleat_engine::bill::Bill;
 use prometheus::core::Collector;
 use prometheus::{
-    CounterVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
-    TextEncoder,
+    CounterVec, GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts,
+    Registry, TextEncoder,
 };
 
 use crate::adapters::report::Inventory;
@@ -65,6 +65,8 @@ pub struct Metrics {
     baseline_tokens: IntCounterVec,
     cost: CounterVec,
     baseline_cost: CounterVec,
+    dollars_saved: GaugeVec,
+    unpriced: IntCounterVec,
 }
 
 impl Metrics {
@@ -112,13 +114,13 @@ impl Metrics {
             ),
             rounds: counter(
                 "pleat_rounds_total",
-                "Upstream responses in completed replies, hidden ones included.",
+                "Upstream responses that ended, hidden ones included.",
                 &["adapter"],
             ),
             folds: counter("pleat_folds_total", "Blocks made.", &["adapter"]),
             tokens: counter(
                 "pleat_tokens_total",
-                "Tokens billed for completed replies.",
+                "Tokens billed for the responses that ended.",
                 &["adapter", "kind"],
             ),
             baseline_tokens: counter(
@@ -130,6 +132,21 @@ impl Metrics {
             baseline_cost: cost(
                 "pleat_baseline_cost_tokens_total",
                 "Cost without pleat, in uncached input tokens (an estimate).",
+            ),
+            dollars_saved: add(
+                &registry,
+                GaugeVec::new(
+                    Opts::new(
+                        "pleat_saved_dollars",
+                        "Saved where the price is known (an estimate). Negative if pleat cost more.",
+                    ),
+                    &["adapter"],
+                ),
+            ),
+            unpriced: counter(
+                "pleat_unpriced_requests_total",
+                "Requests whose model's price is unknown.",
+                &["adapter"],
             ),
             registry,
         }
@@ -182,6 +199,13 @@ impl Metrics {
             self.cost.with_label_values(&[adapter]).inc_by(bill.cost);
             let baseline_cost = self.baseline_cost.with_label_values(&[adapter]);
             baseline_cost.inc_by(bill.baseline_cost);
+            match bill.dollars_saved {
+                Some(dollars) => self
+                    .dollars_saved
+                    .with_label_values(&[adapter])
+                    .add(dollars),
+                None => count(&self.unpriced, &[adapter], 1),
+            }
         }
         self.in_flight.dec();
     }

@@ -48,7 +48,7 @@ test('the demo can be explored by keyboard, in both themes, until Ctrl-C', async
   const { page, alarms } = await visit(t, browser, url.slice(0, -1));
 
   await page.locator('tbody tr').nth(2).waitFor();
-  assert.match(await page.locator('tbody tr').last().innerText(), /−\$0\.0*[1-9]/, 'a short conversation costs a little more');
+  assert.match(await page.locator('tbody tr').last().innerText(), /cost \d+% more\s+(under )?\$0\.\d+/, 'a short conversation costs a little more');
   await photograph(page, 'list');
   await page.getByRole('link', { name: 'Get the billing service ready' }).press('Enter');
   await page.locator('.block').first().waitFor();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::anchor::{Chain, looks_random};
 use crate::journal::{Kind, Outline};
@@ -62,6 +63,8 @@ pub struct HeldStep {
     pub(crate) reasoning_tokens: u32,
     /// The size of each tool result's text.
     pub(crate) results: Box<[ResultSize]>,
+    /// How each begins. With its size, that tells a text that comes again.
+    pub(crate) result_openings: Box<[Digest]>,
     /// Folding it would break the request or change what the upstream does.
     pub(crate) pinned: bool,
     pub(crate) wants_only_results: bool,
@@ -163,6 +166,16 @@ impl History {
             .filter(|step| step.outline.kind == Kind::User)
             .filter_map(|step| step.last_words)
             .last()
+    }
+
+    /// How long the upstream keeps what the client's last cache marker covers. None without markers.
+    pub(crate) fn cache_lifetime(&self) -> Option<Duration> {
+        // Clients keep a marker near the end.
+        let steps = self.steps.iter().rev().take(8);
+        let mut messages = steps.flat_map(|step| step.messages.iter().rev());
+        let marker = messages.find_map(|message| message.cache_markers.last())?;
+        let minutes = if marker.contains(r#""1h""#) { 60 } else { 5 };
+        Some(Duration::from_secs(minutes * 60))
     }
 
     pub(crate) fn has_tool_calls(&self) -> bool {
@@ -418,6 +431,7 @@ impl Draft {
             results: self.results.into(),
             pinned,
             wants_only_results: self.wants_only_results,
+            result_openings: self.result_openings.as_slice().into(),
             gist: self.gist.join(" | ").into(),
             letters: self.letters,
             cue: match self.first_line {

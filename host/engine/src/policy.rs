@@ -1,8 +1,11 @@
 //! Settings, and the token budget that follows from them.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Request;
+use crate::bill::Keeps;
 use crate::journal::Context;
 use crate::tokens::{Gauge, Usage};
 
@@ -25,6 +28,14 @@ impl Default for Prices {
 }
 
 impl Prices {
+    /// Where writing to the cache costs extra, an entry that lives for an hour costs double.
+    pub fn for_cache(mut self, lifetime: Option<Duration>) -> Self {
+        if self.cache_write > 1.0 && lifetime >= Some(Duration::from_secs(3600)) {
+            self.cache_write = self.cache_write.max(2.0);
+        }
+        self
+    }
+
     /// The cost of `usage`, in uncached input tokens.
     pub fn cost(&self, usage: Usage) -> f64 {
         f64::from(usage.input)
@@ -51,6 +62,7 @@ pub struct Policy {
     pub window: Option<u32>,
     /// The reported size of the context at which the client compacts it, or stops.
     pub client_limit: Option<u32>,
+    pub client_keeps: Keeps,
     pub markers: ShowMarkers,
     pub prices: Prices,
     /// The price of a million uncached input tokens, if it is known.
@@ -74,6 +86,7 @@ impl Default for Policy {
         Self {
             window: None,
             client_limit: None,
+            client_keeps: Keeps::default(),
             markers: ShowMarkers::Auto,
             prices: Prices::default(),
             dollars_per_million: None,

@@ -163,7 +163,7 @@ impl Gauge {
         self.last.map_or(0, |last| last.counted)
     }
 
-    fn rate(&self) -> f64 {
+    pub(crate) fn rate(&self) -> f64 {
         // Keeps the first few short messages from setting the rate.
         const PRIOR: f64 = 1000.0;
         ((self.counted_growth as f64 + PRIOR) / (self.estimated_growth as f64 + PRIOR))

@@ -7,7 +7,7 @@ use clap::{Subcommand, ValueEnum};
 
 use crate::access::LOCAL_TENANT;
 use crate::config::Config;
-use crate::conversations::plain::{cache_hits, inert, one_line, saved, utc};
+use crate::conversations::plain::{cache_hits, inert, one_line, utc};
 use crate::conversations::{self, Entry, Reader, View, export};
 use crate::store::{Selection, Store};
 use pleat_engine::tokens::rounded_sum;
@@ -146,7 +146,7 @@ fn list(
     let mut row = |[id, updated, folds, sent, unfolded, cached, saved, title]: [String; 8]| {
         writeln!(
             out,
-            "{id:16}  {updated:16}  {folds:>5}  {sent:>7}  {unfolded:>8}  {cached:>6}  {saved:>10}  {title}"
+            "{id:16}  {updated:16}  {folds:>5}  {sent:>7}  {unfolded:>8}  {cached:>6}  {saved:28}  {title}"
         )
     };
     row([
@@ -156,7 +156,7 @@ fn list(
         "SENT",
         "UNFOLDED",
         "CACHED",
-        "EST. SAVED",
+        "ESTIMATE",
         "FIRST PROMPT",
     ]
     .map(Into::into))?;
@@ -169,7 +169,7 @@ fn list(
             rounded_sum(totals.sent_tokens),
             rounded_sum(totals.baseline_tokens),
             cache_hits(totals),
-            saved(totals),
+            totals.saving.to_string(),
             preview(&conversation.title, 50),
         ])?;
     }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use hyper::HeaderMap;
+use pleat_engine::bill::Keeps;
 use serde::{Deserialize, Serialize};
 
 use super::models;
@@ -32,6 +33,8 @@ pub struct Client {
     #[serde(default)]
     reserve: u32,
     percent: Option<f64>,
+    #[serde(default)]
+    pub keeps: Keeps,
     widened: Option<Widened>,
     #[serde(default)]
     models: BTreeMap<String, Assumption>,

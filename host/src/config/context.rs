@@ -186,6 +186,8 @@ impl Policies {
         models::facts(&self.bundled.models, model).for_each(|settings| settings.apply(&mut policy));
         let listed = || (self.clients).limit(headers, model, policy.window, terms.compaction);
         policy.client_limit = terms.stated_limit.map(NonZeroU32::get).or_else(listed);
+        let client = self.clients.find(headers);
+        policy.client_keeps = client.map(|client| client.keeps).unwrap_or_default();
 
         self.layers(target, model)
             .for_each(|settings| settings.apply(&mut policy));

@@ -32,19 +32,6 @@ pub fn utc(unix_ms: u64) -> String {
     time.strftime("%F %R").to_string()
 }
 
-/// In dollars if the price is known, and else as a share of the cost.
-pub fn saved(totals: &Totals) -> String {
-    match totals.dollars_saved {
-        Some(dollars) => {
-            let sign = if dollars < 0.0 { "-" } else { "" };
-            let decimals = if dollars.abs() < 0.01 { 3 } else { 2 };
-            format!("{sign}${:.decimals$}", dollars.abs())
-        }
-        None if totals.baseline_cost == 0.0 => "-".into(),
-        None => format!("{:.0}%", 100.0 * (1.0 - totals.cost / totals.baseline_cost)),
-    }
-}
-
 pub fn cache_hits(totals: &Totals) -> String {
     format!(
         "{}%",
@@ -55,13 +42,13 @@ pub fn cache_hits(totals: &Totals) -> String {
 impl Totals {
     pub fn sentence(&self) -> String {
         format!(
-            "Requests: {}. Folds: {}. Tokens sent: {}, against {} without pleat. Cache hits: {}. Saved (an estimate): {}.",
+            "Requests: {}. Folds: {}. Tokens sent: {}, against {} without pleat. Cache hits: {}. Estimate: {}.",
             self.requests,
             self.folds,
             rounded_sum(self.sent_tokens),
             rounded_sum(self.baseline_tokens),
             cache_hits(self),
-            saved(self),
+            self.saving,
         )
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hyper::StatusCode;
+use pleat_engine::bill::Bill;
 use pleat_engine::tools::{ToolJob, ToolsRan};
 use pleat_engine::{Action, Batch, Cause, End, Input, Lesson, Piece, Plan, Refused, Setback, Turn};
 
@@ -45,6 +46,9 @@ pub trait Ends {
     async fn wait(&mut self, duration: Duration) -> Result<(), Failure>;
 
     fn learn(&mut self, _: Lesson, _: Refused) {}
+
+    /// Told the bill so far after each round, since the turn may fail or be abandoned at any time.
+    fn note_spent(&mut self, _: Bill) {}
 }
 
 /// Returns what the adapter needs to end the response, or none if the last one is to be relayed.
@@ -52,8 +56,12 @@ pub async fn drive(
     turn: &mut Turn,
     ends: &mut impl Ends,
 ) -> Result<Option<wit::Completion>, Failure> {
-    let mut last_failure = None;
+    let (mut last_failure, mut rounds) = (None, 0);
     loop {
+        if turn.rounds_ended() > rounds {
+            rounds = turn.rounds_ended();
+            ends.note_spent(turn.bill());
+        }
         let upstream = match turn.poll() {
             Action::Send(plan) => {
                 let sent = ends.send(plan, turn.own_tools()).await?;

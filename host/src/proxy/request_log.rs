@@ -38,6 +38,8 @@ pub struct RequestLog {
     pub passed_by: Option<&'static str>,
     /// Set once a reply is complete.
     pub bill: Option<Bill>,
+    /// That of the rounds which have ended, in case the reply is never complete.
+    pub spent: Option<Bill>,
     pub problem: Option<String>,
     /// Set for the requests of `pleat run`.
     pub run: Option<Arc<Ticket>>,
@@ -63,6 +65,7 @@ impl RequestLog {
             status: None,
             passed_by: None,
             bill: None,
+            spent: None,
             problem: None,
             run: None,
         }
@@ -95,7 +98,11 @@ impl Drop for RequestLog {
         }
         let _in_span = self.span.enter();
         if let Some(run) = &self.run {
-            run.count(self.bill.as_ref(), self.status);
+            run.count(
+                self.bill.or(self.spent).as_ref(),
+                self.bill.is_some(),
+                self.status,
+            );
         }
         let duration = self.ended.unwrap_or_else(Instant::now) - self.started;
         let status = self.status.as_ref().map_or("-", StatusCode::as_str);
@@ -132,7 +139,7 @@ impl Drop for RequestLog {
             not_folded: self.passed_by,
             is_fast: self.is_fast,
             folds: self.folds,
-            bill: self.bill.as_ref(),
+            bill: self.bill.or(self.spent).as_ref(),
         });
         match &self.problem {
             Some(problem) => tracing::warn!("{line}: {problem}"),

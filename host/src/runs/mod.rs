@@ -206,8 +206,9 @@ impl Ticket {
             .send_modify(|tally| tally.totals.lessons.push(sentence.into()));
     }
 
-    pub fn count(&self, bill: Option<&Bill>, status: Option<StatusCode>) {
-        self.0.send_modify(|tally| tally.totals.add(bill, status));
+    pub fn count(&self, bill: Option<&Bill>, is_complete: bool, status: Option<StatusCode>) {
+        self.0
+            .send_modify(|tally| tally.totals.add(bill, is_complete, status));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use hyper::StatusCode;
-use pleat_engine::bill::Bill;
+use pleat_engine::bill::{Bill, Saving};
 use pleat_engine::tokens::rounded_sum;
 use serde::{Deserialize, Serialize};
 
@@ -23,12 +23,13 @@ pub struct Totals {
     unfolded_cost: f64,
     /// Of the turns whose model has a known price.
     dollars_saved: Option<f64>,
+    unpriced_requests: u64,
     /// What pleat has learned from refusals.
     pub lessons: Vec<String>,
 }
 
 impl Totals {
-    pub fn add(&mut self, bill: Option<&Bill>, status: Option<StatusCode>) {
+    pub fn add(&mut self, bill: Option<&Bill>, is_complete: bool, status: Option<StatusCode>) {
         match status {
             // Agents ask for pages and WebSockets that they can do without.
             None | Some(StatusCode::NOT_FOUND | StatusCode::UPGRADE_REQUIRED) => {}
@@ -38,22 +39,16 @@ impl Totals {
                 self.errors = Some((status.as_u16(), earlier + 1));
             }
         }
-        let Some(bill) = bill else {
-            self.others += 1;
-            return;
-        };
-        let input = [
-            bill.usage.input,
-            bill.usage.cache_read,
-            bill.usage.cache_write,
-        ];
-        self.turns += 1;
-        self.sent_tokens += input.map(u64::from).iter().sum::<u64>();
+        self.turns += u64::from(is_complete);
+        self.others += u64::from(!is_complete);
+        let Some(bill) = bill else { return };
+        self.sent_tokens += u64::from(bill.usage.context());
         self.unfolded_tokens += u64::from(bill.baseline_tokens);
         self.cost += bill.cost;
         self.unfolded_cost += bill.baseline_cost;
-        if let Some(dollars) = bill.dollars_saved {
-            *self.dollars_saved.get_or_insert(0.0) += dollars;
+        match bill.dollars_saved {
+            Some(dollars) => *self.dollars_saved.get_or_insert(0.0) += dollars,
+            None => self.unpriced_requests += 1,
         }
     }
 
@@ -84,7 +79,9 @@ impl Totals {
     fn write_figures(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.turns, self.others) {
             (0, 0) => return f.write_str("no request went through pleat"),
-            (0, others) => return write!(f, "nothing was folded; requests passed on: {others}"),
+            (0, others) if self.sent_tokens == 0 => {
+                return write!(f, "nothing was folded; requests passed on: {others}");
+            }
             (1, _) => f.write_str("1 turn")?,
             (turns, _) => write!(f, "{turns} turns")?,
         }
@@ -92,15 +89,15 @@ impl Totals {
             rounded_sum(self.sent_tokens),
             rounded_sum(self.unfolded_tokens),
         );
-        write!(f, ", {sent} tokens sent for {unfolded} unfolded")?;
-        if self.unfolded_cost > 0.0 {
-            let change = (self.cost / self.unfolded_cost - 1.0) * 100.0;
-            write!(f, "; estimated cost {change:+.0}%")?;
-            if let Some(saved) = self.dollars_saved {
-                let effect = if saved < 0.0 { "more" } else { "saved" };
-                write!(f, " (${:.2} {effect})", saved.abs())?;
-            }
-        }
-        Ok(())
+        let saving = Saving {
+            cost: self.cost,
+            baseline_cost: self.unfolded_cost,
+            dollars: self.dollars_saved,
+            unpriced_requests: self.unpriced_requests,
+        };
+        write!(
+            f,
+            ", {sent} tokens sent, against {unfolded} without pleat. Estimate: {saving}"
+        )
     }
 }

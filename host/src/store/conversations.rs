@@ -1,7 +1,8 @@
 //! Reading the list of conversations. Every query names a tenant.
 
+use pleat_engine::bill::Saving;
 use pleat_engine::{Digest, Part, opening_of};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::sql::Row;
 use super::{Result, Store};
@@ -10,7 +11,8 @@ const TITLE_CHARACTERS: usize = 120;
 
 const COLUMNS: &str = "SELECT c.id, c.label, p.content, c.upstream, c.model, c.adapter, c.forked_from, c.head,
         c.started, c.updated, c.requests, c.folds, c.sent_tokens, c.cache_read_tokens, c.output_tokens,
-        c.baseline_tokens, c.cost, c.baseline_cost, c.dollars_saved";
+        c.baseline_tokens, c.cost, c.baseline_cost, c.dollars_saved,
+        CASE WHEN c.dollars_saved IS NULL THEN c.requests END";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Conversation {
@@ -45,6 +47,14 @@ pub struct Totals {
     pub baseline_cost: f64,
     /// Over the requests whose model has a known price; none if there is no such request.
     pub dollars_saved: Option<f64>,
+    /// Those of the conversations in which no model has a known price.
+    pub unpriced_requests: u64,
+    #[serde(serialize_with = "in_words")]
+    pub saving: Saving,
+}
+
+fn in_words<S: Serializer>(saving: &Saving, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_map([("share", saving.share()), ("money", saving.money())])
 }
 
 /// Which of a tenant's conversations to list.
@@ -77,7 +87,8 @@ impl Store {
         let sums = "SELECT count(*), CAST(sum(requests) AS BIGINT), CAST(sum(folds) AS BIGINT),
                 CAST(sum(sent_tokens) AS BIGINT), CAST(sum(cache_read_tokens) AS BIGINT),
                 CAST(sum(output_tokens) AS BIGINT), CAST(sum(baseline_tokens) AS BIGINT),
-                sum(cost), sum(baseline_cost), sum(dollars_saved)
+                sum(cost), sum(baseline_cost), sum(dollars_saved),
+                CAST(sum(CASE WHEN dollars_saved IS NULL THEN requests END) AS BIGINT)
             FROM conversations WHERE tenant = ?1 AND updated >= ?2";
         let parameters = [
             tenant.into(),
@@ -143,6 +154,12 @@ fn read_totals(row: &Row, first: usize) -> Result<Totals> {
         Ok(row.optional(first + column, Row::integer)?.unwrap_or(0) as u64)
     };
     let real = |column| row.optional(first + column, Row::real);
+    let saving = Saving {
+        cost: real(6)?.unwrap_or(0.0),
+        baseline_cost: real(7)?.unwrap_or(0.0),
+        dollars: real(8)?,
+        unpriced_requests: count(9)?,
+    };
     Ok(Totals {
         requests: count(0)?,
         folds: count(1)?,
@@ -150,8 +167,10 @@ fn read_totals(row: &Row, first: usize) -> Result<Totals> {
         cache_read_tokens: count(3)?,
         output_tokens: count(4)?,
         baseline_tokens: count(5)?,
-        cost: real(6)?.unwrap_or(0.0),
-        baseline_cost: real(7)?.unwrap_or(0.0),
-        dollars_saved: real(8)?,
+        cost: saving.cost,
+        baseline_cost: saving.baseline_cost,
+        dollars_saved: saving.dollars,
+        unpriced_requests: saving.unpriced_requests,
+        saving,
     })
 }

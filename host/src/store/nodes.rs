@@ -232,7 +232,7 @@ fn conversation_for(connection: &mut dyn Connection, node: &NewNode) -> Result<S
 }
 
 fn advance(connection: &mut dyn Connection, conversation: &str, node: &NewNode) -> Result<()> {
-    let bill = node.batch.bill.unwrap_or_default();
+    let bill = node.batch.charge;
     connection.query(
         "UPDATE conversations SET head = ?2, retry_from = ?3, updated = ?4, model = ?5, adapter = ?6,
              requests = requests + ?7, folds = folds + ?8, sent_tokens = sent_tokens + ?9,

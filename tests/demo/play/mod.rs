@@ -117,13 +117,18 @@ impl Stage {
                 .as_f64()
                 .context("a total is missing")
         };
+        let saving = |name: &str| {
+            listing["conversations"][0]["totals"]["saving"][name]
+                .as_str()
+                .context("the saving is missing")
+        };
         println!(
-            "\n{} requests sent {:.1}M tokens instead of {:.1}M. Saved after cache effects: about ${:.2}, or {:.0}%.",
+            "\n{} requests sent {:.1}M tokens instead of {:.1}M. Estimate: {} ({}).",
             total("requests")?,
             total("sent_tokens")? / 1e6,
             total("baseline_tokens")? / 1e6,
-            total("dollars_saved")?,
-            100.0 * (1.0 - total("cost")? / total("baseline_cost")?),
+            saving("share")?,
+            saving("money")?,
         );
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The context engine as a model and a client meet it.
 
 mod accounting;
+mod bills;
 mod compress;
 mod limits;
 mod nudges;

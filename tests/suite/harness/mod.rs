@@ -3,6 +3,7 @@
 // Each test module uses its own part of this.
 #![allow(dead_code)]
 
+pub mod bills;
 mod components;
 pub mod database;
 pub mod live_check;

@@ -152,10 +152,13 @@ async fn the_last_line_gives_what_the_upstream_counted() {
         .map(|prompt| prompt.tokens())
         .sum();
     let line = run.end().await.1;
-    let start = format!("pleat: 40 turns, {}k tokens sent for ", (sent + 500) / 1000);
+    let start = format!(
+        "pleat: 40 turns, {}k tokens sent, against ",
+        (sent + 500) / 1000
+    );
     let unfolded = line
         .strip_prefix(&start)
-        .and_then(|rest| rest.split_once("k unfolded; estimated cost "));
+        .and_then(|rest| rest.split_once("k without pleat. Estimate: "));
     assert!(
         unfolded.expect(&line).0.parse::<u64>().unwrap() > sent / 1000,
         "{line}"

@@ -6,6 +6,7 @@ mod limits;
 mod live;
 pub mod markers;
 mod routes;
+mod saving;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt as _;

@@ -15,6 +15,7 @@ macro_rules! cases {
 mod agents;
 mod aider;
 mod bench;
+mod bills;
 mod codex_server;
 mod compaction;
 mod live;

@@ -9,6 +9,7 @@ use super::{
     Block, Change, Ending, Era, Event, Exchange, Kind, Link, Note, NoteKind, Outline, Round, Setup,
     Sink,
 };
+use crate::bill::Baseline;
 use crate::tokens::Gauge;
 use crate::tools::Tool;
 use crate::{BlockId, Digest, Ref, ToolCall, ToolResult, prompt};
@@ -179,6 +180,8 @@ pub struct Context {
     pub slots: Vec<Slot>,
     pub blocks: BTreeMap<BlockId, LiveBlock>,
     pub gauge: Gauge,
+    /// That of the last reply, and its time.
+    pub(crate) baseline: Option<(Baseline, u64)>,
     past: Arc<Past>,
     pub(crate) era: Era,
     pub(crate) setup: Option<Setup>,
@@ -450,6 +453,9 @@ impl Sink for Context {
             Change::Round(round) => {
                 if let Some(reading) = round.ending.as_ref().and_then(|ending| ending.reading) {
                     self.gauge.record(reading);
+                }
+                if let Some(baseline) = round.ending.as_ref().and_then(|ending| ending.baseline) {
+                    self.baseline = Some((baseline, time));
                 }
                 self.just_broken = false;
                 self.text_bytes += round.text_bytes();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::bill::Baseline;
 use crate::tokens::{Reading, Usage};
 use crate::tools::Tool;
 use crate::{BlockId, Digest, Ref, Target, ToolCall, ToolResult};
@@ -189,6 +190,9 @@ pub struct Ending {
     /// The context with this round's output in it. None if the upstream reported no usage.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reading: Option<Reading>,
+    /// Set on a reply's last round.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
     /// Kept only where the client's copy of the reply cannot stand in for the round.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,

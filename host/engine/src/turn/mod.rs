@@ -5,6 +5,7 @@
 
 mod action;
 mod begin;
+mod billing;
 mod continuation;
 mod plan;
 mod relief;
@@ -19,13 +20,13 @@ pub use action::{Action, Cause, End, Input, Piece, Refused, RoundOutput, Setback
 pub use plan::Plan;
 
 use crate::anchor::Chain;
-use crate::bill::{Baseline, Bill};
+use crate::bill::Bill;
 use crate::journal::{Context, Event, Link, Mode, Reducer, Setup};
 use crate::marker::Wording;
-use crate::policy::{ASSUMED_WINDOW, Budget};
+use crate::policy::Budget;
 use crate::survey::Survey;
 use crate::tools::{Tool, Toolbox};
-use crate::{Class, Digest, Form, HeldStep, History, Part, Policy, Ref, Request, prompt, tokens};
+use crate::{Class, Digest, Form, History, Part, Policy, Ref, Request, prompt, tokens};
 use stream::OpenRound;
 
 /// The most upstream requests that one client request may cause. Refused ones do not count.
@@ -55,6 +56,8 @@ pub struct Batch {
     pub folded: Vec<Digest>,
     /// Set on the batch that ends a reply.
     pub bill: Option<Bill>,
+    /// The share of the turn's bill for the rounds in this batch, which stands if the turn fails.
+    pub charge: Bill,
     /// It is no step of the conversation, whose next request takes its place.
     pub is_aside: bool,
 }
@@ -120,6 +123,7 @@ pub struct Turn {
     ends_plainly: bool,
     /// Of each round that ended cleanly.
     usage: Vec<tokens::Usage>,
+    meter: billing::Meter,
     retries: usize,
     batch: Batch,
     /// Something that only the journal will know has happened in this turn.
@@ -169,6 +173,7 @@ impl Turn {
             is_reading: false,
             ends_plainly: false,
             usage: Vec::new(),
+            meter: billing::Meter::new(state.sink().baseline, time),
             retries: 0,
             batch: Batch::default(),
             is_irreplaceable: false,
@@ -289,42 +294,10 @@ impl Turn {
         }
         Some(Batch {
             time: self.time,
+            charge: self.take_charge(),
             folded: folded.into_iter().collect(),
             ..batch
         })
-    }
-
-    fn bill(&self) -> Bill {
-        let baseline = match self.usage.first() {
-            // Without pleat, the request would have been just the same.
-            Some(first) if self.is_continuation() => Baseline {
-                tokens: first.context(),
-                ..Baseline::default()
-            },
-            _ => self.baseline(),
-        };
-        Bill::new(&self.usage, baseline, &self.policy)
-    }
-
-    /// What the request would have been without pleat.
-    pub fn baseline(&self) -> Baseline {
-        let steps = &self.history.steps;
-        let tokens = |steps: &[Arc<HeldStep>]| {
-            steps
-                .iter()
-                .map(|step| step.outline.tokens)
-                .fold(0, u32::saturating_add)
-        };
-        let gauge = self.context().gauge;
-        let whole = gauge.total(tokens(steps).saturating_add(self.request.envelope_tokens));
-        let last_reply = steps.iter().rposition(|step| step.outline.said.is_some());
-        Baseline {
-            tokens: whole,
-            new_tokens: last_reply.map_or(whole, |at| gauge.scale(tokens(&steps[at..]))),
-            envelope_tokens: gauge.scale(self.request.envelope_tokens),
-            window: Some(self.budget().window.unwrap_or(ASSUMED_WINDOW)),
-            pleat_broke_cache: self.broke_cache,
-        }
     }
 
     fn own_tool(&self, name: &str) -> Option<Tool> {

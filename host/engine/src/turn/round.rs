@@ -6,7 +6,7 @@ use crate::anchor::{self, Reply, summary};
 use crate::history::evidence;
 use crate::journal::{Ending, Event, Mode, Replay};
 use crate::marker::Stamp;
-use crate::tokens::{self, Reading, Usage};
+use crate::tokens::{self, Reading};
 use crate::tools::{Tool, ToolJob, ToolsRan};
 use crate::{Digest, Form, Part, ShowMarkers, ToolCall, prompt};
 
@@ -56,16 +56,7 @@ impl Turn {
     pub(super) fn run_tools(&mut self) {
         self.learn();
         self.time = self.round.output.time;
-        let usage = self.round.usage;
-        self.usage.push(Usage {
-            // Some servers report no usage.
-            input: if usage.context() == 0 {
-                self.sent.tokens
-            } else {
-                usage.input
-            },
-            ..usage
-        });
+        self.meter_round();
         let (own, client) = self.count_calls();
         // A call in a history that the upstream keeps needs a result, whether the model goes on or not.
         let is_heard = self.has_rounds_left() || client > 0 || self.is_continuation();
@@ -124,6 +115,9 @@ impl Turn {
         let marker = if self.ends_plainly {
             None
         } else if self.is_continuation() {
+            if !is_followed {
+                self.settle();
+            }
             self.record_link(ran);
             None
         } else {
@@ -154,6 +148,7 @@ impl Turn {
     /// Journals the round. Returns the marker for what its tools did.
     pub(super) fn record_round(&mut self, ran: ToolsRan) -> Option<String> {
         let (calls, continues, reading) = (self.calls(), self.is_followed(), self.measure());
+        let baseline = if continues { None } else { self.settle() };
         let lacks_reasoning = !self.round.has_reasoning();
         for deed in ran.deeds {
             if !self.untold.contains(&deed) {
@@ -230,6 +225,7 @@ impl Turn {
             only_quotes: said_unmarked.is_some() && self.markers_sent == 0,
             usage,
             reading,
+            baseline,
             replay,
         }));
         if !ran.blocks.is_empty() || (is_rewritten && continues) {

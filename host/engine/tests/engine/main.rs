@@ -1,6 +1,6 @@
 //! The engine through its public interface, a module for each subject.
 
-mod bills;
+mod cache_markers;
 mod driver;
 mod endless;
 mod fold_core;

@@ -9,7 +9,7 @@
  * @property {number} baseline_tokens
  * @property {number} cost
  * @property {number} baseline_cost
- * @property {number | null} dollars_saved
+ * @property {{share: string, money: string}} saving
  */
 
 /**

@@ -8,7 +8,7 @@ import { cacheHits, count, moment, saving, showTiles } from './figures.js';
 /** @import { Panel } from './dom.js' */
 
 const PAGE_SIZE = 50;
-const HEADINGS = ['Conversation', 'Tokens sent / without pleat', 'Cache hits', 'Folds', 'Saved (est.)', 'Last active'];
+const HEADINGS = ['Conversation', 'Tokens sent / without pleat', 'Cache hits', 'Folds', 'Estimate', 'Last active'];
 
 /** @type {(conversation: Conversation) => string} */
 export const titleOf = (conversation) => conversation.title || conversation.label || conversation.id;
@@ -88,7 +88,7 @@ function row(conversation) {
     html('td', {}, count(totals.sent_tokens), html('span', 'muted', ` / ${count(totals.baseline_tokens)}`), bar),
     html('td', {}, cacheHits(totals)),
     html('td', {}, String(totals.folds)),
-    html('td', saved.tone, saved.figure),
+    html('td', saved.tone, saved.figure, html('div', 'muted', saved.note)),
     html('td', 'muted', moment(conversation.updated)),
   );
 }

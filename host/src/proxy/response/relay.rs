@@ -5,6 +5,7 @@ use std::time::Duration;
 use hyper::body::Incoming;
 use hyper::header::{ACCEPT_ENCODING, HeaderValue};
 use hyper::{Response, StatusCode};
+use pleat_engine::bill::Bill;
 use pleat_engine::tools::{ToolJob, ToolsRan};
 use pleat_engine::{Batch, Lesson, Plan, Refused};
 
@@ -40,6 +41,10 @@ pub struct Relay<'a> {
 impl Ends for Relay<'_> {
     fn guest(&mut self) -> &mut Guest {
         self.downstream.guest()
+    }
+
+    fn note_spent(&mut self, bill: Bill) {
+        self.log.spent = Some(bill);
     }
 
     async fn send(

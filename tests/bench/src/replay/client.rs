@@ -13,6 +13,7 @@ const TAIL_TOKENS: u32 = 20_000;
 pub struct Figures {
     /// In uncached input tokens.
     pub cost: f64,
+    pub reported_saving: f64,
     pub edits: usize,
     pub second_reads: usize,
     pub short_messages: usize,
@@ -28,6 +29,7 @@ impl std::ops::Add for Figures {
     fn add(self, other: Self) -> Self {
         Self {
             cost: self.cost + other.cost,
+            reported_saving: self.reported_saving + other.reported_saving,
             edits: self.edits + other.edits,
             second_reads: self.second_reads + other.second_reads,
             short_messages: self.short_messages + other.short_messages,

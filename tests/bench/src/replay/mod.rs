@@ -5,6 +5,7 @@ mod model;
 mod offline;
 mod provider;
 mod recording;
+mod reported;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -78,6 +79,7 @@ pub async fn run(_binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
     );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
     let (mut sum, mut worst) = (Row::default(), 0.0_f64);
+    let mut rows = Vec::new();
     for path in arguments.paths()? {
         let recording = Recording::read(&path)?;
         let row = Row {
@@ -86,6 +88,7 @@ pub async fn run(_binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
             never_folds: arguments.play(&recording, None).await?,
         };
         row.print(&recording.name);
+        rows.push((recording.name, row));
         worst = worst.max(row.bill());
         sum = Row {
             without: sum.without + row.without,
@@ -94,7 +97,9 @@ pub async fn run(_binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
         };
     }
     sum.print("**All**");
+    reported::print(&rows);
     if arguments.check {
+        reported::check(&rows)?;
         sum.check(worst)?;
     }
     Ok(())
@@ -128,7 +133,12 @@ impl Arguments {
             ..Policy::default()
         };
         let mut line = Offline::new(recording, Some(policy));
-        play(recording, &mut line, shrinks_by, !self.no_clock).await
+        let figures = play(recording, &mut line, shrinks_by, !self.no_clock).await?;
+        let savings = line.bills.iter().map(|bill| bill.baseline_cost - bill.cost);
+        Ok(Figures {
+            reported_saving: savings.sum(),
+            ..figures
+        })
     }
 }
 
