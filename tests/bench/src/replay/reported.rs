@@ -45,10 +45,16 @@ pub fn print(rows: &[(String, Row)]) {
     }
 }
 
+/// With a model that never folds, too little may be claimed: savings are small there, and the client
+/// without pleat has cache misses and second reads that pleat cannot know of.
 pub fn check(rows: &[(String, Row)]) -> anyhow::Result<()> {
     for (name, row) in rows {
-        let is_true = both(row).iter().all(Savings::is_true);
-        ensure!(is_true, "the saving that is reported for {name} is off");
+        let [with, never_folds] = both(row);
+        let is_modest = never_folds.is_true() || never_folds.reported < never_folds.measured;
+        ensure!(
+            with.is_true() && is_modest,
+            "the saving that is reported for {name} is off"
+        );
     }
     Ok(())
 }
