@@ -32,19 +32,10 @@ impl Tenants {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Outcome {
-    Completed,
-    NotFolded,
-    Failed,
-    /// The client left before the reply ended.
-    Abandoned,
-}
-
 /// A request that has ended.
 pub struct Ended<'a> {
     pub adapter: Option<&'a str>,
-    pub outcome: Outcome,
+    pub outcome: &'static str,
     pub duration: Duration,
     pub not_folded: Option<&'static str>,
     pub is_fast: Option<bool>,
@@ -158,16 +149,11 @@ impl Metrics {
 
     pub fn end(&self, ended: Ended) {
         let adapter = ended.adapter.unwrap_or(NO_ADAPTER);
-        let outcome = match ended.outcome {
-            Outcome::Completed => "completed",
-            Outcome::NotFolded => "not_folded",
-            Outcome::Failed => "failed",
-            Outcome::Abandoned => "abandoned",
-        };
+
         let count = |counter: &IntCounterVec, labels: &[&str], amount: u32| {
             counter.with_label_values(labels).inc_by(amount.into());
         };
-        count(&self.requests, &[adapter, outcome], 1);
+        count(&self.requests, &[adapter, ended.outcome], 1);
         count(&self.folds, &[adapter], ended.folds);
         if let Some(is_fast) = ended.is_fast {
             count(
@@ -183,18 +169,11 @@ impl Metrics {
         durations.observe(ended.duration.as_secs_f64());
         if let Some(bill) = ended.bill {
             count(&self.rounds, &[adapter], bill.rounds);
-            count(&self.tokens, &[adapter, "input"], bill.usage.input);
-            count(
-                &self.tokens,
-                &[adapter, "cache_read"],
-                bill.usage.cache_read,
-            );
-            count(
-                &self.tokens,
-                &[adapter, "cache_write"],
-                bill.usage.cache_write,
-            );
-            count(&self.tokens, &[adapter, "output"], bill.usage.output);
+            let tokens = |kind, amount| count(&self.tokens, &[adapter, kind], amount);
+            tokens("input", bill.usage.input);
+            tokens("cache_read", bill.usage.cache_read);
+            tokens("cache_write", bill.usage.cache_write);
+            tokens("output", bill.usage.output);
             count(&self.baseline_tokens, &[adapter], bill.baseline_tokens);
             self.cost.with_label_values(&[adapter]).inc_by(bill.cost);
             let baseline_cost = self.baseline_cost.with_label_values(&[adapter]);

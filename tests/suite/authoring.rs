@@ -105,6 +105,31 @@ fn the_built_in_adapters_pass_the_kit() {
 }
 
 #[test]
+fn the_kit_builds_the_hidden_rounds_of_a_continuation() {
+    let launch = Pleat::launch();
+    let whole = in_repository("adapters/openai-responses/fixtures/whole.json");
+    let mut continued: Value = serde_json::from_slice(&fs::read(whole).unwrap()).unwrap();
+    continued["request"]["previous_response_id"] = "resp_earlier".into();
+    continued["request"]["store"] = true.into();
+    continued["request"]["input"] = json!([{"role": "user", "content": "Go on."}]);
+    continued["expect"].take();
+    let fixture = launch.home().join("continued.json");
+    fs::write(&fixture, continued.to_string()).unwrap();
+    let report = kit(&launch, "openai-responses", &fixture).succeeds();
+    assert!(report.contains("ok    several rounds"), "{report}");
+
+    // A continuation's first request holds no result of pleat's, so only a later one can show this fault.
+    Component::built("openai-responses")
+        .patched(
+            r#""function_call_output","call_id":"#,
+            r#""function_call_output","call_id";"#,
+        )
+        .write(launch.home().join("faulty.wasm"));
+    kit(&launch, "faulty.wasm", &fixture)
+        .fails_with("FAIL  several rounds: the built request is not JSON");
+}
+
+#[test]
 fn the_kit_finds_faults_and_shows_where() {
     let launch = Pleat::launch();
     let fixture = in_repository("adapters/anthropic/fixtures/streamed.json");

@@ -133,6 +133,17 @@ impl Part {
 }
 
 impl ToolCall {
+    /// A result that reports this call as failed.
+    pub(crate) fn failure(&self, text: &str) -> ToolResult {
+        ToolResult {
+            call_id: self.id.clone(),
+            name: self.name.clone(),
+            text: text.into(),
+            images: Vec::new(),
+            is_error: true,
+        }
+    }
+
     /// Each value in the arguments, without its JSON escapes, after the nearest key above it.
     pub(crate) fn fields(&self) -> Vec<(String, String)> {
         let mut fields = Vec::new();

@@ -224,9 +224,9 @@ fn delete(store: &Store, tenant: &str, ids: &[String], out: &mut impl Write) -> 
     let found = ids.iter().map(|id| conversations::find(store, tenant, id));
     let mut report = String::new();
     for conversation in found.collect::<Result<Vec<_>, _>>()? {
-        let deletion = store.delete_conversation(tenant, &conversation.id)?;
+        let spared_for_forks = store.delete_conversation(tenant, &conversation.id)?;
         report += &format!("Deleted {}", conversation.id);
-        if deletion.spared_for_forks {
+        if spared_for_forks {
             report += ", but for the turns that a fork continues";
         }
         report += ".\n";

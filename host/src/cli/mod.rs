@@ -80,14 +80,7 @@ impl Cli {
             }
             Command::Adapter(command) => {
                 let config = Config::resolve(&self.flags, &ProxyFlags::default())?;
-                adapter::run(
-                    command,
-                    &config.adapter_dir,
-                    &config.cache_dir,
-                    config.adapters,
-                    config.listen,
-                )
-                .await
+                adapter::run(command, &config).await
             }
         };
         outcome.map(|()| ExitCode::SUCCESS)

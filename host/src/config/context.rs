@@ -50,6 +50,12 @@ macro_rules! checked {
         #[serde(try_from = $label)]
         struct $name($inner);
 
+        impl From<$name> for $inner {
+            fn from(checked: $name) -> Self {
+                checked.0
+            }
+        }
+
         impl TryFrom<$inner> for $name {
             type Error = &'static str;
 
@@ -71,57 +77,30 @@ checked!(Words(String as "String"), |text| !text.trim().is_empty(), "expected so
 
 impl ContextSettings {
     fn apply(&self, policy: &mut Policy) {
-        fn set<T>(field: &mut T, value: Option<T>) {
+        fn set<T>(field: &mut T, value: Option<impl Into<T>>) {
             if let Some(value) = value {
-                *field = value;
+                *field = value.into();
             }
         }
         let this = self.clone();
-        set(
-            &mut policy.window,
-            this.window.map(|tokens| Some(tokens.get())),
-        );
-        set(
-            &mut policy.client_limit,
-            this.client_limit.map(|tokens| Some(tokens.get())),
-        );
-        set(
-            &mut policy.min_fold_tokens,
-            this.min_fold_tokens.map(|tokens| Some(tokens.get())),
-        );
-        set(&mut policy.recent_tokens, this.recent_tokens.map(Some));
-        set(
-            &mut policy.urgent_percent,
-            this.urgent_percent.map(|percent| percent.0),
-        );
-        set(
-            &mut policy.safety_percent,
-            this.safety_percent.map(|percent| percent.0),
-        );
+        let tokens = |setting: Option<NonZeroU32>| setting.map(NonZeroU32::get);
+        let text_recaps = this.recap.map(|form| form == RecapForm::Text);
+        let dollars = this.dollars_per_million_input.map(f64::from);
+        set(&mut policy.window, tokens(this.window));
+        set(&mut policy.client_limit, tokens(this.client_limit));
+        set(&mut policy.min_fold_tokens, tokens(this.min_fold_tokens));
+        set(&mut policy.recent_tokens, this.recent_tokens);
+        set(&mut policy.urgent_percent, this.urgent_percent);
+        set(&mut policy.safety_percent, this.safety_percent);
         set(&mut policy.protected_tools, this.protected_tools);
-        set(
-            &mut policy.text_recaps,
-            this.recap.map(|form| form == RecapForm::Text),
-        );
-        set(&mut policy.text_protocol, this.text_protocol.map(Some));
-        set(&mut policy.prompt, this.prompt.map(|words| Some(words.0)));
-        set(&mut policy.nudge, this.nudge.map(|words| Some(words.0)));
-        set(
-            &mut policy.dollars_per_million,
-            this.dollars_per_million_input.map(|price| Some(price.0)),
-        );
-        set(
-            &mut policy.prices.cache_read,
-            this.cache_read_price.map(|price| price.0),
-        );
-        set(
-            &mut policy.prices.cache_write,
-            this.cache_write_price.map(|price| price.0),
-        );
-        set(
-            &mut policy.prices.output,
-            this.output_price.map(|price| price.0),
-        );
+        set(&mut policy.text_recaps, text_recaps);
+        set(&mut policy.text_protocol, this.text_protocol);
+        set(&mut policy.prompt, this.prompt.map(String::from));
+        set(&mut policy.nudge, this.nudge.map(String::from));
+        set(&mut policy.dollars_per_million, dollars);
+        set(&mut policy.prices.cache_read, this.cache_read_price);
+        set(&mut policy.prices.cache_write, this.cache_write_price);
+        set(&mut policy.prices.output, this.output_price);
     }
 }
 

@@ -144,19 +144,14 @@ impl Config {
             .unwrap_or_default();
         let beside_file = |folder| beside(path.as_deref(), folder);
 
-        let data_dir = flags
-            .data_dir
-            .clone()
-            .map(expand_home)
-            .or_else(|| file.data_dir.map(beside_file));
+        let folder = |flag: &Option<PathBuf>, key: Option<PathBuf>| {
+            (flag.clone().map(expand_home)).or_else(|| key.map(beside_file))
+        };
+        let data_dir = folder(&flags.data_dir, file.data_dir);
         let data_dir = data_dir.or_else(|| Some(dirs::data_local_dir()?.join("pleat")));
         let data_dir =
             data_dir.context("this user has no data folder; name one with --data-dir")?;
-        let adapter_dir = flags
-            .adapter_dir
-            .clone()
-            .map(expand_home)
-            .or_else(|| file.adapter_dir.map(beside_file));
+        let adapter_dir = folder(&flags.adapter_dir, file.adapter_dir);
         let upstream = proxy
             .upstream
             .as_deref()

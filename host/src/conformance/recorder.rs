@@ -4,7 +4,6 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Context;
 
@@ -37,10 +36,7 @@ impl Observer for Recorder {
 
     /// Writes `FOLDER/ADAPTER/TIME-COUNT.json` in the background. A failure is logged.
     fn take(&self, adapter: &Arc<Adapter>, exchange: &Exchange) {
-        let unix_ms = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_millis();
+        let unix_ms = crate::journal::now();
         let name = format!("{unix_ms}-{:06}.json", self.saved.fetch_add(1, Relaxed));
         let (folder, exchange) = (self.folder.join(adapter.name()), exchange.clone());
         tokio::task::spawn_blocking(move || {

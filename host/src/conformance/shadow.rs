@@ -103,9 +103,9 @@ impl Comparison {
 async fn observe(adapter: &Adapter, exchange: &Exchange) -> anyhow::Result<Value> {
     let parsed = Parsed::new(adapter, exchange).await?;
     let mut seen = parsed.reading().await?;
-    let responses = exchange.responses.iter();
+    let responses = parsed.answers().iter();
     let rounds: Vec<_> = responses.filter(|response| response.succeeded()).collect();
-    if parsed.is_answered() && !rounds.is_empty() {
+    if !rounds.is_empty() {
         let Played { requests, sent, .. } = parsed.play(&rounds, None).await?;
         seen["upstream_request"] = json!(String::from_utf8_lossy(&requests.join(&b'\n')));
         seen["client_response"] = json!(String::from_utf8_lossy(&sent));

@@ -14,12 +14,16 @@ pub use body::Body;
 pub use limits::{Limits, Load, Overloaded, Permit};
 pub use target::{BaseUrl, Target};
 
-pub fn json_response(status: StatusCode, json: impl Into<bytes::Bytes>) -> Response<Body> {
-    let mut response = Response::new(body::full(json));
-    *response.status_mut() = status;
+pub fn document(media_type: &'static str, content: impl Into<bytes::Bytes>) -> Response<Body> {
+    let mut response = Response::new(body::full(content));
+    let media_type = HeaderValue::from_static(media_type);
+    response.headers_mut().insert(CONTENT_TYPE, media_type);
     response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+}
+
+pub fn json_response(status: StatusCode, json: impl Into<bytes::Bytes>) -> Response<Body> {
+    let mut response = document("application/json", json);
+    *response.status_mut() = status;
     response
 }
 

@@ -11,7 +11,7 @@ mod writer;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use pleat_engine::journal::{Context, Reducer};
 use pleat_engine::{Anchor, Digest, History, Part, Parts, PartsNeeded, Request, anchor};
@@ -242,7 +242,5 @@ fn load(store: &Store, states: &Mutex<States>, node: Digest) -> Result<State, St
 
 /// Milliseconds since 1970.
 pub fn now() -> u64 {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .map_or(0, |elapsed| elapsed.as_millis() as u64)
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }

@@ -78,12 +78,11 @@ impl States {
                 bytes,
             },
         );
-        while self.bytes > MOST_BYTES && self.by_node.len() > 1 {
-            self.by_node
-                .peek_lru()
-                .map(|(&oldest, _)| oldest)
-                .into_iter()
-                .for_each(|oldest| self.remove(oldest));
+        while self.bytes > MOST_BYTES
+            && self.by_node.len() > 1
+            && let Some((&oldest, _)) = self.by_node.peek_lru()
+        {
+            self.remove(oldest);
         }
     }
 

@@ -38,7 +38,9 @@ pub struct Receipt {
 
 impl Receipt {
     pub async fn outcome(self) -> Result<(), StoreError> {
-        self.wait().await.map_err(|Unstored(error, _)| error)
+        self.writer.unpark();
+        let result = self.result.await.map_err(|_| stopped())?;
+        result.map_err(|Unstored(error, _)| error)
     }
 
     /// As [`Receipt::outcome`], but a write that failed some time ago is made once more, since the
@@ -50,13 +52,6 @@ impl Receipt {
             Err(oneshot::error::TryRecvError::Empty) => self.outcome().await,
             Err(oneshot::error::TryRecvError::Closed) => Err(stopped()),
         }
-    }
-
-    async fn wait(self) -> Result<(), Unstored> {
-        self.writer.unpark();
-        self.result
-            .await
-            .unwrap_or_else(|_| Err(Unstored(stopped(), None)))
     }
 }
 

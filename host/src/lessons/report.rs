@@ -31,16 +31,9 @@ impl Record {
     /// The upstream's address is left out, since it may be private.
     pub fn report(&self) -> String {
         let Subject { adapter, model, .. } = &self.subject;
-        let Self {
-            versions,
-            shape,
-            status,
-            refusal,
-            lesson,
-            ..
-        } = self;
         format!(
-            "{versions} ({adapter}); model {model}; request: {shape}; refusal: {status} {refusal}; now: {lesson}"
+            "{} ({adapter}); model {model}; request: {}; refusal: {} {}; now: {}",
+            self.versions, self.shape, self.status, self.refusal, self.lesson
         )
     }
 }

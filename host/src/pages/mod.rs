@@ -9,7 +9,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::http::{Body, body, error_response, json_response};
+use crate::http::{Body, body, document, error_response};
 use crate::proxy::Proxy;
 
 /// Only pleat's own files run or load, and no script can turn a string into markup.
@@ -71,17 +71,7 @@ async fn page(proxy: &Proxy, tenant: &str, request: &Request<Incoming>) -> Respo
     }
 }
 
-fn document(media_type: &'static str, content: impl Into<bytes::Bytes>) -> Response<Body> {
-    let mut response = Response::new(body::full(content));
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
-    response
-}
-
 fn json(value: &impl Serialize) -> Response<Body> {
-    json_response(
-        StatusCode::OK,
-        serde_json::to_vec(value).expect("pages have only string keys"),
-    )
+    let json = serde_json::to_vec(value).expect("pages have only string keys");
+    document("application/json", json)
 }

@@ -11,6 +11,40 @@ use pleat_engine::{
 use super::request::Builder;
 use crate::adapters::{Adapter, wit};
 
+/// Converts both ways between types that have the same name and members on each side.
+macro_rules! same_in_wit {
+    ($($kind:ident $name:ident $members:tt)*) => {$(
+        same_in_wit!(@$kind wit::$name, $name, $members);
+        same_in_wit!(@$kind $name, wit::$name, $members);
+    )*};
+    (@struct $from:ty, $to:ty, { $($field:ident),* $(; list $list:ident)? }) => {
+        impl From<$from> for $to {
+            fn from(it: $from) -> Self {
+                $(let $list = it.$list.into_iter().map(Into::into).collect();)?
+                Self { $($field: it.$field.into(),)* $($list)? }
+            }
+        }
+    };
+    (@enum $from:ty, $to:ty, { $($variant:ident),* }) => {
+        impl From<$from> for $to {
+            fn from(it: $from) -> Self {
+                type Source = $from;
+                match it { $(Source::$variant => Self::$variant),* }
+            }
+        }
+    };
+}
+
+same_in_wit! {
+    struct Image { media_type, data }
+    struct ToolCall { id, name, arguments }
+    struct ToolResult { call_id, name, text, is_error; list images }
+    enum Role { System, User, Assistant, Tool }
+    enum InsertedCalls { Anywhere, AfterUser, BeforeFinalTurn, Never }
+    enum Reasoning { Keep, Omit, Stale }
+    enum Markers { Keep, Strip, SkipPastLast }
+}
+
 /// Why a request that holds only new messages is not folded.
 pub const KEPT_UPSTREAM: &str = "the upstream keeps the history";
 
@@ -41,12 +75,7 @@ pub fn request(
         max_output_tokens: request.max_output_tokens,
         envelope_tokens: builder.envelope_tokens,
         envelope_bytes: builder.envelope_bytes(),
-        inserted_calls: match request.inserted_calls {
-            wit::InsertedCalls::Anywhere => InsertedCalls::Anywhere,
-            wit::InsertedCalls::AfterUser => InsertedCalls::AfterUser,
-            wit::InsertedCalls::BeforeFinalTurn => InsertedCalls::BeforeFinalTurn,
-            wit::InsertedCalls::Never => InsertedCalls::Never,
-        },
+        inserted_calls: request.inserted_calls.into(),
         binds_reasoning: request.binds_reasoning,
         cache_marker_room: request.cache_marker_room.into(),
         label: request.label.unwrap_or_default(),
@@ -58,12 +87,7 @@ pub fn request(
 pub fn message(message: wit::Message, left_out: u32) -> Message {
     Message {
         span: message.span.start + left_out..message.span.end + left_out,
-        role: match message.role {
-            wit::Role::System => Role::System,
-            wit::Role::User => Role::User,
-            wit::Role::Assistant => Role::Assistant,
-            wit::Role::Tool => Role::Tool,
-        },
+        role: message.role.into(),
         parts: message.parts.into_iter().map(part).collect(),
         joins_previous: message.joins_previous,
         pinned: message.pinned,
@@ -73,35 +97,14 @@ pub fn message(message: wit::Message, left_out: u32) -> Message {
 }
 
 fn part(part: wit::Part) -> Part {
-    let image = |wit::Image { media_type, data }| Image { media_type, data };
     match part {
         wit::Part::Text(text) => Part::Text(text),
         wit::Part::Reminder(text) => Part::Reminder(text),
         wit::Part::Reasoning(text) => Part::Reasoning(text),
         wit::Part::Other(json) => Part::Other(json),
-        wit::Part::Image(wire) => Part::Image(image(wire)),
-        wit::Part::Call(wit::ToolCall {
-            id,
-            name,
-            arguments,
-        }) => Part::Call(ToolCall {
-            id,
-            name,
-            arguments,
-        }),
-        wit::Part::Result(wit::ToolResult {
-            call_id,
-            name,
-            text,
-            images,
-            is_error,
-        }) => Part::Result(ToolResult {
-            call_id,
-            name,
-            text,
-            images: images.into_iter().map(image).collect(),
-            is_error,
-        }),
+        wit::Part::Image(image) => Part::Image(image.into()),
+        wit::Part::Call(call) => Part::Call(call.into()),
+        wit::Part::Result(result) => Part::Result(result.into()),
     }
 }
 
@@ -149,12 +152,8 @@ pub fn entry(entry: &Entry, body: &[u8]) -> wit::Entry {
         Content::Client(client) => wit::Content::Client(wit::ClientEntry {
             message: body[client.span.start as usize..client.span.end as usize].to_vec(),
             tag: client.tag.map(Ref::tag),
-            reasoning: reasoning(client.reasoning),
-            markers: match client.markers {
-                Markers::Keep => wit::Markers::Keep,
-                Markers::Strip => wit::Markers::Strip,
-                Markers::SkipPastLast => wit::Markers::SkipPastLast,
-            },
+            reasoning: client.reasoning.into(),
+            markers: client.markers.into(),
             clip: client.clip.map(|clip| wit::Clip {
                 keep_bytes: clip.keep_bytes,
                 notice: clip.notice(),
@@ -164,14 +163,10 @@ pub fn entry(entry: &Entry, body: &[u8]) -> wit::Entry {
         Content::Round(round) => wit::Content::Round(wit::RoundEntry {
             message: round.message.to_string(),
             lead: round.lead,
-            reasoning: reasoning(round.reasoning),
+            reasoning: round.reasoning.into(),
             calls: round.calls,
         }),
-        Content::Call(call) => wit::Content::Call(wit::ToolCall {
-            id: call.id,
-            name: call.name,
-            arguments: call.arguments,
-        }),
+        Content::Call(call) => wit::Content::Call((*call).into()),
         Content::Answers(results) => wit::Content::Answers(answers(results)),
         Content::Text { role, text } => {
             let role = if role == Role::Assistant {
@@ -193,40 +188,10 @@ pub fn entry(entry: &Entry, body: &[u8]) -> wit::Entry {
     }
 }
 
-fn reasoning(reasoning: Reasoning) -> wit::Reasoning {
-    match reasoning {
-        Reasoning::Keep => wit::Reasoning::Keep,
-        Reasoning::Omit => wit::Reasoning::Omit,
-        Reasoning::Stale => wit::Reasoning::Stale,
-    }
-}
-
 fn answers(results: Vec<PlacedResult>) -> Vec<wit::Answer> {
-    let answer = |PlacedResult {
-                      position,
-                      result:
-                          ToolResult {
-                              call_id,
-                              name,
-                              text,
-                              images,
-                              is_error,
-                          },
-                  }| {
-        let images = images
-            .into_iter()
-            .map(|Image { media_type, data }| wit::Image { media_type, data })
-            .collect();
-        wit::Answer {
-            position,
-            result: wit::ToolResult {
-                call_id,
-                name,
-                text,
-                images,
-                is_error,
-            },
-        }
+    let answer = |placed: PlacedResult| wit::Answer {
+        position: placed.position,
+        result: placed.result.into(),
     };
     results.into_iter().map(answer).collect()
 }

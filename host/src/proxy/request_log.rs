@@ -13,7 +13,7 @@ use pleat_engine::tokens::rounded;
 use tracing::Span;
 
 use super::Failure;
-use crate::metrics::{Ended, Metrics, Outcome};
+use crate::metrics::{Ended, Metrics};
 use crate::runs::Ticket;
 use crate::store::ConversationId;
 
@@ -127,10 +127,10 @@ impl Drop for RequestLog {
         let is_finished =
             self.bill.is_some() || (self.passed_by.is_some() && self.status.is_some());
         let outcome = match (self.has_failed, is_finished, self.passed_by) {
-            (true, ..) => Outcome::Failed,
-            (false, false, _) => Outcome::Abandoned,
-            (false, true, Some(_)) => Outcome::NotFolded,
-            (false, true, None) => Outcome::Completed,
+            (true, ..) => "failed",
+            (false, false, _) => "abandoned",
+            (false, true, Some(_)) => "not_folded",
+            (false, true, None) => "completed",
         };
         self.metrics.end(Ended {
             adapter: self.adapter.as_deref(),

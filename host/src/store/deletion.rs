@@ -10,29 +10,22 @@ use super::{DeletionCounter, Result, Store, StoreError};
 
 const NODES_PER_QUERY: usize = 1024;
 
-#[derive(Debug)]
-pub struct Deletion {
-    /// A fork continues some of its turns, so those were kept.
-    pub spared_for_forks: bool,
-}
-
 /// The parts that each node uses. Nodes never change, so each needs reading only once.
 #[derive(Default)]
 struct Uses(HashMap<Digest, Vec<Digest>>);
 
 impl Store {
     /// Call [`Store::scrub`] afterwards. Does nothing if `tenant` has no such conversation.
-    pub fn delete_conversation(&self, tenant: &str, id: &str) -> Result<Deletion> {
+    /// Returns whether some of its turns were kept, because a fork continues them.
+    pub fn delete_conversation(&self, tenant: &str, id: &str) -> Result<bool> {
         let mut uses = Uses::default();
         // The long reading is done before the write lock is taken, since a proxy waits for that.
         self.with(|connection| uses.update(connection))?;
-        let deletion = self.transaction(|connection| {
+        let spared_for_forks = self.transaction(|connection| {
             let sql =
                 "DELETE FROM conversations WHERE id = ?1 AND tenant = ?2 RETURNING forked_from";
             let Some(row) = connection.query(sql, &[id.into(), tenant.into()])?.pop() else {
-                return Ok(Deletion {
-                    spared_for_forks: false,
-                });
+                return Ok(false);
             };
             let sql = "UPDATE conversations SET forked_from = ?2 WHERE forked_from = ?1";
             connection.query(sql, &[id.into(), row.optional(0, Row::text)?.into()])?;
@@ -44,13 +37,13 @@ impl Store {
             let sql = "DELETE FROM anchors WHERE node IN (SELECT value FROM json_each(?1))";
             connection.query(sql, &[Value::json(&nodes)])?;
             delete_parts(connection, &uses.only_by(&nodes))?;
-            Ok(Deletion { spared_for_forks })
+            Ok(spared_for_forks)
         })?;
         if let Some(Err(error)) = self.deletions.as_ref().map(DeletionCounter::add) {
             let cause = format!("it is deleted, but a running pleat cannot be told so: {error}");
             return Err(StoreError::Unavailable(cause));
         }
-        Ok(deletion)
+        Ok(spared_for_forks)
     }
 
     /// Clears what was deleted out of the journal's files, where they are pleat's own.

@@ -17,7 +17,7 @@ pub enum Event {
     /// A step of the client's joins the history: at `at`, or else at its end.
     Message {
         step: Ref,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(skip_serializing_if = "Option::is_none")]
         at: Option<u32>,
         outline: Arc<Outline>,
     },
@@ -121,21 +121,17 @@ pub struct Outline {
     pub kind: Kind,
     /// Changes with any content but reasoning, and not with the order of results.
     pub identity: Digest,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub user_words: Option<Digest>,
     /// The reply's text, markers included.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub said: Option<Digest>,
     /// The reply's text up to the end of its last marker.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub said_to_marker: Option<Digest>,
     pub calls: u32,
     /// The id of the reply's first call, or else of its last item.
-    #[serde(
-        rename = "first_call",
-        default,
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(rename = "first_call", skip_serializing_if = "Option::is_none")]
     pub id: Option<Digest>,
     /// The client holds only the ids under which the upstream keeps the reply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -165,7 +161,7 @@ pub enum NoteKind {
 pub struct Answer {
     pub result: ToolResult,
     /// Which bytes `decompress` returned, so that the next page starts where this one ended.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub page: Option<Page>,
 }
 
@@ -181,20 +177,20 @@ pub struct Ending {
     /// All the text that the client has been sent for this reply, this round's marker included.
     pub said: Digest,
     /// The same as a client holds it that takes markers out, if that differs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub said_unmarked: Option<Digest>,
     /// The model has quoted a marker in this reply, and pleat has written none.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_quotes: bool,
     pub usage: Usage,
     /// The context with this round's output in it. None if the upstream reported no usage.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reading: Option<Reading>,
     /// Set on a reply's last round.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
     /// Kept only where the client's copy of the reply cannot stand in for the round.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
 }
 
@@ -208,14 +204,12 @@ pub struct Replay {
     /// The text that the client was shown, which outlives the round's calls.
     pub shown: String,
     /// Then the client cannot have dropped any.
-    #[serde(default)]
     pub lacks_reasoning: bool,
     /// Text that pleat put in the model's place.
     pub added: String,
     /// The calls were tags in the text, not the protocol's own.
     pub textual: bool,
     /// It holds a server tool's block or the like, on which a later round may depend.
-    #[serde(default)]
     pub has_opaque_parts: bool,
 }
 
@@ -257,6 +251,5 @@ pub struct Setup {
     /// pleat's prompt and tool declarations.
     pub prompt: Digest,
     /// The client has a tool named like one of pleat's.
-    #[serde(default)]
     pub renames_tools: bool,
 }

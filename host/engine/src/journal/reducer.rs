@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Answer, Block, Ending, Event, Note, Outline, Replay};
 use crate::tools::Tool;
-use crate::{BlockId, Digest, Ref, ToolCall, ToolResult};
+use crate::{BlockId, Digest, Ref, ToolCall};
 
 /// How many folds and breaks came before something. A later fold hides spent notes and calls, and a
 /// later break invalidates reasoning, so neither has to rewrite what is already there.
@@ -26,7 +26,7 @@ pub struct Exchange {
 }
 
 /// One upstream response.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Round {
     pub era: Era,
     pub parts: Vec<Digest>,
@@ -180,10 +180,7 @@ impl<S: Sink> Reducer<S> {
             Event::RoundBegin { step } => {
                 let round = Round {
                     era: self.era,
-                    parts: Vec::new(),
-                    tokens: 0,
-                    exchanges: Vec::new(),
-                    ending: None,
+                    ..Round::default()
                 };
                 self.open = Some((*step, round));
                 return;
@@ -260,12 +257,6 @@ impl<S: Sink> Reducer<S> {
 }
 
 fn interrupted(call: &ToolCall) -> Answer {
-    let result = ToolResult {
-        call_id: call.id.clone(),
-        name: call.name.clone(),
-        text: "Interrupted before it ran.".into(),
-        images: Vec::new(),
-        is_error: true,
-    };
+    let result = call.failure("Interrupted before it ran.");
     Answer { result, page: None }
 }

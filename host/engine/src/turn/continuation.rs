@@ -118,11 +118,5 @@ impl Context {
 
 /// A call in a stored history cannot be taken back, so it needs a result.
 fn not_run(call: &ToolCall) -> ToolResult {
-    ToolResult {
-        call_id: call.id.clone(),
-        name: call.name.clone(),
-        text: "Not run: the reply ended first.".into(),
-        images: Vec::new(),
-        is_error: true,
-    }
+    call.failure("Not run: the reply ended first.")
 }

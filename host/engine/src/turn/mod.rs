@@ -33,6 +33,7 @@ use stream::OpenRound;
 const MAX_ROUNDS: u32 = 10;
 
 /// The journal's state at the latest reply that a request holds.
+#[derive(Default)]
 pub struct Anchor {
     pub state: Arc<Reducer<Context>>,
     /// How many steps of the request come before that reply. For a request's own state, that may be all

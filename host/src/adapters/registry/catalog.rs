@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use super::report::{
     AdapterReport, Change, ChangeKind, Health, Inventory, ShadowReport, Source, WithheldRoute,
@@ -39,10 +39,7 @@ impl Versions {
         if self.history.len() == HISTORY_LEN {
             self.history.pop_front();
         }
-        let unix_ms = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_millis() as u64;
+        let unix_ms = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
         self.history.push_back(Change {
             unix_ms,
             event,

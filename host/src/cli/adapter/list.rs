@@ -1,26 +1,16 @@
 //! Shows all adapters, or one.
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
-use anyhow::ensure;
-use bytes::Bytes;
-use http_body_util::{BodyExt, Empty};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
 use serde_json::json;
 
 use super::Shelf;
 use crate::adapters::report::{AdapterReport, Inventory};
 use crate::adapters::{Adapter, Registry, Wasm, short};
-
-const PATIENCE: Duration = Duration::from_secs(5);
+use crate::launcher;
 
 pub async fn all(shelf: &Shelf<'_>, proxy: SocketAddr, json: bool) -> anyhow::Result<()> {
-    let asked = tokio::time::timeout(PATIENCE, ask(proxy))
-        .await
-        .unwrap_or_else(|elapsed| Err(elapsed.into()));
-    let report = match asked {
+    let report: Inventory = match launcher::ask(proxy, "/_pleat/api/adapters").await {
         Ok(report) => {
             eprintln!("From the proxy at {proxy}:");
             report
@@ -53,21 +43,6 @@ pub async fn all(shelf: &Shelf<'_>, proxy: SocketAddr, json: bool) -> anyhow::Re
     }
     report.adapters.iter().for_each(print_remarks);
     Ok(())
-}
-
-async fn ask(proxy: SocketAddr) -> anyhow::Result<Inventory> {
-    let client = Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>();
-    let response = client
-        .get(format!("http://{proxy}/_pleat/api/adapters").parse()?)
-        .await?;
-    ensure!(
-        response.status().is_success(),
-        "it answered {}",
-        response.status()
-    );
-    Ok(serde_json::from_slice(
-        &response.into_body().collect().await?.to_bytes(),
-    )?)
 }
 
 fn row(adapter: &AdapterReport) -> [String; 6] {

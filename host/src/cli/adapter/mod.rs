@@ -6,14 +6,14 @@ mod scaffold;
 mod test;
 
 use std::fs;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use clap::Subcommand;
 
-use crate::adapters::{self, Adapter, Runtime, SHADOW_SUFFIX, Settings, Wasm, built_in, folder};
+use crate::adapters::{self, Adapter, Runtime, SHADOW_SUFFIX, Wasm, built_in, folder};
+use crate::config::Config;
 use crate::whole_file::{Readers, write_whole};
 
 #[derive(Subcommand)]
@@ -77,18 +77,11 @@ pub enum Command {
 const COMPONENT_HELP: &str =
     "A .wasm file, the name of an installed or built-in adapter, or a project to build";
 
-/// Runs `command`. `proxy` is where a running proxy would be listening.
-pub async fn run(
-    command: Command,
-    adapter_dir: &Path,
-    cache_dir: &Path,
-    settings: Settings,
-    proxy: SocketAddr,
-) -> anyhow::Result<()> {
+pub async fn run(command: Command, config: &Config) -> anyhow::Result<()> {
     let shelf = || {
         anyhow::Ok(Shelf {
-            folder: adapter_dir,
-            runtime: Runtime::new(settings, cache_dir)?,
+            folder: &config.adapter_dir,
+            runtime: Runtime::new(config.adapters.clone(), &config.cache_dir)?,
         })
     };
     match command {
@@ -124,7 +117,7 @@ pub async fn run(
             let (adapter, _) = shelf()?.load(&component).await?;
             test::run(&adapter, &fixtures, accept, json).await
         }
-        Command::List { json } => list::all(&shelf()?, proxy, json).await,
+        Command::List { json } => list::all(&shelf()?, config.listen, json).await,
         Command::Inspect { component, json } => {
             let (adapter, wasm) = shelf()?.load(&component).await?;
             list::one(&adapter, &wasm, json)
@@ -134,7 +127,7 @@ pub async fn run(
             name,
             shadow,
         } => shelf()?.install(&component, name, shadow).await,
-        Command::Remove { name } => remove(adapter_dir, &name),
+        Command::Remove { name } => remove(&config.adapter_dir, &name),
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 
 use crate::adapters::check_name;
+use crate::whole_file::{Readers, write_whole};
 
 /// The SDK and the WIT, by their paths in this repository, which the SDK relies on.
 const SDK: &str = include_str!("../../../embedded/built/sdk.json");
@@ -43,24 +44,16 @@ pub fn create(name: &str) -> anyhow::Result<()> {
     let project = Path::new(name);
     fs::create_dir(project).with_context(|| format!("cannot create the folder {name}"))?;
     for (path, text) in TEMPLATE {
-        write(
-            &project.join(path.trim_end_matches(".in")),
-            &text.replace(PLACEHOLDER, name),
-        )?;
+        let path = project.join(path.trim_end_matches(".in"));
+        let text = text.replace(PLACEHOLDER, name);
+        write_whole(&path, text.as_bytes(), Readers::Anyone)?;
     }
     for (path, text) in serde_json::from_str::<BTreeMap<String, String>>(SDK)? {
-        write(&project.join(SDK_FOLDER).join(path), &text)?;
+        let path = project.join(SDK_FOLDER).join(path);
+        write_whole(&path, text.as_bytes(), Readers::Anyone)?;
     }
     println!(
         "created {name}. Next:\n\n    cd {name}\n    pleat adapter test\n    pleat adapter build --watch"
     );
     Ok(())
-}
-
-fn write(path: &Path, text: &str) -> anyhow::Result<()> {
-    let written = path
-        .parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(path, text));
-    written.with_context(|| format!("cannot write {}", path.display()))
 }

@@ -38,12 +38,14 @@ pub async fn malformed_input(parsed: &Parsed<'_>) -> anyhow::Result<()> {
         ("deep nesting", nested.clone().into_bytes()),
     ];
     if parsed.is_rebuilt() {
-        inputs.push(("a message that is a number", parsed.body_with(b"7")?.0));
-        inputs.push(("a message with no fields", parsed.body_with(b"{}")?.0));
-        inputs.push((
-            "a deeply nested message",
-            parsed.body_with(nested.as_bytes())?.0,
-        ));
+        inputs.extend([
+            ("a message that is a number", parsed.body_with(b"7")?),
+            ("a message with no fields", parsed.body_with(b"{}")?),
+            (
+                "a deeply nested message",
+                parsed.body_with(nested.as_bytes())?,
+            ),
+        ]);
     }
     for (what, bytes) in inputs {
         feed(parsed, &bytes)

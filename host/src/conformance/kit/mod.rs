@@ -48,66 +48,48 @@ pub async fn check(adapter: &Adapter, fixture: &Fixture) -> Vec<Verdict> {
         Ok(parsed) => parsed,
         Err(error) => return vec![verdict("reading", Err(error))],
     };
-    let mut verdicts = vec![verdict("route", route(adapter, &exchange.head.path))];
+    let mut verdicts = Vec::new();
+    let mut add = |check, result| verdicts.push(verdict(check, result));
+    add("route", route(adapter, &exchange.head.path));
     if let Some(expected) = &fixture.expect {
-        let read = async {
-            same(
-                "the fixture's `expect` differs",
-                expected,
-                parsed.reading().await?,
-            )
-        };
-        verdicts.push(verdict("reading", read.await));
+        let compare = |read| same("the fixture's `expect` differs", expected, read);
+        add("reading", parsed.reading().await.and_then(compare));
     }
     if parsed.is_rebuilt() {
-        verdicts.extend([
-            verdict("lossless round trip", requests::round_trip(&parsed).await),
-            verdict("stable identity", requests::stable_identity(&parsed).await),
-            verdict(
-                "prompt and tools",
-                requests::prompt_and_tools(&parsed).await,
-            ),
-            verdict("tags and notes", edits::tags_and_notes(&parsed).await),
-            verdict("inserted entries", edits::inserted_entries(&parsed).await),
-            verdict("large request", limits::large_request(&parsed).await),
-        ]);
+        add("lossless round trip", requests::round_trip(&parsed).await);
+        add("stable identity", requests::stable_identity(&parsed).await);
+        add(
+            "prompt and tools",
+            requests::prompt_and_tools(&parsed).await,
+        );
+        add("tags and notes", edits::tags_and_notes(&parsed).await);
+        add("inserted entries", edits::inserted_entries(&parsed).await);
+        add("large request", limits::large_request(&parsed).await);
     }
-    verdicts.push(verdict(
-        "malformed input",
-        limits::malformed_input(&parsed).await,
-    ));
-    let answered = exchange
-        .responses
-        .iter()
-        .filter(|response| parsed.is_answered() && response.succeeded());
-    for response in answered {
-        verdicts.push(verdict(
+    add("malformed input", limits::malformed_input(&parsed).await);
+    for response in parsed.answers().iter().filter(|it| it.succeeded()) {
+        add(
             "chunk boundaries",
             responses::chunk_boundaries(&parsed, response).await,
-        ));
-        let finished = parsed
-            .hear(response)
-            .await
-            .ok()
-            .and_then(|heard| heard.round);
-        let Some(round) = finished else { continue };
-        verdicts.extend([
-            verdict("one round", responses::one_round(&parsed, response).await),
-            verdict(
-                "several rounds",
-                responses::several_rounds(&parsed, response).await,
-            ),
-            verdict(
-                "passed events",
-                responses::passed_events(&parsed, response).await,
-            ),
-            verdict("failures", responses::failures(&parsed, response).await),
-        ]);
+        );
+        let Ok(Some(round)) = parsed.hear(response).await.map(|heard| heard.round) else {
+            continue;
+        };
+        add("one round", responses::one_round(&parsed, response).await);
+        add(
+            "several rounds",
+            responses::several_rounds(&parsed, response).await,
+        );
+        add(
+            "passed events",
+            responses::passed_events(&parsed, response).await,
+        );
+        add("failures", responses::failures(&parsed, response).await);
         if parsed.is_rebuilt() {
-            verdicts.push(verdict(
+            add(
                 "replayed round",
                 edits::replayed_round(&parsed, &round).await,
-            ));
+            );
         }
     }
     verdicts

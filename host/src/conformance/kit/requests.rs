@@ -5,16 +5,13 @@ use serde_json::Value;
 
 use super::{json_of, same, text};
 use crate::adapters::wit;
-use crate::conformance::play::{self, Additions, PROMPT, Parsed, TOOL, entry, identity, unedited};
+use crate::conformance::play::{self, Additions, PROMPT, Parsed, TOOL, identity, unedited_entry};
 
 /// Each message is tried alone, from the end of the history, up to this many.
 const MESSAGES_TRIED_ALONE: usize = 64;
 
 pub fn as_sent(parsed: &Parsed<'_>) -> Vec<wit::Entry> {
-    parsed
-        .messages()
-        .map(|message| entry(wit::Content::Client(unedited(message))))
-        .collect()
+    parsed.messages().map(unedited_entry).collect()
 }
 
 /// Reads a body that the adapter built.
@@ -31,7 +28,7 @@ pub async fn round_trip(parsed: &Parsed<'_>) -> anyhow::Result<()> {
     let mut messages: Vec<_> = parsed.messages().collect();
     let (_, separator) = parsed.build(&as_sent(parsed), Additions::Nothing).await?;
     // Only the white space between two messages may change.
-    let (rejoined, _) = parsed.body_with(&messages.join(&separator[..]))?;
+    let rejoined = parsed.body_with(&messages.join(&separator[..]))?;
     let original = json_of("the request", &parsed.exchange.body)?;
     same(
         "the messages' spans do not cover the history",
@@ -41,11 +38,8 @@ pub async fn round_trip(parsed: &Parsed<'_>) -> anyhow::Result<()> {
 
     // A message with a marker is partly pleat's own, and never goes up unedited.
     messages.retain(|message| !text(message).contains("[pleat]"));
-    let entries: Vec<_> = messages
-        .iter()
-        .map(|message| entry(wit::Content::Client(unedited(message))))
-        .collect();
-    let (expected, _) = parsed.body_with(&messages.join(&separator[..]))?;
+    let entries: Vec<_> = messages.iter().copied().map(unedited_entry).collect();
+    let expected = parsed.body_with(&messages.join(&separator[..]))?;
     let (built, _) = parsed.build(&entries, Additions::Nothing).await?;
     same(
         "with no edits, the request changed",
@@ -70,16 +64,11 @@ pub async fn stable_identity(parsed: &Parsed<'_>) -> anyhow::Result<()> {
     )?;
 
     // The host leaves out the entries that it has seen. A system entry alone would open the history.
-    let messages: Vec<_> = parsed
-        .messages()
-        .zip(&parsed.request.messages)
-        .enumerate()
-        .collect();
-    let listed = messages
-        .into_iter()
+    let messages: Vec<_> = parsed.messages().zip(&parsed.request.messages).collect();
+    let listed = (messages.into_iter().enumerate())
         .filter(|(_, (_, message))| message.role != wit::Role::System);
     for (index, (bytes, message)) in listed.rev().take(MESSAGES_TRIED_ALONE) {
-        let alone = read_back(parsed, &parsed.body_with(bytes)?.0).await?;
+        let alone = read_back(parsed, &parsed.body_with(bytes)?).await?;
         same(
             &format!("message {index} reads differently without the others"),
             [identity(message)],

@@ -93,13 +93,17 @@ pub async fn several_rounds(
         sent,
         requests,
     } = parsed.play(&[response; 3], None).await?;
-    for body in requests {
-        let request = super::requests::read_back(parsed, &body).await?;
+    for (earlier_rounds, body) in requests.iter().enumerate() {
+        let continues = super::requests::read_back(parsed, body).await?.continues;
         same(
             "a round's request must continue a response if the client's does",
             parsed.request.continues.is_some(),
-            request.continues.is_some(),
+            continues.is_some(),
         )?;
+        if let (Some(id), Some(round), 1..) = (continues, &heard[0].round, earlier_rounds) {
+            let complaint = "a later round must continue the round before it";
+            same(complaint, &round.id, text(&body[id.range()]))?;
+        }
     }
     same(
         "a later round reads differently from the first",

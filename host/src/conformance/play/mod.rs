@@ -6,7 +6,8 @@ mod recorded;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use pleat_engine::{Anchor, History, Parts, Policy, ShowMarkers, Turn};
+use pleat_engine::tools::Declaration;
+use pleat_engine::{Anchor, History, Parts, Plan, Policy, ShowMarkers, Turn};
 use serde_json::{Value, json};
 
 use crate::adapters::wit::{self, Content, Part, RequestClass, splice};
@@ -58,6 +59,10 @@ pub fn entry(content: Content) -> wit::Entry {
     }
 }
 
+pub fn unedited_entry(message: &[u8]) -> wit::Entry {
+    entry(Content::Client(unedited(message)))
+}
+
 pub fn unedited(message: &[u8]) -> wit::ClientEntry {
     wit::ClientEntry {
         message: message.to_vec(),
@@ -87,13 +92,13 @@ impl<'a> Parsed<'a> {
         !as_it_came && !self.request.messages.is_empty()
     }
 
-    /// Whether the host would hand the responses to the adapter.
-    pub fn is_answered(&self) -> bool {
-        let is_unread = matches!(
-            self.request.class,
-            RequestClass::Untouched | RequestClass::Count | RequestClass::Rewrite
-        );
-        !is_unread && !self.request.messages.is_empty()
+    /// The responses, or none if the host would not hand them to the adapter.
+    pub fn answers(&self) -> &'a [UpstreamResponse] {
+        match self.request.class {
+            RequestClass::Untouched | RequestClass::Count | RequestClass::Rewrite => &[],
+            _ if self.request.messages.is_empty() => &[],
+            _ => &self.exchange.responses,
+        }
     }
 
     pub fn messages(&self) -> impl Iterator<Item = &'a [u8]> {
@@ -120,30 +125,18 @@ impl<'a> Parsed<'a> {
         entries.collect()
     }
 
-    /// The client's body with `history` in place of its own, and where that stands.
-    pub fn body_with(&self, history: &[u8]) -> anyhow::Result<(Vec<u8>, wit::Span)> {
+    /// The client's body with `history` in place of its own.
+    pub fn body_with(&self, history: &[u8]) -> anyhow::Result<Vec<u8>> {
         let (messages, body) = (&self.request.messages, &self.exchange.body);
-        let (first, last) = messages
-            .first()
-            .zip(messages.last())
-            .context("there is no history")?;
-        let start = first.span.start;
-        let body = [
-            &body[..start as usize],
-            history,
-            &body[last.span.end as usize..],
-        ]
-        .concat();
-        Ok((
-            body,
-            wit::Span {
-                start,
-                end: start + u32::try_from(history.len())?,
-            },
-        ))
+        let ends = messages.first().zip(messages.last());
+        let (first, last) = ends.context("there is no history")?;
+        let (start, end) = (first.span.start as usize, last.span.end as usize);
+        Ok([&body[..start], history, &body[end..]].concat())
     }
 
     /// The upstream body for a history of `entries`, and the separator that stands between them.
+    /// The proxy's builder makes the envelope. It is not given the entries, since it would copy the
+    /// unedited ones, and the adapter must be checked on those too.
     pub async fn build(
         &self,
         entries: &[wit::Entry],
@@ -160,32 +153,22 @@ impl<'a> Parsed<'a> {
         }
         history.retain(|bytes| !bytes.is_empty());
 
-        let (body, span) = self.body_with(self.messages().last().unwrap_or_default())?;
-        let tool = wit::Tool {
+        let tool = Declaration {
             name: TOOL.to_owned(),
-            description: "A \"tool\" from the kit.".to_owned(),
-            schema: r#"{"type":"object","properties":{"id":{"type":"string"}},"required":["id"]}"#
-                .to_owned(),
+            description: "A \"tool\" from the kit.",
+            schema: r#"{"type":"object","properties":{"id":{"type":"string"}},"required":["id"]}"#,
         };
         let adds = additions != Additions::Nothing;
-        let envelope = wit::Envelope {
-            body,
-            history: span,
+        let plan = Plan {
             prompt: adds.then(|| PROMPT.to_owned()),
             tools: adds.then_some(tool).into_iter().collect(),
             forbid_tools: additions == Additions::PromptAndForbiddenTool,
+            ..Plan::default()
         };
-        let wit::Layout {
-            before,
-            separator,
-            after,
-        } = guest.build_request(&envelope).await?;
-        let parts = [
-            splice(&before, &envelope.body),
-            history.join(&separator[..]),
-            splice(&after, &envelope.body),
-        ];
-        Ok((parts.concat(), separator))
+        let wrapping = self.builder().0.wrap(&mut guest, &plan).await?;
+        let history = history.join(&wrapping.separator[..]);
+        let body = [&wrapping.before[..], &history, &wrapping.after].concat();
+        Ok((body, wrapping.separator.clone()))
     }
 
     pub async fn open_reply(&self, own_tools: &[String]) -> Result<Guest, Fault> {
@@ -257,22 +240,19 @@ impl<'a> Parsed<'a> {
         Ok(ends.played)
     }
 
-    /// Whatever the request's class, its turn is an ordinary one with tools, so that it has rounds.
-    fn begin(&self) -> anyhow::Result<(Box<Turn>, Builder)> {
-        let (mut history, mut parts, body) =
-            (History::default(), Parts::new(), &self.exchange.body);
+    fn builder(&self) -> (Builder, Arc<History>, Parts) {
+        let (mut history, mut parts) = (History::default(), Parts::new());
         let messages = self.request.messages.iter().cloned();
-        history.extend(
-            messages.map(|message| convert::message(message, 0)),
-            &mut parts,
-        );
+        history.extend(messages.map(|it| convert::message(it, 0)), &mut parts);
         let history = Arc::new(history);
-        let mut builder = Builder::new(
-            body.clone(),
-            history.clone(),
-            self.request.dialect.clone(),
-            None,
-        );
+        let (body, dialect) = (self.exchange.body.clone(), self.request.dialect.clone());
+        let builder = Builder::new(body, history.clone(), dialect, None);
+        (builder, history, parts)
+    }
+
+    /// Begins an ordinary turn with tools, whatever the request's class, so that it can have hidden rounds.
+    fn begin(&self) -> anyhow::Result<(Box<Turn>, Builder)> {
+        let (mut builder, history, parts) = self.builder();
         let request = wit::Request {
             class: RequestClass::Turn,
             ..self.request.clone()
@@ -287,15 +267,9 @@ impl<'a> Parsed<'a> {
         let turn = match self.request.continues {
             Some(span) => {
                 builder.continued_id = Some(span.start..span.end);
-                let (id, state) = (String::from_utf8_lossy(&body[span.range()]), Arc::default());
-                Turn::continue_stored(
-                    Anchor { state, step: None },
-                    id.into(),
-                    history,
-                    request,
-                    policy,
-                    0,
-                )
+                let id = String::from_utf8_lossy(&self.exchange.body[span.range()]);
+                let anchor = Anchor::default();
+                Turn::continue_stored(anchor, id.into(), history, request, policy, 0)
             }
             None => {
                 Turn::begin(None, history, parts, request, policy, 0)
@@ -310,12 +284,7 @@ impl<'a> Parsed<'a> {
     pub async fn reading(&self) -> anyhow::Result<Value> {
         let request = &self.request;
         let mut responses = Vec::new();
-        for response in self
-            .exchange
-            .responses
-            .iter()
-            .filter(|_| self.is_answered())
-        {
+        for response in self.answers() {
             responses.push(self.read_response(response).await?);
         }
         Ok(json!({

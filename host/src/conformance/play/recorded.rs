@@ -100,7 +100,7 @@ pub struct Recorded<'a> {
     pub guest: Guest,
     pub builder: Builder,
     pub responses: VecDeque<&'a UpstreamResponse>,
-    /// Every round but the last is hidden, as if all its calls had been to this one of pleat's tools.
+    /// One of pleat's tools. The calls of every round but the last are renamed to it, which hides the round.
     pub hiding_tool: String,
     pub own_tools: Vec<String>,
     pub allows_passing: bool,

@@ -123,7 +123,7 @@ impl Builder {
             && plan.entries.iter().all(|entry| entry.verbatim().is_some())
     }
 
-    async fn wrap(&self, guest: &mut Guest, plan: &Plan) -> Result<Arc<Wrapping>, Fault> {
+    pub async fn wrap(&self, guest: &mut Guest, plan: &Plan) -> Result<Arc<Wrapping>, Fault> {
         let id = self.continued_id.as_ref().zip(plan.continues.as_deref());
         let margins = Margins::new(&self.body, &self.history, id);
         if let Some(last) = &self.last.wrapping

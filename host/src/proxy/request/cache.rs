@@ -32,6 +32,7 @@ struct Cached {
 }
 
 /// A whole body.
+#[derive(Default)]
 pub struct Received {
     key: Digest,
     pub body: Bytes,
@@ -169,10 +170,7 @@ impl Upload<'_> {
         let room = announced + announced / 8;
         let mut received = Received {
             key: self.key,
-            body: Bytes::new(),
-            capacity: 0,
-            reusable: None,
-            inherited: 0,
+            ..Received::default()
         };
         let Some(cached) = self.followed.take() else {
             return (Vec::with_capacity(room), received);
