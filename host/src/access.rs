@@ -11,7 +11,7 @@ use hyper::HeaderMap;
 use hyper::header::{AUTHORIZATION, HeaderName};
 use serde::Deserialize;
 
-use crate::http::{BaseUrl, Target};
+use crate::http::{BaseUrl, UpstreamUrl};
 
 pub const TOKEN_HEADER: HeaderName = HeaderName::from_static("x-pleat-token");
 /// The one user of a proxy that has no tokens.
@@ -63,7 +63,7 @@ impl Access {
         !self.tokens.0.is_empty()
     }
 
-    pub fn allows(&self, target: &Target) -> bool {
+    pub fn allows(&self, target: &UpstreamUrl) -> bool {
         self.upstreams.is_empty() || self.upstreams.iter().any(|base| base.confines(target))
     }
 

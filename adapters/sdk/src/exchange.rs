@@ -15,14 +15,14 @@ pub struct Exchange<A> {
     streaming: bool,
     source: Source,
     progress: Progress,
-    /// Opaque frames of a round that may yet be abandoned.
+    /// Opaque frames that wait, because their round may still be retried.
     held: Vec<Vec<u8>>,
     /// The client has had the frame that opens the response.
     opened: bool,
     wrote_text: bool,
     rounds: u32,
     original: Option<Original>,
-    /// Events for a client that is not streaming. They need no writing while the original stands.
+    /// Events for a client that is not streaming. They are written only if pleat changes the response.
     unwritten: Vec<Event>,
     /// The adapter's frames, and what is ready of them for a streaming client.
     out: String,
@@ -89,7 +89,7 @@ impl<A: Adapter> Exchange<A> {
         }
     }
 
-    /// With `own_tools`, emits the first events itself, as far as the host would only hand them back.
+    /// With `own_tools`, also emits the leading events that the host would only hand back unchanged.
     pub fn parse(
         &mut self,
         bytes: &[u8],
@@ -257,7 +257,8 @@ impl<A: Adapter> Exchange<A> {
         if self.original.as_mut().is_some_and(Original::take_keepalive) {
             return self.send_original(Returned::Other);
         }
-        // The client has waited too long for what was held back to keep the bytes the same.
+        // The client has waited too long. Send what was held back, though its bytes differ from the
+        // upstream's.
         if self.original.as_ref().is_some_and(Original::is_behind) {
             self.give_up_original();
         }
@@ -286,7 +287,7 @@ impl<A: Adapter> Exchange<A> {
         }
     }
 
-    /// All that the client is still owed, if the upstream's own bytes can end the response.
+    /// The rest of the response, if the upstream's own bytes can end it.
     fn end_original(&mut self, failure: Option<&Failure>) -> Option<Vec<u8>> {
         let rest = self.original.as_ref()?.rest(failure)?;
         Some([&take(&mut self.ready), rest].concat())

@@ -1,5 +1,6 @@
-//! A first round as the upstream sent it. For as long as its events come back unchanged, the client
-//! gets these bytes. The adapter writes its own all the while, and those take over at the first change.
+//! The first round's bytes as the upstream sent them. The client gets these while the host hands each
+//! event back unchanged. The adapter writes its own version alongside, which takes over at the first
+//! change.
 
 use std::collections::VecDeque;
 
@@ -13,16 +14,17 @@ pub struct Original {
     sent: usize,
     /// The end of each frame that has not been sent, and whether it is only a keep-alive.
     frames: VecDeque<(usize, bool)>,
-    /// For each event that has not come back: the end of its frame, if all up to there can go out with it.
+    /// For each event not yet handed back: where its frame ends, if all bytes up to there may be sent
+    /// with it.
     cuts: VecDeque<Option<usize>>,
-    /// Those of the events that the host has been given.
+    /// The events that the host has been given, and has not handed back.
     lent: VecDeque<Event>,
-    /// Text that the host has kept back from events that have come back.
+    /// Text that the host still holds back from events that it has returned.
     owed_text: String,
     owed_keepalives: usize,
     /// What the adapter wrote for the events whose frames have not been sent.
     written: Vec<u8>,
-    /// Some of that is a call. Servers number calls in odd ways, which the adapter could not carry on.
+    /// `written` holds a call. Servers number calls in odd ways, which the adapter could not continue.
     holds_call: bool,
     /// Where the round ended, and the error if it ended in one.
     ending: Option<(usize, Option<Failure>)>,
@@ -81,7 +83,7 @@ impl Original {
             .extend(events.iter().filter(|event| is_shown(event)).cloned());
     }
 
-    /// Takes back the next event, which the host has not seen. None if it has dropped an earlier one.
+    /// Takes the next event without showing it to the host. None if the host still has an earlier one.
     pub fn pass(&mut self, event: &Event) -> Option<Returned> {
         (self.lent.is_empty() && self.owed_text.is_empty()).then(|| self.advance(event))
     }
@@ -131,8 +133,8 @@ impl Original {
         !self.written.is_empty()
     }
 
-    /// Sends the frames that can stand for `written`, which is what the adapter made of an event.
-    /// Returns the last of them if they differ from it.
+    /// Sends the upstream's frames in place of `written`, the adapter's output for an event. Returns
+    /// the last frame if the two differ.
     pub fn send(&mut self, written: &[u8], event: Returned, out: &mut Vec<u8>) -> Option<Vec<u8>> {
         self.written.extend_from_slice(written);
         let mut cut = self.sent;
@@ -167,7 +169,7 @@ impl Original {
         last
     }
 
-    /// The rest of a round that is all back, and ended in `failure` or cleanly without one.
+    /// The unsent bytes, if every event has come back and the round ended as `failure` says.
     pub fn rest(&self, failure: Option<&Failure>) -> Option<&[u8]> {
         let (end, own_failure) = self.ending.as_ref()?;
         let ends_alike = match (own_failure, failure) {
@@ -192,7 +194,8 @@ impl Original {
     }
 }
 
-/// Any other error is rewritten, so that agents see it as one, and retry it if that can help.
+/// Whether an error can go out unchanged. Any other is rewritten, so that agents recognise it and
+/// retry.
 fn is_final(failure: &Failure) -> bool {
     let class = errors::classify(failure.status, &String::from_utf8_lossy(&failure.upstream));
     failure.upstream_error().is_some() && class != ErrorClass::Retryable

@@ -25,12 +25,12 @@ pub enum Form {
 #[serde(default)]
 pub struct Lesson {
     pub form: Form,
-    /// pleat's tools were refused beside this many of the client's. Beside fewer, they may pass.
+    /// The client had this many tools when pleat's were refused. With fewer, they may be accepted.
     pub crowded_tools: Option<u32>,
-    /// The size of the request that taught those two.
+    /// The size of the request from which `form` and `crowded_tools` were learned.
     pub taught_at_bytes: u32,
     pub bytes: Option<Limit>,
-    /// On the number of images and documents.
+    /// The limit on the number of images and documents.
     pub media: Option<Limit>,
 }
 
@@ -44,7 +44,8 @@ pub struct Limit {
 }
 
 impl Limit {
-    /// After one huge step, what has passed may be far below the limit.
+    /// The size to stay under. At least half of what was refused, since what passed may be far below
+    /// the limit.
     pub fn most(self) -> u32 {
         self.passed.max(self.refused / 2)
     }
@@ -69,7 +70,7 @@ impl Limit {
 }
 
 impl Lesson {
-    /// Whether they differ only in their figures.
+    /// Whether two lessons differ only in their numbers.
     pub fn is_alike(&self, other: &Self) -> bool {
         let kinds = |it: &Self| {
             (

@@ -7,7 +7,7 @@ use crate::survey::{Sized, Survey};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Load {
-    /// All of them, those of the media too.
+    /// Includes `media_bytes`.
     pub bytes: u32,
     /// Images and documents.
     pub media: u32,
@@ -40,7 +40,7 @@ impl Load {
 }
 
 impl Survey<'_> {
-    /// That of the first `items`, in a request whose envelope has `envelope_bytes`.
+    /// The load of a request with the first `items` of the view, and an envelope of `envelope_bytes`.
     pub fn load(&self, items: usize, envelope_bytes: u32) -> Load {
         let loads = self.items[..items].iter().map(|sized| self.load_of(sized));
         loads.fold(Load::text(envelope_bytes as usize), |sum, load| sum + load)
@@ -95,8 +95,8 @@ impl Survey<'_> {
         }
     }
 
-    /// Sets the oldest media aside until `fits` accepts what is left of them, or only those of the
-    /// last `spared` steps that have any are.
+    /// Hides images and documents, the oldest first, until `fits` accepts the rest. Those of the last
+    /// `spared` steps that have any always stay.
     pub fn set_media_aside(&self, spared: usize, fits: impl Fn(Load) -> bool) -> Option<Relief> {
         let has_media = |sized: &Sized| match sized.item {
             Item::Step(at) => Some((at, self.load_of(sized))).filter(|(_, load)| load.media > 0),

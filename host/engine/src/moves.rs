@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use crate::History;
 use crate::journal::{Context, Kind};
 
-/// From a journalled step that alignment could not pair to its place in the request.
+/// Maps a moved step's position in the journal to its position in the request.
 pub(crate) type Moves = BTreeMap<usize, usize>;
 
 /// Matches the unpaired steps of `context` one to one with new steps that are just the same.
@@ -33,8 +33,8 @@ pub(crate) fn find(context: &Context, history: &History, pairs: &[Option<usize>]
         .collect()
 }
 
-/// The places of the exchanges that the client writes itself and carries along, such as its files
-/// and an "Ok". The reply gives them away: it moves unchanged, even when the prompt is rewritten.
+/// Finds prompt and reply pairs that the client writes itself and keeps moving, such as its files and
+/// an "Ok". They are known by the reply, which moves unchanged even when the prompt is rewritten.
 pub(crate) fn carried_exchanges(
     context: &Context,
     history: &History,

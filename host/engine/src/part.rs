@@ -154,7 +154,7 @@ impl ToolCall {
         fields
     }
 
-    /// What it asks for, whatever its id. Clients write the arguments anew, with other spacing.
+    /// A digest of the name and arguments. It leaves out the id and spaces, which clients may change.
     pub(crate) fn request(&self) -> Digest {
         let mut arguments = self.arguments.clone().into_bytes();
         arguments.retain(|&byte| byte != b' ');

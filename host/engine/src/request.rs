@@ -58,6 +58,6 @@ pub struct Request {
     pub label: String,
     /// What this upstream has been found to take for this model.
     pub lesson: Lesson,
-    /// The client has retried in vain after errors of the server, so the request may be their cause.
+    /// The client's retries keep getting server errors, so pleat's changes may be the cause.
     pub keeps_failing: bool,
 }

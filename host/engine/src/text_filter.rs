@@ -81,7 +81,8 @@ impl TextFilter {
         out
     }
 
-    /// Gives up what is held when the text pauses for something else. A command waits for the end.
+    /// Returns the held text when another kind of piece arrives. A command stays held until the round
+    /// ends.
     pub fn pause(&mut self) -> String {
         if self.holds_command() {
             String::new()
@@ -90,8 +91,8 @@ impl TextFilter {
         }
     }
 
-    /// Gives up what is held at the end of the round: commands, or text that only began like a tag.
-    /// A list of ranges whose closing tag never came is a command all the same.
+    /// Returns the held text at the end of the round: commands, or text that only began like a tag.
+    /// Adds the closing tag if the model left it off a `compress` command.
     pub fn finish(&mut self) -> String {
         let mut held = std::mem::take(&mut self.held);
         let ranges = held.rsplit_once("<acp_compress>").map(|(_, ranges)| ranges);

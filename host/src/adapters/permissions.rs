@@ -20,7 +20,7 @@ const CREDENTIAL_WORDS: [&str; 13] = [
     "signature",
     "token",
 ];
-/// So can these, which are too short or too common to look for inside other names.
+/// So can these whole names. They are too short or too common to look for inside other names.
 const CREDENTIAL_NAMES: [&str; 5] = ["code", "pass", "pwd", "sig", "sec-websocket-protocol"];
 const MAX_WORD_BYTES: usize = 128;
 const MAX_LIST_ITEMS: usize = 64;

@@ -13,12 +13,12 @@ use super::models;
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Compaction {
-    /// In place of the window that the client assumes, as far as the client allows.
+    /// Overrides the window that the client assumes, up to the largest that the client allows.
     pub window: Option<u32>,
     /// The window of a model that the client does not know.
     pub unknown_window: Option<u32>,
     pub percent: Option<f64>,
-    /// It compacts here at the latest.
+    /// The client compacts at this many tokens at the latest.
     pub most: Option<u32>,
 }
 
@@ -40,7 +40,7 @@ pub struct Client {
     models: BTreeMap<String, Assumption>,
 }
 
-/// A request with these signs has this window, whatever its model.
+/// A request with these headers has this window, whatever its model.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Widened {

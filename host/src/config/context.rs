@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::clients::Clients;
 use super::{Terms, models, traits};
-use crate::http::{BaseUrl, Target};
+use crate::http::{BaseUrl, UpstreamUrl};
 
 /// Low enough for the first file of `pleat doctor --live` to bring a nudge.
 const TRIAL_FOLD_TOKENS: u32 = 400;
@@ -134,8 +134,8 @@ impl Policies {
         }
     }
 
-    /// The user's tables that apply, each standing over those before it.
-    fn layers(&self, target: &Target, model: &str) -> impl Iterator<Item = &ContextSettings> {
+    /// The user's tables that apply. Each overrides those before it.
+    fn layers(&self, target: &UpstreamUrl, model: &str) -> impl Iterator<Item = &ContextSettings> {
         // A base URL sorts before the longer ones that begin with it.
         let upstreams = (self.upstreams.iter())
             .filter_map(|(base, table)| base.contains(target).then_some(table));
@@ -144,7 +144,7 @@ impl Policies {
             .chain(models::matching(&self.models, model))
     }
 
-    pub fn traits(&self, target: &Target, model: &str) -> Vec<String> {
+    pub fn traits(&self, target: &UpstreamUrl, model: &str) -> Vec<String> {
         let chosen = (self.layers(target, model)).filter_map(|table| table.traits.clone());
         (chosen.last()).unwrap_or_else(|| traits::of(&self.bundled.trait_rules, model))
     }
@@ -156,7 +156,7 @@ impl Policies {
 
     pub fn for_request(
         &self,
-        target: &Target,
+        target: &UpstreamUrl,
         model: &str,
         headers: &HeaderMap,
         terms: Terms,

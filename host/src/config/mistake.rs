@@ -4,14 +4,14 @@
 use serde::de::{self, DeserializeOwned, Visitor};
 
 /// A table's header, empty for the top of the file, and its keys.
-pub type Section = (&'static str, &'static [&'static str]);
+pub type TableKeys = (&'static str, &'static [&'static str]);
 
 /// Longer names are not typing mistakes, and may be a pasted secret.
 const LONGEST_KEY: usize = 30;
 const LEAST_LIKENESS: f64 = 0.8;
 
 /// `LINE:COLUMN: what is wrong`
-pub fn explain(text: &str, error: &toml::de::Error, sections: &[Section]) -> String {
+pub fn explain(text: &str, error: &toml::de::Error, sections: &[TableKeys]) -> String {
     let span = error.span().unwrap_or_default();
     let before = text.get(..span.start).unwrap_or("");
     let line = before.matches('\n').count() + 1;
@@ -36,7 +36,7 @@ pub fn explain(text: &str, error: &toml::de::Error, sections: &[Section]) -> Str
 }
 
 /// `rest` is serde's ``NAME`, expected one of `a`, `b` ``.
-fn unknown_key(rest: &str, sections: &[Section]) -> String {
+fn unknown_key(rest: &str, sections: &[TableKeys]) -> String {
     let (key, expected) = rest.rsplit_once("`, expected ").unwrap_or_default();
     let allowed = quoted_names(expected);
     let all = || format!("the keys here are {}", allowed.join(", "));

@@ -16,10 +16,10 @@ pub struct Terms {
     /// A program reads the agent's output, not a person.
     pub is_headless: bool,
     pub compaction: Compaction,
-    /// The client's own word on where it compacts, from a header of the request.
+    /// The size at which the client says it compacts, from a request header.
     #[serde(skip)]
     pub stated_limit: Option<NonZeroU32>,
-    /// A tiny conversation that must fold all the same.
+    /// The run is `pleat doctor --live`, whose conversation must fold although it is tiny.
     pub is_trial: bool,
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::adapters::wit;
-use crate::proxy::{Exchange, UpstreamResponse};
+use crate::proxy::{HttpExchange, UpstreamResponse};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,7 +38,7 @@ struct FixtureResponse {
 }
 
 impl Fixture {
-    pub fn of(exchange: &Exchange) -> anyhow::Result<Self> {
+    pub fn of(exchange: &HttpExchange) -> anyhow::Result<Self> {
         let responses = exchange.responses.iter().map(|response| {
             // A refusal can quote the credential that it refuses.
             let body = if matches!(response.status, 401 | 403 | 407) {
@@ -78,13 +78,13 @@ impl Fixture {
         Ok(serde_json::to_string_pretty(self)? + "\n")
     }
 
-    pub fn exchange(&self) -> Exchange {
+    pub fn exchange(&self) -> HttpExchange {
         let responses = self.responses.iter().map(|response| UpstreamResponse {
             status: response.status,
             content_type: response.content_type.clone(),
             chunks: vec![response.body.concat().into()],
         });
-        Exchange {
+        HttpExchange {
             head: wit::Head {
                 path: self.path.clone(),
                 headers: self.headers.clone(),

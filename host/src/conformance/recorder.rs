@@ -9,7 +9,7 @@ use anyhow::Context;
 
 use super::Fixture;
 use crate::adapters::Adapter;
-use crate::proxy::{Exchange, Observer};
+use crate::proxy::{HttpExchange, Observer};
 use crate::whole_file::{Readers, write_whole};
 
 pub struct Recorder {
@@ -35,7 +35,7 @@ impl Observer for Recorder {
     }
 
     /// Writes `FOLDER/ADAPTER/TIME-COUNT.json` in the background. A failure is logged.
-    fn take(&self, adapter: &Arc<Adapter>, exchange: &Exchange) {
+    fn take(&self, adapter: &Arc<Adapter>, exchange: &HttpExchange) {
         let unix_ms = crate::journal::now();
         let name = format!("{unix_ms}-{:06}.json", self.saved.fetch_add(1, Relaxed));
         let (folder, exchange) = (self.folder.join(adapter.name()), exchange.clone());

@@ -7,9 +7,9 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::difference;
-use super::play::{Additions, Parsed, Played};
+use super::play::{Additions, ParsedExchange, Played};
 use crate::adapters::{Adapter, Registry};
-use crate::proxy::{Exchange, Observer};
+use crate::proxy::{HttpExchange, Observer};
 
 /// Each waiting comparison holds a whole request, so few may wait.
 const QUEUE_LEN: usize = 16;
@@ -24,7 +24,7 @@ pub struct Shadows {
 struct Comparison {
     serving: Arc<Adapter>,
     candidate: Arc<Adapter>,
-    exchange: Exchange,
+    exchange: HttpExchange,
 }
 
 impl Shadows {
@@ -40,7 +40,7 @@ impl Observer for Shadows {
         !self.adapters.shadows_of(adapter).is_empty()
     }
 
-    fn take(&self, serving: &Arc<Adapter>, exchange: &Exchange) {
+    fn take(&self, serving: &Arc<Adapter>, exchange: &HttpExchange) {
         for candidate in self.adapters.shadows_of(serving) {
             let comparison = Comparison {
                 serving: serving.clone(),
@@ -100,8 +100,8 @@ impl Comparison {
 }
 
 /// What an adapter reads in an exchange, and what it writes in each direction.
-async fn observe(adapter: &Adapter, exchange: &Exchange) -> anyhow::Result<Value> {
-    let parsed = Parsed::new(adapter, exchange).await?;
+async fn observe(adapter: &Adapter, exchange: &HttpExchange) -> anyhow::Result<Value> {
+    let parsed = ParsedExchange::new(adapter, exchange).await?;
     let mut seen = parsed.reading().await?;
     let responses = parsed.answers().iter();
     let rounds: Vec<_> = responses.filter(|response| response.succeeded()).collect();

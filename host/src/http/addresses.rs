@@ -16,7 +16,7 @@ pub enum Forbidden {
     LinkLocal,
 }
 
-/// Those of one name's addresses that a proxy which listens on `own` may connect to.
+/// Of the addresses that a name resolves to, those that a proxy listening on `own` may connect to.
 pub fn permitted(
     mut found: Vec<SocketAddr>,
     own: SocketAddr,

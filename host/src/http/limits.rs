@@ -12,7 +12,7 @@ use serde::Deserialize;
 pub struct Limits {
     /// A request body that pleat reads, both as it was sent and decompressed.
     body_mb: NonZeroU16,
-    /// Those of all requests in flight.
+    /// The bodies of all requests in flight, together.
     all_bodies_mb: NonZeroU16,
     /// The upstream's response to one round, decompressed.
     response_mb: NonZeroU16,
@@ -69,7 +69,7 @@ impl Limits {
 #[error("too busy: the requests in flight have reached limits.{0}; try again shortly")]
 pub struct Overloaded(&'static str);
 
-pub struct Load {
+pub struct InFlight {
     limits: Limits,
     requests: AtomicUsize,
     body_bytes: AtomicUsize,
@@ -77,11 +77,11 @@ pub struct Load {
 
 /// One request's share of the load, given back on drop.
 pub struct Permit {
-    load: Arc<Load>,
+    load: Arc<InFlight>,
     body_bytes: AtomicUsize,
 }
 
-impl Load {
+impl InFlight {
     pub fn new(limits: Limits) -> Arc<Self> {
         Arc::new(Self {
             limits,

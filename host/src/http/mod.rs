@@ -11,8 +11,8 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
 
 pub use body::Body;
-pub use limits::{Limits, Load, Overloaded, Permit};
-pub use target::{BaseUrl, Target};
+pub use limits::{InFlight, Limits, Overloaded, Permit};
+pub use target::{BaseUrl, UpstreamUrl};
 
 pub fn document(media_type: &'static str, content: impl Into<bytes::Bytes>) -> Response<Body> {
     let mut response = Response::new(body::full(content));

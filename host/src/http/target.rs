@@ -28,14 +28,14 @@ pub struct BaseUrl {
 }
 
 impl BaseUrl {
-    pub fn contains(&self, target: &Target) -> bool {
+    pub fn contains(&self, target: &UpstreamUrl) -> bool {
         let rest = target.uri.path().strip_prefix(&self.path);
         self.origin == target.origin
             && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
     /// As `contains`, and no server could read the rest of the path as a way up and out.
-    pub fn confines(&self, target: &Target) -> bool {
+    pub fn confines(&self, target: &UpstreamUrl) -> bool {
         let climbs = || {
             let path = target.uri.path().to_ascii_lowercase();
             path.replace("%2e", ".").contains("..")
@@ -48,7 +48,7 @@ impl FromStr for BaseUrl {
     type Err = TargetError;
 
     fn from_str(url: &str) -> Result<Self, TargetError> {
-        let Target { uri, origin } = Target::parse(url.trim())?;
+        let UpstreamUrl { uri, origin } = UpstreamUrl::parse(url.trim())?;
         Ok(Self {
             origin,
             path: uri.path().trim_end_matches('/').into(),
@@ -66,13 +66,13 @@ impl TryFrom<String> for BaseUrl {
 }
 
 #[derive(Clone)]
-pub struct Target {
+pub struct UpstreamUrl {
     pub uri: Uri,
     /// `https://host` or `http://host:port`, in lower case and without a default port.
     pub origin: String,
 }
 
-impl Target {
+impl UpstreamUrl {
     /// Reads the upstream from the path of a request to pleat, or else puts the path under `default`.
     pub fn of_request(request: &Uri, default: Option<&BaseUrl>) -> Result<Self, TargetError> {
         let whole = request.path_and_query().map_or("/", |whole| whole.as_str());

@@ -1,8 +1,8 @@
 //! The journal as a request uses it: find the state that a history continues, and add to it.
 //!
-//! The [`Store`] is the truth. [`states::States`] keeps recent states so that an ordinary turn reads
-//! nothing from it, and [`writer::Writer`] stores what could be worked out again behind the
-//! response's back.
+//! The [`Store`] holds everything. [`states::States`] keeps recent states in memory, so an ordinary
+//! turn reads nothing from it. [`writer::Writer`] stores in the background, so the response need not
+//! wait.
 
 mod recording;
 mod states;
@@ -33,7 +33,7 @@ pub struct Journal {
     store: Arc<Store>,
     writer: Writer,
     states: Arc<Mutex<States>>,
-    /// The store's count when `states` was last used.
+    /// The store's count of deletions when `states` was last used.
     deletions: AtomicU64,
     unfinished: Mutex<Vec<Arc<Mutex<Unfinished>>>>,
 }
@@ -117,7 +117,7 @@ impl Journal {
                 step: Some(latest.step),
             })));
         }
-        // Only replies are stored late.
+        // A reply may still be in the writer's queue. A request that holds none need not wait for that.
         if latest.is_some() {
             self.flush().await;
         }
@@ -228,10 +228,10 @@ fn load(store: &Store, states: &Mutex<States>, node: Digest) -> Result<State, St
     })?;
     let mut state = known.unwrap_or_default();
     for node in &path {
-        let fold = Arc::make_mut(&mut state.reduced);
+        let reducer = Arc::make_mut(&mut state.reduced);
         node.events
             .iter()
-            .for_each(|event| fold.apply(event, node.time));
+            .for_each(|event| reducer.apply(event, node.time));
     }
     if let Some(last) = path.last() {
         state.conversation = ConversationId::new(Some(last.conversation.clone()));

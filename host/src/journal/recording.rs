@@ -34,7 +34,7 @@ pub struct Recording {
     scope: Digest,
     seed: Digest,
     began_at: Option<Digest>,
-    /// Of the states in memory, when the turn began.
+    /// The `States::generation` when the turn began.
     generation: u64,
     last: Option<Digest>,
     /// What the request added to the history. It is stored once the upstream has accepted it.
@@ -43,7 +43,7 @@ pub struct Recording {
     is_accepted: bool,
     request_receipt: Option<Receipt>,
     unfinished: Arc<Mutex<Unfinished>>,
-    /// Those of the reply, once it has ended.
+    /// The keys that find the reply, once it has ended.
     keys: Vec<Digest>,
 }
 
@@ -140,7 +140,7 @@ impl Recording {
         }
     }
 
-    /// Adds to what people see of the round that is being relayed.
+    /// Adds to the text of the unfinished round, which the dashboard shows.
     pub fn show(&self, text: &str, reasoning: &str) {
         let mut unfinished = lock(&self.unfinished);
         unfinished.text += text;
@@ -165,8 +165,8 @@ impl Recording {
         Ok(())
     }
 
-    /// Whether the end of a reply may be stored behind the response. Another replica may get the next
-    /// request, and it cannot wait for this one's queue.
+    /// Whether the end of a reply may be stored after the response. Not with replicas: the next request
+    /// may reach another one, which cannot wait for this one's queue.
     pub fn can_finish_late(&self) -> bool {
         !self.journal.store.is_shared()
     }

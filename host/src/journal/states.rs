@@ -115,10 +115,10 @@ mod tests {
             json!({"kind": "user", "identity": name(0), "calls": 0, "parts": [], "tokens": 1});
         let message = json!({"message": {"step": 1, "outline": outline}});
         let message: Event = serde_json::from_value(message).unwrap();
-        let mut fold = Reducer::default();
-        (0..steps).for_each(|_| fold.apply(&message, 0));
+        let mut reducer = Reducer::default();
+        (0..steps).for_each(|_| reducer.apply(&message, 0));
         State {
-            reduced: fold.into(),
+            reduced: reducer.into(),
             ..State::default()
         }
     }

@@ -15,8 +15,8 @@ use crate::sync::lock;
 /// Past this many waiting nodes, requests wait for their own: the queue cannot grow without bound.
 const MOST_BEHIND: usize = 256;
 
-struct Job {
-    /// None only asks to hear when all before it is done.
+struct WriteJob {
+    /// With none, the job only reports when all earlier jobs are done.
     node: Option<NewNode>,
     done: oneshot::Sender<Result<(), Unstored>>,
 }
@@ -60,14 +60,14 @@ fn stopped() -> StoreError {
 }
 
 pub struct Writer {
-    jobs: mpsc::Sender<Job>,
+    jobs: mpsc::Sender<WriteJob>,
     progress: Arc<Progress>,
     thread: Thread,
 }
 
 impl Writer {
     pub fn start(store: Arc<Store>, states: Arc<Mutex<States>>) -> std::io::Result<Self> {
-        let (jobs, queue) = mpsc::channel::<Job>();
+        let (jobs, queue) = mpsc::channel::<WriteJob>();
         let progress = Arc::<Progress>::default();
         let shared = progress.clone();
         let work = move || loop {
@@ -97,7 +97,7 @@ impl Writer {
         })
     }
 
-    /// Has all that is queued written now.
+    /// Starts writing all that is queued.
     pub fn wake(&self) {
         self.thread.unpark();
     }
@@ -107,7 +107,7 @@ impl Writer {
         let (done, result) = oneshot::channel();
         self.progress.waiting.fetch_add(1, Ordering::SeqCst);
         // If the thread is gone, the job is dropped and the receipt reports it.
-        let _ = self.jobs.send(Job { node, done });
+        let _ = self.jobs.send(WriteJob { node, done });
         Receipt {
             result,
             writer: self.thread.clone(),
@@ -120,14 +120,15 @@ impl Writer {
         }
     }
 
-    /// Whether the last write failed or the queue is long, so that no write should go unwatched.
+    /// Whether the last write failed or the queue is long. Requests must then wait for their own
+    /// writes.
     pub fn is_struggling(&self) -> bool {
         self.progress.is_failing.load(Ordering::SeqCst)
             || self.progress.waiting.load(Ordering::SeqCst) > MOST_BEHIND
     }
 }
 
-fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<Job>) {
+fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<WriteJob>) {
     let nodes: Vec<&NewNode> = jobs.iter().filter_map(|job| job.node.as_ref()).collect();
     let together = if nodes.is_empty() {
         Ok(())
@@ -137,7 +138,7 @@ fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<J
     for job in jobs {
         let result = match (&job.node, &together) {
             (None, _) => Ok(()),
-            // One orphan must not fail the nodes that were stored with it.
+            // A node whose parent is missing must not fail the others in its transaction.
             (Some(node), Err(StoreError::MissingParent)) => store.append(&[node]),
             (Some(_), together) => together.clone(),
         };

@@ -36,7 +36,8 @@ impl Daemon {
         let mut command = Command::new(std::env::current_exe()?);
         command
             .args(["serve", "--for-runs", "--listen", &wanted.to_string()])
-            // Each run tells the proxy its own choice, so the first must not make it for all.
+            // Each run chooses its own markers, so the first run's choice must not become the proxy's
+            // default.
             .env_remove(crate::config::MARKERS_VARIABLE)
             .envs(self.settings.iter().cloned())
             .stdin(Stdio::null())

@@ -11,12 +11,12 @@ use crate::runs::{self, ID_DIGITS, PROOF_FILE};
 const ALIVE_FILE: &str = "alive";
 
 /// Launchers that start together take turns, so that they end up with one proxy.
-pub struct Turn {
+pub struct StartLock {
     runs: PathBuf,
     _lock: File,
 }
 
-impl Turn {
+impl StartLock {
     pub async fn take(data_dir: &Path) -> anyhow::Result<Self> {
         let runs = runs::folder(data_dir);
         let mut folders = DirBuilder::new();
@@ -38,9 +38,9 @@ pub struct RunFolder {
 }
 
 impl RunFolder {
-    pub fn new(turn: &Turn) -> anyhow::Result<Self> {
+    pub fn new(start_lock: &StartLock) -> anyhow::Result<Self> {
         // A launcher that was killed left its folder behind.
-        for entry in turn.runs.read_dir()?.flatten() {
+        for entry in start_lock.runs.read_dir()?.flatten() {
             let alive = File::open(entry.path().join(ALIVE_FILE));
             if alive.is_ok_and(|file| file.try_lock().is_ok()) {
                 let _ = std::fs::remove_dir_all(entry.path());
@@ -50,7 +50,7 @@ impl RunFolder {
         let folder = tempfile::Builder::new()
             .prefix(&id)
             .rand_bytes(0)
-            .tempdir_in(&turn.runs)?;
+            .tempdir_in(&start_lock.runs)?;
         std::fs::write(folder.path().join(PROOF_FILE), &proof)?;
         let _alive = File::create(folder.path().join(ALIVE_FILE))?;
         _alive.lock()?;

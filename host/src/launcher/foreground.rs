@@ -21,7 +21,7 @@ pub async fn run(mut command: Command) -> anyhow::Result<ExitCode> {
     let mut quit = signal(SignalKind::quit())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut child = spawn(&mut command)?;
-    // Only now, so that the agent inherits what `nohup` asked for.
+    // Set after the agent starts, so that under `nohup` it still ignores hang-ups.
     let mut hangup = signal(SignalKind::hangup())?;
     let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
     let pid = pid.expect("a child has an id until it is waited for");
@@ -33,7 +33,7 @@ pub async fn run(mut command: Command) -> anyhow::Result<ExitCode> {
             _ = terminate.recv() => (Signal::TERM, false),
             _ = hangup.recv() => (Signal::HUP, false),
         };
-        // A key's signal reaches the agent by itself, and agents take a second Ctrl-C as "quit".
+        // The terminal already sends Ctrl-C to the agent, and agents take a second one as "quit".
         if !(has_key && has_terminal()) {
             let _ = kill_process(pid, signal);
         }

@@ -16,7 +16,7 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt as _};
 use tokio_util::io::StreamReader;
 
 use super::daemon::{ANY_PORT, Daemon};
-use super::folder::{RunFolder, Turn};
+use super::folder::{RunFolder, StartLock};
 use super::route::Entrance;
 use crate::runs::Totals;
 use crate::runs::{self, Grant, PREFIX};
@@ -48,9 +48,9 @@ impl Lease {
     pub async fn take(data_dir: &Path, listen: SocketAddr, daemon: Daemon) -> anyhow::Result<Self> {
         let data_dir = data_dir.to_owned();
         let unwritable = || format!("cannot write in {}", data_dir.display());
-        let turn = Turn::take(&data_dir).await.with_context(unwritable)?;
+        let start_lock = StartLock::take(&data_dir).await.with_context(unwritable)?;
         let applicant = Applicant {
-            folder: RunFolder::new(&turn).with_context(unwritable)?,
+            folder: RunFolder::new(&start_lock).with_context(unwritable)?,
             data_dir,
             daemon,
         };
@@ -130,7 +130,7 @@ impl Applicant {
     }
 
     async fn replace(&self, address: SocketAddr) -> anyhow::Result<Held> {
-        let _turn = Turn::take(&self.data_dir).await?;
+        let _start_lock = StartLock::take(&self.data_dir).await?;
         if let Ok(held) = self.apply(address).await {
             return Ok(held);
         }

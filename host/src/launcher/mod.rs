@@ -68,7 +68,8 @@ pub async fn run(
     Ok(code)
 }
 
-/// The command that runs `agent` through the proxy of `lease`, which is left `terms` for it.
+/// The command that runs `agent` through the proxy of `lease`. Writes `terms` where that proxy reads
+/// them.
 async fn routed_command(
     agent: Agent,
     program: &Path,

@@ -28,7 +28,7 @@ pub struct Trial {
     folder: TempDir,
 }
 
-pub struct Ending {
+pub struct TrialResult {
     /// Why the agent did not finish, if it did not.
     pub failure: Option<String>,
     pub output: String,
@@ -36,7 +36,7 @@ pub struct Ending {
 }
 
 impl Trial {
-    /// The proxy has `settings`, but for where it keeps its data.
+    /// Starts a proxy with `settings`, but with its data in a scratch folder.
     pub async fn start(mut settings: Vec<(OsString, OsString)>) -> anyhow::Result<Self> {
         let folder = tempfile::Builder::new().prefix("pleat-check-").tempdir();
         let folder = folder.context("cannot make a scratch folder")?;
@@ -68,7 +68,7 @@ impl Trial {
         agent: Agent,
         extra: &[OsString],
         task: &str,
-    ) -> anyhow::Result<Ending> {
+    ) -> anyhow::Result<TrialResult> {
         let program = agent.locate().with_context(|| agent.how_to_install())?;
         let own = agent.trial().arguments.iter().map(OsString::from);
         let arguments: Vec<_> = own.chain(extra.iter().cloned()).collect();
@@ -104,7 +104,7 @@ impl Trial {
             }
         };
         let totals = self.lease.totals().await;
-        Ok(Ending {
+        Ok(TrialResult {
             failure,
             output: text_of(&output),
             totals: totals.map_err(|error| anyhow!("the proxy has no totals: {error}"))?,
@@ -129,7 +129,7 @@ fn text_of(path: &Path) -> String {
     String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
 }
 
-/// The last that names an error, since a stack trace or a footer may follow it.
+/// The last line that names an error, since a stack trace or a footer may follow it.
 fn last_line(path: &Path) -> Option<String> {
     let text = text_of(path);
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());

@@ -17,11 +17,12 @@ use crate::whole_file::{Readers, write_whole};
 
 const FILE_NAME: &str = "lessons.json";
 const HOUR_MS: u64 = 60 * 60 * 1000;
-/// A refusal may have been a passing one, so a lesson is heeded for long only when it comes again.
+/// How long a new lesson applies. The refusal may have been temporary, so only a repeated one lasts an
+/// hour.
 const FIRST_HEEDED_MS: u64 = HOUR_MS / 12;
 const SHOWN_MS: u64 = 7 * 24 * HOUR_MS;
 const MOST_RECORDS: usize = 1000;
-/// Of the tries that follow errors of the server in a row, one in so many goes down the forms.
+/// When server errors keep coming, every third try takes one for a refusal and tries plainer forms.
 const TRIES_PER_DESCENT: u32 = 3;
 
 /// Whom a lesson is about. Accounts differ, and one tenant must not teach another's requests.
@@ -41,7 +42,7 @@ pub struct Record {
     /// In milliseconds since 1970.
     pub time: u64,
     pub has_come_again: bool,
-    /// The versions of pleat and of the adapter. Any other tries afresh.
+    /// The versions of pleat and the adapter. The lesson does not apply to other versions.
     pub versions: String,
     /// The request that was refused first, and how, with no text of the conversation.
     pub shape: String,
@@ -88,12 +89,12 @@ impl Lessons {
             .map_or_else(Lesson::default, |record| record.lesson)
     }
 
-    /// Those of the last week, the newest first.
+    /// The last week's lessons, the newest first.
     pub fn all(&self) -> Vec<Record> {
         lock(&self.records).clone()
     }
 
-    /// Returns whether it is news to the user.
+    /// Saves the lesson. Returns whether it is new, so that the user should be told.
     pub fn learn(&self, mut record: Record) -> bool {
         let mut records = lock(&self.records);
         let known = records.iter().find(|known| known.subject == record.subject);

@@ -16,7 +16,7 @@ const DEFAULT_LIMIT: usize = 100;
 const MOST_ENTRIES: usize = 1000;
 const MOST_HITS: usize = 30;
 
-struct Query(HashMap<String, String>);
+struct Parameters(HashMap<String, String>);
 
 struct ApiError(StatusCode, String);
 
@@ -40,7 +40,7 @@ fn answer(
     let open = |id| Reader::open(store, conversations::find(store, tenant, id)?, unfinished);
     Ok(match path.split('/').collect::<Vec<_>>()[..] {
         [""] => {
-            let query = Query::parse(query, &["since", "offset", "limit"])?;
+            let query = Parameters::parse(query, &["since", "offset", "limit"])?;
             let selection = Selection {
                 since: query.number("since")?.unwrap_or(0),
                 offset: query.number("offset")?.unwrap_or(0),
@@ -52,7 +52,7 @@ fn answer(
         ["", id] => json(&open(id)?.overview()),
         ["", id, "messages"] => {
             let keys = ["view", "block", "at", "offset", "limit", "most_bytes"];
-            let query = Query::parse(query, &keys)?;
+            let query = Parameters::parse(query, &keys)?;
             let window = Window {
                 at: query.target("at")?,
                 offset: query.number("offset")?.unwrap_or(0),
@@ -63,7 +63,7 @@ fn answer(
             json(&open(id)?.page(view, window)?)
         }
         ["", id, "search"] => {
-            let query = Query::parse(query, &["q"])?;
+            let query = Parameters::parse(query, &["q"])?;
             let words = query.text("q").ok_or_else(|| bad_query("`q` is missing"))?;
             let hits = open(id)?
                 .search(words, MOST_HITS)
@@ -74,7 +74,7 @@ fn answer(
     })
 }
 
-impl Query {
+impl Parameters {
     fn parse(query: &str, keys: &[&str]) -> Result<Self, ApiError> {
         let pairs: HashMap<_, _> = form_urlencoded::parse(query.as_bytes())
             .into_owned()

@@ -78,7 +78,7 @@ impl Managed {
         }
     }
 
-    /// If the reply was pleat's own to write, returns the work that it leaves for afterwards.
+    /// If pleat wrote the reply itself, returns the work to do once the client has it.
     async fn answer(
         &mut self,
         body: Body,
@@ -141,7 +141,8 @@ impl Managed {
         };
         self.downstream.guest = Some(parser.take_guest().await?);
 
-        // Only what the journal holds may be skipped next time, so a side request passes on what it took over.
+        // The cache may hold only what the journal does. A side request adds nothing, so it puts back
+        // what it took.
         let cached_len = if recording.adds_request() {
             body.len()
         } else {
@@ -197,7 +198,8 @@ impl Managed {
         }))
     }
 
-    /// Returns the body as it was sent, if that was compressed, and as it reads, if it can be read.
+    /// Returns the compressed body, if it came compressed, and the plain body, if its encoding is
+    /// known.
     async fn receive(&mut self, body: Body) -> Result<(Option<Bytes>, Option<Received>), Failure> {
         let Forward {
             headers, permit, ..

@@ -23,7 +23,7 @@ use tracing::Instrument as _;
 use crate::access::TOKEN_HEADER;
 use crate::adapters::{Adapter, Registry};
 use crate::config::{Config, Terms};
-use crate::http::{Body, Load, Permit, Target, body};
+use crate::http::{Body, InFlight, Permit, UpstreamUrl, body};
 use crate::journal::Journal;
 use crate::lessons::Lessons;
 use crate::runs::Runs;
@@ -35,7 +35,7 @@ use request::RequestCache;
 use request_log::RequestLog;
 pub use response::Burst;
 use response::{Downstream, outlet};
-pub use tap::{Exchange, Observer, UpstreamResponse};
+pub use tap::{HttpExchange, Observer, UpstreamResponse};
 
 const ADAPTER_HEADER: HeaderName = HeaderName::from_static("x-pleat-adapter");
 const BYPASS_HEADER: HeaderName = HeaderName::from_static("x-pleat-bypass");
@@ -52,18 +52,18 @@ pub struct Proxy {
     pub afterwork: Afterwork,
     observers: Vec<Box<dyn Observer>>,
     upstreams: Upstreams,
-    load: Arc<Load>,
+    load: Arc<InFlight>,
     requests: RequestCache,
 }
 
-/// A request on its way to the upstream, but for its body.
+/// A request on its way to the upstream, without its body.
 struct Forward {
     tenant: Arc<str>,
     /// The tenant and the upstream's origin. Nothing is shared between scopes.
     scope: Digest,
     method: Method,
-    target: Target,
-    /// Without those of the connection, and pleat's own.
+    target: UpstreamUrl,
+    /// Without hop-by-hop headers and pleat's own.
     headers: HeaderMap,
     label: Option<String>,
     terms: Terms,
@@ -82,7 +82,7 @@ impl Proxy {
     ) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             upstreams: Upstreams::new(&config.outbound, config.listen)?,
-            load: Load::new(config.limits),
+            load: InFlight::new(config.limits),
             runs: Runs::new(&config.data_dir),
             lessons: Lessons::open(&config.data_dir, crate::journal::now()),
             config,
@@ -176,7 +176,7 @@ impl Proxy {
         }
         let bad_request =
             |error: &dyn std::error::Error| Failure::new(StatusCode::BAD_REQUEST, error);
-        let target = Target::of_request(&head.uri, self.config.upstream.as_ref())
+        let target = UpstreamUrl::of_request(&head.uri, self.config.upstream.as_ref())
             .map_err(|error| bad_request(&error))?;
         let mut headers = head.headers;
         remove_hop_headers(&mut headers);
@@ -212,7 +212,7 @@ impl Proxy {
         Ok((adapter, forward))
     }
 
-    fn admit(&self, target: &Target) -> Result<Arc<Permit>, Failure> {
+    fn admit(&self, target: &UpstreamUrl) -> Result<Arc<Permit>, Failure> {
         if !self.config.access.allows(target) {
             let message = format!(
                 "this URL at {} is not among access.upstreams",

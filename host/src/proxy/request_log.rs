@@ -20,7 +20,7 @@ use crate::store::ConversationId;
 pub struct RequestLog {
     /// Gives every line of this request its id, its tenant and its conversation.
     pub span: Span,
-    /// That of a new conversation, whose id is known only later.
+    /// Set for a new conversation, whose id is known only once it is stored.
     pub new_conversation: Option<ConversationId>,
     /// Whether only the end of the body had to be parsed. None if no adapter parsed it.
     pub is_fast: Option<bool>,

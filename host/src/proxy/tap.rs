@@ -17,12 +17,12 @@ pub trait Observer: Send + Sync {
     fn wants(&self, adapter: &Adapter) -> bool;
 
     /// Must return at once.
-    fn take(&self, adapter: &Arc<Adapter>, exchange: &Exchange);
+    fn take(&self, adapter: &Arc<Adapter>, exchange: &HttpExchange);
 }
 
 /// A client's request with the upstream's responses to it.
 #[derive(Clone)]
-pub struct Exchange {
+pub struct HttpExchange {
     pub head: wit::Head,
     pub body: Bytes,
     /// One for each round.
@@ -56,7 +56,7 @@ impl UpstreamResponse {
 
 /// Hands its copy over when it is dropped.
 #[derive(Default)]
-pub struct Tap(Option<(Arc<Proxy>, Arc<Adapter>, Secrets, Exchange)>);
+pub struct Tap(Option<(Arc<Proxy>, Arc<Adapter>, Secrets, HttpExchange)>);
 
 impl Tap {
     pub fn open(
@@ -71,7 +71,7 @@ impl Tap {
             .iter()
             .any(|observer| observer.wants(adapter));
         Self(is_wanted.then(|| {
-            let exchange = Exchange {
+            let exchange = HttpExchange {
                 head: head.clone(),
                 body: body.clone(),
                 responses: Vec::new(),

@@ -31,7 +31,7 @@ pub const PROOF_FILE: &str = "proof";
 pub const TERMS_FILE: &str = "terms.json";
 /// How long a proxy waits for the launcher that started it.
 const FIRST_LEASE_WAIT: Duration = Duration::from_secs(60);
-/// A request is counted just after its last byte leaves, which an agent's exit can overtake.
+/// A request is counted just after its last byte leaves, and the agent may exit before that.
 const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
 
 pub fn folder(data_dir: &Path) -> PathBuf {
@@ -97,7 +97,8 @@ impl Runs {
         })
     }
 
-    /// Answers a launcher's own request. From any other it takes the prefix, and leaves a [`Ticket`].
+    /// Answers `lease` and `totals`. Any other request of a run loses its prefix and gains a
+    /// [`Ticket`].
     pub async fn intercept<B>(
         &self,
         request: &mut Request<B>,

@@ -29,7 +29,7 @@ pub struct Conversation {
     pub head: Digest,
     pub started: u64,
     pub updated: u64,
-    /// Of its own requests: a fork does not count what it inherits.
+    /// Counts its own requests only, and not those that a fork inherits.
     pub totals: Totals,
 }
 

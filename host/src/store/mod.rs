@@ -1,7 +1,7 @@
 //! The journal on disk. All SQL is written once, against [`Connection`]; a database adds only its
 //! schema and its full-text search.
 //!
-//! The journal is a tree of nodes, each a batch of events. The state at a node is the fold of the
+//! The journal is a tree of nodes, each a batch of events. The state at a node comes from applying the
 //! events on the path to it, so a rewind or a fork is just another child.
 
 mod archive;

@@ -20,7 +20,7 @@ pub struct Pool {
 }
 
 /// The right to use one connection.
-struct Lease<'a>(&'a Pool);
+struct Checkout<'a>(&'a Pool);
 
 impl Pool {
     pub fn new<C: Connection + 'static>(
@@ -52,7 +52,7 @@ impl Pool {
         result
     }
 
-    fn lease(&self) -> Result<Lease<'_>> {
+    fn lease(&self) -> Result<Checkout<'_>> {
         let is_full = |in_use: &mut usize| *in_use >= MOST_IN_USE;
         let waited = self
             .freed
@@ -64,11 +64,11 @@ impl Pool {
             ));
         }
         *in_use += 1;
-        Ok(Lease(self))
+        Ok(Checkout(self))
     }
 }
 
-impl Drop for Lease<'_> {
+impl Drop for Checkout<'_> {
     fn drop(&mut self) {
         *lock(&self.0.in_use) -= 1;
         self.0.freed.notify_one();

@@ -20,7 +20,7 @@ use super::outbound::{Proxies, is_socks};
 use crate::http::addresses::permitted;
 use crate::http::tls::Trust;
 
-/// For the whole of it: the name, TCP, a proxy's handshake and TLS.
+/// Covers it all: the name lookup, TCP, a proxy's handshake and TLS.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Finds a dead peer during long silent thinking, which has no time limit of its own.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(30);

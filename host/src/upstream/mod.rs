@@ -20,7 +20,7 @@ pub use outbound::Outbound;
 pub use pump::Pump;
 
 use crate::http::tls::Trust;
-use crate::http::{Body, Target, addresses};
+use crate::http::{Body, UpstreamUrl, addresses};
 use crate::sync::lock;
 use addresses::Forbidden;
 use connector::{Connector, Network, is_secure};
@@ -35,7 +35,7 @@ pub struct Unreachable {
 }
 
 impl Unreachable {
-    fn new(target: &Target, error: anyhow::Error) -> Self {
+    fn new(target: &UpstreamUrl, error: anyhow::Error) -> Self {
         // Clients retry a 502, which cannot help against a rule.
         let is_forbidden = error.chain().any(|cause| cause.is::<Forbidden>());
         Self {
@@ -93,7 +93,7 @@ impl Upstreams {
     pub async fn send(
         &self,
         method: Method,
-        target: &Target,
+        target: &UpstreamUrl,
         mut headers: HeaderMap,
         body: Body,
     ) -> Result<Response<Incoming>, Unreachable> {

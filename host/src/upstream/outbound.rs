@@ -1,4 +1,4 @@
-//! How the way out is set: the `[outbound]` table of the settings file, and the proxy variables.
+//! Settings for outbound connections: the `[outbound]` table, and the proxy variables.
 
 use std::path::{Path, PathBuf};
 
@@ -19,8 +19,8 @@ pub struct Outbound {
 }
 
 impl Outbound {
-    /// `locate` finds a path from the settings file. Node's variable counts, since pleat connects in
-    /// the agent's place.
+    /// `locate` resolves a path in the settings file. Node's variable is read too, since pleat now
+    /// makes the connections that the agent would.
     pub fn with_environment(mut self, locate: impl Fn(PathBuf) -> PathBuf) -> Self {
         let files = &mut self.extra_root_certificates;
         for path in files.iter_mut() {

@@ -4,7 +4,7 @@ use hyper::Uri;
 use pleat_engine::{Part, TextFilter, ToolCall, search};
 
 use crate::driver::{Chat, Output};
-use crate::target::{BaseUrl, Target};
+use crate::target::{BaseUrl, UpstreamUrl};
 
 /// Whatever a model passes to a context tool, it gets an answer and the turn goes on.
 pub fn tool_arguments(input: &[u8]) {
@@ -88,7 +88,7 @@ pub fn target_url(input: &[u8]) {
         return;
     };
     let default: BaseUrl = "https://default.example/base?version=1".parse().unwrap();
-    let Ok(target) = Target::of_request(&request, Some(&default)) else {
+    let Ok(target) = UpstreamUrl::of_request(&request, Some(&default)) else {
         return;
     };
     let place = |uri: &Uri| {
@@ -107,7 +107,7 @@ pub fn target_url(input: &[u8]) {
     assert_eq!(place(&target.origin.parse().unwrap()), place(&target.uri));
     assert!(!target.origin.contains(['@', '?', '#']) && target.origin.matches('/').count() == 2);
     assert!(target.origin.parse::<BaseUrl>().unwrap().confines(&target));
-    if Target::of_request(&request, None).is_err() {
+    if UpstreamUrl::of_request(&request, None).is_err() {
         assert_eq!(target.origin, "https://default.example");
     }
     assert!(!default.confines(&target) || !target.uri.path().contains("/../"));

@@ -82,8 +82,8 @@ pub(super) fn unescape(escaped: &str) -> String {
         }
         meanings
     };
-    // Whole blocks are copied, and the next overwrites what was too much. That takes no branch, and
-    // one instruction where a copy of any other length is a call out of the guest.
+    // Copies whole blocks, and the next copy overwrites any excess. A fixed-size copy is one
+    // instruction, while any other is a call out of the guest.
     let source = [escaped.as_bytes(), &[0; BLOCK + 2]].concat();
     let mut text = vec![0; source.len()];
     let (mut read, mut written) = (0, 0);

@@ -1,4 +1,4 @@
-//! The live sink: the client's history with its blocks and all that pleat has hidden in it.
+//! The state that requests are built from: the client's history, its blocks and pleat's hidden rounds.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
@@ -32,7 +32,7 @@ pub struct Step {
 pub struct PlacedNote {
     pub note: Note,
     pub era: Era,
-    /// It follows this round of a reply, or else the client's last message in the step.
+    /// The round that the note follows. None if it follows the client's last message in the step.
     pub after_round: Option<usize>,
 }
 
@@ -63,8 +63,8 @@ impl Step {
         });
     }
 
-    /// Pages are cut here and now, so that those which the model opens later come whole. A reply
-    /// that is still being made has none of the client's results to clip.
+    /// Cuts the pages that `decompress` has returned so far; later ones stay whole. The client's tool
+    /// results are clipped only if it has already sent this step.
     pub(super) fn clip(&mut self, keep_bytes: u32) {
         self.clip_bytes = self.outline.is_some().then_some(keep_bytes);
         let exchanges = self
@@ -99,7 +99,8 @@ impl Step {
             .map_or(Kind::Assistant, |outline| outline.kind)
     }
 
-    /// The originals: the client's form of the step, or what it was sent.
+    /// The step's content as the client holds it, or as pleat sent it if the client has not sent it
+    /// back.
     pub fn parts(&self) -> Vec<Digest> {
         let held = self
             .outline
@@ -142,7 +143,7 @@ pub struct Slot {
     pub is_cleared: bool,
 }
 
-/// What the client has let go of, as it does when it compacts. It can still be searched and opened.
+/// Steps that the client has dropped, as when it compacts. They can still be searched and opened.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Past {
     slots: Vec<Slot>,
@@ -188,7 +189,7 @@ pub struct Context {
     pub(crate) link: Option<Link>,
     pub(crate) nudging: Nudging,
     pub(crate) learned_window: Option<(String, u32)>,
-    /// The upstream has refused reasoning here before.
+    /// The upstream has refused old reasoning in this conversation, so every later fold drops it.
     pub(crate) binds_reasoning: bool,
     /// No round has ended since the last fold or break.
     pub(crate) just_broken: bool,
@@ -215,7 +216,7 @@ impl Context {
         (self.slots.len() + self.past.slots.len()) * PER_STEP + self.text_bytes
     }
 
-    /// All that can be looked up: this context, after what the client has let go of.
+    /// This context with the dropped steps in front of it, for search and `decompress`.
     pub fn with_past(&self) -> Cow<'_, Self> {
         if self.past.slots.is_empty() {
             return Cow::Borrowed(self);
@@ -237,7 +238,7 @@ impl Context {
         self.slots.iter().rposition(|slot| slot.step.name == name)
     }
 
-    /// The active block above each block, which is itself if none is.
+    /// Maps each block to the highest block that contains it, or to itself.
     pub fn tops(&self) -> HashMap<BlockId, BlockId> {
         let mut tops = HashMap::with_capacity(self.blocks.len());
         // A parent is made after its children, so it has the higher number.
@@ -268,7 +269,7 @@ impl Context {
         items
     }
 
-    /// The step's notes that no fold has spent.
+    /// The step's notes that the model still sees. A fold hides all notes made before it.
     pub fn notes<'a>(&self, step: &'a Step) -> impl Iterator<Item = &'a PlacedNote> + use<'a> {
         let folds = self.era.folds;
         step.notes
@@ -276,7 +277,7 @@ impl Context {
             .filter(move |placed| placed.era.folds == folds)
     }
 
-    /// Whether a break has come since this part of the step was written, as matters for reasoning.
+    /// Whether this reasoning is invalid, because the history has changed since it was written.
     pub fn is_stale(&self, step: &Step, part: Digest) -> bool {
         let round = step
             .rounds
@@ -285,8 +286,9 @@ impl Context {
         round.map_or(step.era, |round| round.era).breaks < self.era.breaks
     }
 
-    /// Whether the model still sees this exchange with one of pleat's tools. Old `compress` and
-    /// status calls would prime it to repeat them; what it looked up stays until that is folded.
+    /// Whether the model still sees this call to one of pleat's tools. Old `compress` and status calls
+    /// are hidden, since it would repeat them. Search and `decompress` results stay until they are
+    /// folded.
     pub fn shows(&self, round: &Arc<Round>, exchange: &Exchange) -> bool {
         let is_current = round.era.folds == self.era.folds
             || round.replay().is_some_and(|replay| replay.has_opaque_parts);
@@ -395,7 +397,7 @@ impl Context {
         );
     }
 
-    /// Clipping copies the step's rounds, and `fold_maker` must follow.
+    /// Clipping copies the step's rounds, so `fold_maker` must be pointed at the copy.
     fn clip(&mut self, at: usize, keep_bytes: u32) {
         let step = Arc::make_mut(&mut self.slots[at].step);
         let is_maker = |round| {

@@ -34,7 +34,7 @@ pub enum Event {
     Clear {
         steps: Range<u32>,
     },
-    /// Names up to these are not given on this path: the history mentions them from an earlier one.
+    /// Refs and block ids up to these are not used, since the history still mentions them from before.
     Reserve {
         step: Ref,
         block: BlockId,
@@ -176,7 +176,7 @@ pub struct Page {
 pub struct Ending {
     /// All the text that the client has been sent for this reply, this round's marker included.
     pub said: Digest,
-    /// The same as a client holds it that takes markers out, if that differs.
+    /// The same text without markers, if that differs. Some clients take them out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub said_unmarked: Option<Digest>,
     /// The model has quoted a marker in this reply, and pleat has written none.
@@ -189,7 +189,7 @@ pub struct Ending {
     /// Set on a reply's last round.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
-    /// Kept only where the client's copy of the reply cannot stand in for the round.
+    /// The round as the upstream sent it. Kept only if the client's copy lacks some of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
 }
@@ -201,9 +201,9 @@ pub struct Replay {
     pub id: String,
     /// The round in the adapter's form.
     pub message: Arc<str>,
-    /// The text that the client was shown, which outlives the round's calls.
+    /// The text that the client was shown. The model still sees it once the round's calls are hidden.
     pub shown: String,
-    /// Then the client cannot have dropped any.
+    /// The round had no reasoning, so the client cannot have dropped any.
     pub lacks_reasoning: bool,
     /// Text that pleat put in the model's place.
     pub added: String,
@@ -243,7 +243,7 @@ pub enum Mode {
     Text,
 }
 
-/// What the history is being sent with.
+/// The adapter, prompt and tools that the history is sent with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
     pub mode: Mode,

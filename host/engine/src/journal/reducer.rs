@@ -8,8 +8,8 @@ use super::{Answer, Block, Ending, Event, Note, Outline, Replay};
 use crate::tools::Tool;
 use crate::{BlockId, Digest, Ref, ToolCall};
 
-/// How many folds and breaks came before something. A later fold hides spent notes and calls, and a
-/// later break invalidates reasoning, so neither has to rewrite what is already there.
+/// How many folds and breaks came before something. Comparing eras shows which notes, calls and
+/// reasoning are out of date, so a fold or a break never has to rewrite them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Era {
     pub folds: u32,
@@ -66,7 +66,7 @@ impl Round {
     }
 }
 
-/// What a sink is told. `len` and the positions are always within the history.
+/// What the reducer tells a sink. Positions are always within the history.
 pub enum Change<'a> {
     Insert {
         at: usize,
@@ -85,7 +85,7 @@ pub enum Change<'a> {
     },
     Undo(Range<usize>),
     Clear(Range<usize>),
-    /// The history is not empty.
+    /// Adds a note to the last step. Never comes for an empty history.
     Inject(&'a Note),
     Fold(&'a Arc<Block>),
     Unfold(BlockId),
@@ -103,7 +103,7 @@ pub trait Sink {
     /// How many steps the history has, folded or not.
     fn steps(&self) -> usize;
 
-    /// `era` is the one that the change leaves behind it; `time` is in milliseconds since 1970.
+    /// `era` counts this change too. `time` is in milliseconds since 1970.
     fn apply(&mut self, change: Change, era: Era, time: u64);
 }
 
@@ -122,7 +122,7 @@ impl<S: Sink> Reducer<S> {
         &self.sink
     }
 
-    /// Settles what is open, as at the end of the journal.
+    /// Closes any open round, and returns the sink.
     pub fn finish(mut self, time: u64) -> S {
         self.settle(time);
         self.sink
@@ -150,7 +150,7 @@ impl<S: Sink> Reducer<S> {
                 round.ending = Some(ending.clone());
                 self.settle(time);
             }
-            // What is left of a round that something else has settled.
+            // An earlier event has already closed this round.
             (
                 Event::Content { .. }
                 | Event::ToolCall { .. }
@@ -203,7 +203,8 @@ impl<S: Sink> Reducer<S> {
                 at: *at as usize,
                 keep_bytes: *keep_bytes,
             },
-            // The call that made the block would go on telling the model its summary.
+            // Counts as a fold, to hide the `compress` call, in which the model could still read the
+            // summary.
             Event::Unfold { block } => {
                 self.era.folds += 1;
                 Change::Unfold(*block)
@@ -227,7 +228,8 @@ impl<S: Sink> Reducer<S> {
         self.sink.apply(change, self.era, time);
     }
 
-    /// Drops an open round with no output, or else closes pleat's dangling calls and seals it.
+    /// Closes the open round. pleat's unanswered calls get an error, and a round with no output is
+    /// dropped.
     fn settle(&mut self, time: u64) {
         let Some((step, mut round)) = self.open.take() else {
             return;

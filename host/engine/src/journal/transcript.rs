@@ -42,7 +42,7 @@ impl Transcript {
         self.parents.contains_key(&block)
     }
 
-    /// How many things are left when folded steps give way to their blocks.
+    /// How many steps and blocks are shown when each block replaces its steps.
     pub fn folded_len(&self) -> usize {
         let steps = || (0..self.held.len()).map(|at| self.step(at));
         let top = |block| std::iter::successors(Some(block), |block| self.parents[block]).last();

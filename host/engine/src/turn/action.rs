@@ -24,13 +24,12 @@ pub enum Action {
     /// Store this before the client is sent anything more.
     Store(Batch),
     Wait(Duration),
-    /// Remember this for the upstream and the model. It follows from the first refusal since a round
-    /// was last accepted.
+    /// Remember this lesson for the upstream and the model. `Refused` is the request that began it.
     Learn(Lesson, Refused),
     End(End),
 }
 
-/// A request that the upstream refused. Only the upstream's words can hold any of its text.
+/// A request that the upstream refused. `shape` holds none of its text, but `setback` may quote some.
 #[derive(Clone, Debug, Default)]
 pub struct Refused {
     pub shape: String,

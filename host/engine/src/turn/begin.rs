@@ -81,7 +81,8 @@ impl Turn {
                 ..aside
             }));
         }
-        // A client that holds a reply which pleat never gave may drop the next one too.
+        // pleat never gave the client's last reply. That may happen again, so store a key for the
+        // request too.
         let last_reply = turn
             .context()
             .slots
@@ -122,8 +123,8 @@ impl Turn {
         });
     }
 
-    /// A side request may be the client's compaction, after which the latest tool results never come
-    /// again. Only they are kept of it, without the words that ask for the summary.
+    /// What to store of a side request: only its latest tool results. If the request is the client's
+    /// compaction, they will never be sent again.
     fn aside(&self, anchor: Option<usize>, parts: &Parts) -> Batch {
         let mut batch = Batch {
             time: self.time,

@@ -87,7 +87,7 @@ impl Turn {
 }
 
 impl Context {
-    /// Where the stored history ends whose last reply the client knows as `id`.
+    /// The end of the upstream's stored history, for the reply that the client knows as `id`.
     pub fn link(&self, id: String) -> Link {
         if let Some(link) = &self.link {
             return link.clone();

@@ -59,12 +59,12 @@ pub struct Batch {
     pub bill: Option<Bill>,
     /// The share of the turn's bill for the rounds in this batch, which stands if the turn fails.
     pub charge: Bill,
-    /// It is no step of the conversation, whose next request takes its place.
+    /// The batch comes from a side request. The conversation's next request replaces it.
     pub is_aside: bool,
 }
 
 impl Batch {
-    /// It makes no node, and its keys lead to the last one.
+    /// Such a batch adds no node to the journal. Its keys point to the last node.
     pub fn has_only_keys(&self) -> bool {
         self.events.is_empty() && !self.keys.is_empty()
     }
@@ -87,11 +87,11 @@ pub struct Finished {
 enum Stance {
     /// pleat adds nothing to this request.
     Aloof,
-    /// As aloof, but the reply is read: it may be a summary that a later history begins with.
+    /// pleat adds nothing, but reads the reply: it may be a summary that a later history begins with.
     Listening,
-    /// As aloof, but the first nudge or overflow starts the text protocol.
+    /// pleat adds nothing until a nudge or an overflow is due, and then starts the text protocol.
     Dormant,
-    /// The request gets the live view, and changes nothing.
+    /// The request gets the folded history, but adds no step to the journal.
     Reading(Mode),
     Writing(Mode),
 }
@@ -107,9 +107,9 @@ pub struct Turn {
     descent: way_down::Descent,
     /// The most tokens that the upstream's limit on bytes leaves room for.
     ceiling: Option<u32>,
-    /// The state before the last event, if that is a note in a request that may yet be refused.
+    /// The state before this request's note was added, to go back to if the request is refused.
     before_note: Option<Box<Reducer<Context>>>,
-    /// What a request that is no turn leaves in the journal.
+    /// What to store for a side request.
     aside: Option<Batch>,
     /// The client's response has begun, so all that follows must be read.
     has_begun: bool,
@@ -122,14 +122,15 @@ pub struct Turn {
     is_reading: bool,
     /// The last round has nothing hidden in it, and is journalled only in [`Turn::finish`].
     ends_plainly: bool,
-    /// Of each round that ended cleanly.
+    /// The usage of each round that ended cleanly.
     usage: Vec<tokens::Usage>,
     meter: billing::Meter,
     retries: usize,
     batch: Batch,
-    /// Something that only the journal will know has happened in this turn.
+    /// The client's next request will not repeat all that happened, so it is stored before the reply
+    /// ends.
     is_irreplaceable: bool,
-    /// The first round differs from the request before it by pleat's doing.
+    /// pleat changed the history since the last request, so the first round misses the prompt cache.
     broke_cache: bool,
     reply: Ref,
     rounds_sent: u32,
@@ -226,7 +227,7 @@ impl Turn {
         }
     }
 
-    /// Call it after [`End::Complete`], at leisure.
+    /// Call it after [`End::Complete`]. The client need not wait for it.
     pub fn finish(mut self: Box<Self>) -> Finished {
         if self.ends_plainly {
             self.record_round(Default::default());

@@ -58,7 +58,7 @@ impl Turn {
         self.time = self.round.output.time;
         self.meter_round();
         let (own, client) = self.count_calls();
-        // A call in a history that the upstream keeps needs a result, whether the model goes on or not.
+        // Tools run only if the model will see the results. A stored history needs them in any case.
         let is_heard = self.has_rounds_left() || client > 0 || self.is_continuation();
         if own == 0 || self.round.output.is_cut_short || !is_heard {
             return self.end_round(ToolsRan::default());
@@ -194,7 +194,7 @@ impl Turn {
                 .or(item_id)
                 .and_then(evidence),
         };
-        // A plain form shows no round as it was, so the reasoning in the client's copy will not fit.
+        // The plain form rewrites hidden rounds as notes, which makes the reasoning after them invalid.
         let is_rewritten =
             self.form >= Form::Plain && needs_replay && self.mode() == Some(Mode::Tools);
         self.record(Event::RoundBegin { step: self.reply });

@@ -7,7 +7,7 @@ use crate::tokens::Usage;
 use crate::tools::Tool;
 use crate::{Class, Part, ShowMarkers, TextFilter, marker};
 
-/// Each costs a call to the adapter.
+/// How many tags in a round's last text are checked for a command. Each check calls the adapter.
 const MOST_MENTIONS: u32 = 16;
 
 /// The round that the upstream has accepted.
@@ -18,7 +18,7 @@ pub(super) struct OpenRound {
     held: Vec<Piece>,
     /// What the filter has made of their text.
     filtered: String,
-    /// The client may parse the reply's text, so it must be that of the last round alone.
+    /// Text waits for the round's end: the client may parse it, so it must get only the last round's.
     withholds_text: bool,
     /// The round can no longer be tried again.
     pub has_shown_content: bool,
@@ -181,7 +181,8 @@ impl Turn {
         self.actions.push_back(Action::Emit(piece));
     }
 
-    /// Tells what pleat has done. That is never after the reply's last text, which stays the model's.
+    /// Sends a marker for what pleat has done. It never follows the reply's last text, which is the
+    /// answer.
     fn announce(&mut self) {
         if let Some(line) = self.marker() {
             self.store();
@@ -204,7 +205,8 @@ impl Turn {
         self.round.noted_bytes = self.round.shown.len();
     }
 
-    /// The line for all that is untold. A reply that breaks off after it is still found by it.
+    /// Makes a marker of `untold`. Its stamp becomes a key, so a reply that is cut after it is still
+    /// found.
     pub(super) fn marker(&mut self) -> Option<String> {
         if self.untold.is_empty() || !self.shows_markers() {
             return None;

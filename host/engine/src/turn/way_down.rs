@@ -46,9 +46,9 @@ const ABOUT_THE_ACCOUNT: &[&str] = &[
 enum Attempt {
     Plainer(Form),
     Smaller,
-    /// If size is the cause, the plainer forms were not needed.
+    /// Smaller, and back in the usual form: if size was the cause, no plainer form was needed.
     SmallerInUsualForm,
-    /// Both may be needed.
+    /// Smaller and in the text protocol, in case both are needed.
     SmallerAsText,
 }
 
@@ -71,11 +71,11 @@ pub(super) struct Descent {
     untried: VecDeque<Attempt>,
     /// The size of the last request that the upstream took in this conversation.
     accepted: Load,
-    /// What the last smaller request had less of, and the size of the one before it.
+    /// What the last attempt reduced, and the size before it did.
     shrunk: Option<(Measure, Load)>,
     /// The upstream said that size was the cause.
     names_size: bool,
-    /// The form that is taken to pass but for size.
+    /// The form that is expected to pass once the request is small enough.
     usual_form: Form,
     /// The client's own request goes without its reasoning.
     pub drops_reasoning: bool,
@@ -95,7 +95,7 @@ impl Setback {
         phrases.iter().any(|phrase| words.contains(phrase))
     }
 
-    /// No form of the request would fare better.
+    /// Whether the error is about login, billing or rate, which no change to the request would help.
     fn is_for_the_client(&self) -> bool {
         matches!(self.status, 0..=399 | 401..=403 | 407 | 429) || self.says(ABOUT_THE_ACCOUNT)
     }
@@ -105,7 +105,7 @@ impl Turn {
     pub(super) fn handle_failure(&mut self, setback: &Setback) {
         let has_shown_content =
             std::mem::take(&mut self.is_reading) && self.round.has_shown_content;
-        // Some servers and gateways answer so to a request that they cannot read.
+        // Some servers and gateways answer 500 or 502 to a request that they cannot read.
         let may_be_refusal = matches!(setback.status, 500 | 502) && self.request.keeps_failing;
         let goes_on = match setback.cause {
             _ if has_shown_content => false,
@@ -134,7 +134,7 @@ impl Turn {
             self.begin_descent(setback);
         }
         self.descent.refusals += 1;
-        // A refusal is no round.
+        // A refused request does not count towards the limit on rounds.
         self.rounds_sent -= 1;
         if matches!(self.stance, Stance::Aloof | Stance::Listening)
             && setback.cause != Cause::StaleReasoning
@@ -142,12 +142,13 @@ impl Turn {
             return false;
         }
         if self.form == Form::Original {
-            // Its reasoning may be bound to what pleat had added.
+            // The client's reasoning may depend on what pleat had added, so try once without it.
             let is_stale = setback.cause == Cause::StaleReasoning && !self.is_continuation();
             if is_stale && !std::mem::replace(&mut self.descent.drops_reasoning, true) {
                 return true;
             }
-            // A conversation may have outgrown the client's own bytes since they were the best form.
+            // An earlier lesson chose the client's own bytes. They may now be too large, so try folding
+            // again.
             let was_first_try = self.descent.refusals == 1 && self.usage.is_empty();
             if !was_first_try || self.stance == Stance::Listening {
                 return false;
@@ -257,7 +258,7 @@ impl Turn {
     }
 
     fn take_form(&mut self, form: Form) {
-        // The request's note is worded for the form that it was made in.
+        // Take back this request's note, since its words depend on the form.
         if let Some(before) = self.before_note.take() {
             self.state = *before;
             self.batch.events.pop();
@@ -372,7 +373,7 @@ impl Turn {
     /// The upstream has taken the request in its present form.
     pub(super) fn learn(&mut self) {
         let descent = std::mem::take(&mut self.descent);
-        // An odd kind of request says nothing of ordinary turns.
+        // Only ordinary turns teach: a side request may be refused for reasons of its own.
         let is_ordinary = matches!(self.stance, Stance::Writing(_) | Stance::Dormant);
         if descent.refusals == 0 || !is_ordinary || descent.allows_tools {
             return;

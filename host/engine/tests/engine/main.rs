@@ -3,7 +3,7 @@
 mod cache_markers;
 mod driver;
 mod endless;
-mod fold_core;
 mod moves;
 mod places;
 mod random_clients;
+mod reducer;

@@ -10,7 +10,7 @@ use std::sync::{Arc, Weak};
 use std::time::UNIX_EPOCH;
 
 use super::report::{
-    AdapterReport, Change, ChangeKind, Health, Inventory, ShadowReport, Source, WithheldRoute,
+    AdapterReport, Health, Inventory, Reload, ReloadKind, ShadowReport, Source, WithheldRoute,
 };
 use super::routes::{Claim, Routes};
 use crate::adapters::runtime::Code;
@@ -25,22 +25,22 @@ struct Versions {
     fallback: Option<Arc<Adapter>>,
     /// Why the newest candidate is not serving.
     error: Option<String>,
-    history: VecDeque<Change>,
+    history: VecDeque<Reload>,
     loaded: Vec<Weak<Code>>,
     shadow: ShadowReport,
 }
 
 impl Versions {
-    fn note(&mut self, event: ChangeKind, digest: Option<&str>, detail: String) {
+    fn note(&mut self, event: ReloadKind, digest: Option<&str>, detail: String) {
         match event {
-            ChangeKind::Loaded | ChangeKind::Removed => tracing::info!("{detail}"),
-            ChangeKind::Rejected | ChangeKind::RolledBack => tracing::error!("{detail}"),
+            ReloadKind::Loaded | ReloadKind::Removed => tracing::info!("{detail}"),
+            ReloadKind::Rejected | ReloadKind::RolledBack => tracing::error!("{detail}"),
         }
         if self.history.len() == HISTORY_LEN {
             self.history.pop_front();
         }
         let unix_ms = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        self.history.push_back(Change {
+        self.history.push_back(Reload {
             unix_ms,
             event,
             digest: digest.map(str::to_owned),
@@ -78,7 +78,7 @@ impl Versions {
         let cause = failed.code.record.last_fault().unwrap_or_default();
         let error =
             format!("rolled back to {restored} after repeated faults, the last being: {cause}");
-        self.note(ChangeKind::RolledBack, Some(failed.digest()), error.clone());
+        self.note(ReloadKind::RolledBack, Some(failed.digest()), error.clone());
         self.error = Some(error);
         self.fallback = self
             .built_in
@@ -131,7 +131,7 @@ impl Catalog {
     pub fn accept(&mut self, adapter: Arc<Adapter>) {
         let versions = self.by_name.entry(adapter.name().to_owned()).or_default();
         versions.note(
-            ChangeKind::Loaded,
+            ReloadKind::Loaded,
             Some(adapter.digest()),
             format!("loaded adapter {adapter}"),
         );
@@ -166,7 +166,7 @@ impl Catalog {
     pub fn reject(&mut self, name: &str, digest: Option<&str>, error: &anyhow::Error) {
         let versions = self.by_name.entry(name.to_owned()).or_default();
         let error = format!("adapter {name} was not loaded: {error:#}");
-        versions.note(ChangeKind::Rejected, digest, error.clone());
+        versions.note(ReloadKind::Rejected, digest, error.clone());
         versions.error = Some(error);
     }
 
@@ -175,7 +175,7 @@ impl Catalog {
             return;
         };
         versions.note(
-            ChangeKind::Removed,
+            ReloadKind::Removed,
             None,
             format!("the file of adapter {name} is gone"),
         );

@@ -12,9 +12,9 @@ use crate::adapters::Wasm;
 
 const MAX_FILE_MB: u64 = 256;
 
-/// Tells, without reading a file, that it has changed.
+/// Changes when the file does, so that a change is seen without reading it.
 #[derive(Clone, PartialEq)]
-pub struct Stamp {
+pub struct Fingerprint {
     /// With links resolved.
     target: PathBuf,
     len: u64,
@@ -22,7 +22,7 @@ pub struct Stamp {
     modified: Option<SystemTime>,
 }
 
-impl Stamp {
+impl Fingerprint {
     fn of(path: &Path) -> Option<Self> {
         let metadata = fs::metadata(path).ok()?;
         let (created, modified) = (metadata.created().ok(), metadata.modified().ok());
@@ -36,13 +36,13 @@ impl Stamp {
 }
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Listing {
-    folder: Option<Stamp>,
+pub struct FolderContents {
+    folder: Option<Fingerprint>,
     /// By adapter name. A dangling link has no stamp.
-    pub files: BTreeMap<String, Option<Stamp>>,
+    pub files: BTreeMap<String, Option<Fingerprint>>,
 }
 
-impl Listing {
+impl FolderContents {
     /// The folder, and the files elsewhere that its links lead to.
     pub fn paths_to_watch(&self) -> impl Iterator<Item = &PathBuf> {
         let folder = self.folder.as_ref().map(|stamp| &stamp.target);
@@ -58,9 +58,9 @@ pub fn path_of(folder: &Path, name: &str) -> PathBuf {
 }
 
 /// Lists each `NAME.wasm` that is not hidden. A missing folder is an empty one.
-pub fn list(folder: &Path) -> io::Result<Listing> {
-    let mut listing = Listing {
-        folder: Stamp::of(folder),
+pub fn list(folder: &Path) -> io::Result<FolderContents> {
+    let mut listing = FolderContents {
+        folder: Fingerprint::of(folder),
         files: BTreeMap::new(),
     };
     let entries = match fs::read_dir(folder) {
@@ -76,7 +76,7 @@ pub fn list(folder: &Path) -> io::Result<Listing> {
         if let Some(name) = name.filter(|name| !name.starts_with('.')) {
             listing
                 .files
-                .insert(name.to_owned(), Stamp::of(&entry.path()));
+                .insert(name.to_owned(), Fingerprint::of(&entry.path()));
         }
     }
     Ok(listing)

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 
 use super::Watch;
 use super::catalog::Catalog;
-use super::folder::{self, Listing};
+use super::folder::{self, FolderContents};
 use crate::adapters::{Adapter, Fault, FaultKind, Runtime, permissions};
 
 /// Some editors and deploy tools delete a file before they write the next.
@@ -21,7 +21,7 @@ pub struct Reloader {
     runtime: Arc<Runtime>,
     catalog: Arc<Mutex<Catalog>>,
     folder: PathBuf,
-    listing: Listing,
+    listing: FolderContents,
     /// Each file's digest, or why it could not be read, when it was last acted on. So a version that
     /// was rejected or rolled back is not tried again until the file changes.
     seen: BTreeMap<String, String>,
@@ -33,7 +33,7 @@ impl Reloader {
             runtime,
             catalog,
             folder,
-            listing: Listing::default(),
+            listing: FolderContents::default(),
             seen: BTreeMap::new(),
         }
     }
@@ -89,7 +89,7 @@ impl Reloader {
         Ok(())
     }
 
-    async fn list(&self) -> anyhow::Result<Listing> {
+    async fn list(&self) -> anyhow::Result<FolderContents> {
         let path = self.folder.clone();
         let listing = spawn_blocking(move || folder::list(&path)).await?;
         listing.with_context(|| format!("cannot list the adapter folder {}", self.folder.display()))
@@ -135,9 +135,9 @@ impl Reloader {
                     ..
                 }) = error.downcast_ref()
                 {
-                    // No fault of the file's, so the next poll tries again.
+                    // The file is not at fault, so the next poll tries it again.
                     self.seen.insert(name.to_owned(), String::new());
-                    self.listing = Listing::default();
+                    self.listing = FolderContents::default();
                 }
                 self.catalog
                     .lock()

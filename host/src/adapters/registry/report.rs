@@ -25,7 +25,7 @@ pub struct AdapterReport {
     /// Versions still in memory: the serving one, the one to roll back to, and those that requests hold.
     pub loaded_versions: usize,
     /// Oldest first.
-    pub history: Vec<Change>,
+    pub history: Vec<Reload>,
     pub shadow: Option<ShadowReport>,
 }
 
@@ -55,16 +55,16 @@ pub struct WithheldRoute {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Change {
+pub struct Reload {
     pub unix_ms: u64,
-    pub event: ChangeKind,
+    pub event: ReloadKind,
     pub digest: Option<String>,
     pub detail: String,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum ChangeKind {
+pub enum ReloadKind {
     Loaded,
     Rejected,
     RolledBack,

@@ -7,7 +7,7 @@ use crate::adapters::{Adapter, Settings};
 pub struct Claim {
     pub adapter: Arc<Adapter>,
     pub suffix: String,
-    /// The built-in of this name claims it too, which puts it before all others.
+    /// The built-in adapter of this name claims the route too, so this claim comes before all others.
     pub built_in: bool,
     /// The adapter that serves these paths instead.
     pub withheld_for: Option<String>,

@@ -16,7 +16,7 @@ pub struct Guest {
     code: Arc<Code>,
     store: Store<Sandbox>,
     instance: Box<wit::PleatAdapter>,
-    /// For the export that is optional.
+    /// The whole instance, in which the optional export is looked up.
     whole: Instance,
     reply: Option<ResourceAny>,
     /// False once a call has trapped or been dropped midway: the instance cannot be entered again.
@@ -96,7 +96,7 @@ impl Guest {
         self.store.data().memory_bytes
     }
 
-    /// Holds the answers of several calls, taken together, to the limit for one.
+    /// Applies the output limit of one call to the total of several.
     pub fn check_output(&self, call: &'static str, bytes: usize) -> Result<(), Fault> {
         checks::output(bytes, &self.code.runtime.settings)
             .map_err(|kind| self.code.fault(call, kind))

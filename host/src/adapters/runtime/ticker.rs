@@ -10,7 +10,7 @@ use wasmtime::Engine;
 /// The longest that a guest keeps a worker thread from other requests. Each tick wakes a thread,
 /// which costs as much as relaying an event.
 const TICK: Duration = Duration::from_millis(50);
-/// The same once a tick has found a guest running.
+/// The shorter tick that follows once a guest has been found running.
 const BUSY_TICK: Duration = Duration::from_millis(4);
 /// Ticking goes on this long after the last call, so that a stream does not pay to restart it.
 const LINGER_TICKS: u32 = 20;

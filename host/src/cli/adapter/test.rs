@@ -8,13 +8,13 @@ use serde::Serialize;
 
 use crate::adapters::Adapter;
 use crate::conformance::Fixture;
-use crate::conformance::kit::{self, Verdict};
+use crate::conformance::kit::{self, CheckResult};
 
 #[derive(Serialize)]
-struct Run {
+struct FixtureReport {
     /// None for the checks that need no fixture.
     fixture: Option<PathBuf>,
-    outcomes: Vec<Verdict>,
+    outcomes: Vec<CheckResult>,
 }
 
 pub fn find_fixtures(places: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
@@ -47,7 +47,7 @@ pub async fn run(
     accept: bool,
     json: bool,
 ) -> anyhow::Result<()> {
-    let mut runs = vec![Run {
+    let mut runs = vec![FixtureReport {
         fixture: None,
         outcomes: kit::check_alone(adapter).await,
     }];
@@ -63,7 +63,7 @@ pub async fn run(
                 path.display()
             );
         }
-        runs.push(Run {
+        runs.push(FixtureReport {
             fixture: Some(path.clone()),
             outcomes: kit::check(adapter, &fixture).await,
         });
@@ -93,7 +93,7 @@ async fn accept_reading(
     Ok(fs::write(path, fixture.to_json()?)?)
 }
 
-fn print(run: &Run) {
+fn print(run: &FixtureReport) {
     println!(
         "{}",
         run.fixture
@@ -101,7 +101,7 @@ fn print(run: &Run) {
             .unwrap_or(Path::new("the component"))
             .display()
     );
-    for Verdict { check, failure } in &run.outcomes {
+    for CheckResult { check, failure } in &run.outcomes {
         match failure {
             None => println!("  ok    {check}"),
             Some(failure) => println!("  FAIL  {check}: {}", failure.replace('\n', "\n        ")),

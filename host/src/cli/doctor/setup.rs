@@ -51,7 +51,7 @@ async fn proxy(flags: &Flags, proxy: &ProxyFlags) -> Vec<Finding> {
 
 async fn port(config: &Config) -> anyhow::Result<String> {
     #[derive(Deserialize)]
-    struct Health {
+    struct Greeting {
         version: String,
     }
     let address = config.listen;
@@ -61,7 +61,7 @@ async fn port(config: &Config) -> anyhow::Result<String> {
         Err(error) if error.kind() == ErrorKind::AddrInUse => {}
         Err(error) => bail!("cannot listen on {address}: {error}"),
     }
-    let Ok(Health { version }) = launcher::ask(address, "/_pleat/health").await else {
+    let Ok(Greeting { version }) = launcher::ask(address, "/_pleat/health").await else {
         bail!("another program holds {address}; choose another address with --listen");
     };
     Ok(format!(

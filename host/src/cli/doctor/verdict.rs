@@ -10,13 +10,13 @@ use super::finding::{Finding, Status};
 use crate::access::LOCAL_TENANT;
 use crate::conversations::{Entry, Piece, PieceKind, Reader, View};
 use crate::journal;
-use crate::launcher::trial::Ending;
+use crate::launcher::trial::TrialResult;
 use crate::lessons::{Lessons, Record};
 use crate::store::{Conversation, Location, Selection, Store};
 
 const QUOTED_CHARACTERS: usize = 200;
 
-pub fn of(data_dir: &Path, ending: &Ending) -> anyhow::Result<Vec<Finding>> {
+pub fn of(data_dir: &Path, ending: &TrialResult) -> anyhow::Result<Vec<Finding>> {
     let (conversations, entries) = read_journal(data_dir)?;
     let mut findings = vec![route(&conversations, ending)];
     let was_answered = ending.totals.turns > 0;
@@ -53,7 +53,7 @@ fn read_journal(data_dir: &Path) -> anyhow::Result<(Vec<Conversation>, Vec<Entry
     Ok((conversations, entries))
 }
 
-fn route(conversations: &[Conversation], ending: &Ending) -> Finding {
+fn route(conversations: &[Conversation], ending: &TrialResult) -> Finding {
     let answered = conversations.iter().filter(|it| it.totals.requests > 0);
     let result = match (
         answered.max_by_key(|it| it.totals.requests),
@@ -125,7 +125,7 @@ fn results<'a>(tool: &'a str, entries: &'a [Entry]) -> impl Iterator<Item = &'a 
     })
 }
 
-fn refusals(data_dir: &Path, ending: &Ending) -> Vec<Finding> {
+fn refusals(data_dir: &Path, ending: &TrialResult) -> Vec<Finding> {
     let records = Lessons::open(data_dir, journal::now()).all();
     // A failure may be a refusal from which there was nothing to learn.
     if records.is_empty() && ending.failure.is_none() && ending.totals.turns > 0 {
@@ -139,7 +139,7 @@ fn refusals(data_dir: &Path, ending: &Ending) -> Vec<Finding> {
     records.iter().map(finding).collect()
 }
 
-fn answer(ending: &Ending) -> Finding {
+fn answer(ending: &TrialResult) -> Finding {
     let result = match &ending.failure {
         Some(failure) => Err(anyhow!("{failure}")),
         None if ending.output.contains(&exercise::answer()) => {

@@ -6,18 +6,20 @@ use serde_json::json;
 use super::requests::{as_sent, read_back};
 use super::{same, text};
 use crate::adapters::wit::{self, Content, Part, Role};
-use crate::conformance::play::{Additions, MARKER, Parsed, TAG, TOOL, entry, meaning, unedited};
+use crate::conformance::play::{
+    Additions, MARKER, ParsedExchange, TAG, TOOL, entry, meaning, unedited,
+};
 
 /// Text that breaks a request if it is pasted in without escaping.
 const AWKWARD: &str = "\"quoted\" \\ é 折\nsecond line";
 
-struct Built {
+struct Rebuilt {
     body: Vec<u8>,
     messages: Vec<wit::Message>,
 }
 
-impl Built {
-    async fn of(parsed: &Parsed<'_>, entries: &[wit::Entry]) -> anyhow::Result<Self> {
+impl Rebuilt {
+    async fn of(parsed: &ParsedExchange<'_>, entries: &[wit::Entry]) -> anyhow::Result<Self> {
         let (body, _) = parsed.build(entries, Additions::Nothing).await?;
         Ok(Self {
             messages: read_back(parsed, &body).await?.messages,
@@ -58,7 +60,7 @@ fn say(role: Role, words: &str) -> wit::Entry {
     }))
 }
 
-pub async fn tags_and_notes(parsed: &Parsed<'_>) -> anyhow::Result<()> {
+pub async fn tags_and_notes(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
     let mut entries = parsed.tagged();
     let takes_tag = |message: &wit::Message| matches!(message.role, Role::User | Role::Tool);
     let tags = parsed
@@ -67,7 +69,7 @@ pub async fn tags_and_notes(parsed: &Parsed<'_>) -> anyhow::Result<()> {
         .iter()
         .filter(|message| takes_tag(message))
         .count();
-    let built = Built::of(parsed, &entries).await?;
+    let built = Rebuilt::of(parsed, &entries).await?;
     let found = text(&built.body).matches(TAG).count();
     ensure!(
         found == tags,
@@ -78,7 +80,7 @@ pub async fn tags_and_notes(parsed: &Parsed<'_>) -> anyhow::Result<()> {
         return Ok(());
     };
     entries[last].notes.push(AWKWARD.to_owned());
-    let found = Built::of(parsed, &entries)
+    let found = Rebuilt::of(parsed, &entries)
         .await?
         .words()
         .matches(AWKWARD)
@@ -90,9 +92,9 @@ pub async fn tags_and_notes(parsed: &Parsed<'_>) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn inserted_entries(parsed: &Parsed<'_>) -> anyhow::Result<()> {
+pub async fn inserted_entries(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
     let marked = format!("{AWKWARD}\n{MARKER}\nAfterwards.");
-    let built = Built::of(
+    let built = Rebuilt::of(
         parsed,
         &[say(Role::User, AWKWARD), say(Role::Assistant, &marked)],
     )
@@ -109,7 +111,7 @@ pub async fn inserted_entries(parsed: &Parsed<'_>) -> anyhow::Result<()> {
     same("text entries read back differently", expected, read)?;
 
     for (markers, kept) in [(wit::Markers::Strip, 1), (wit::Markers::SkipPastLast, 0)] {
-        let words = Built::of(parsed, &[built.resent(|client| client.markers = markers)?])
+        let words = Rebuilt::of(parsed, &[built.resent(|client| client.markers = markers)?])
             .await?
             .words();
         ensure!(
@@ -125,7 +127,7 @@ pub async fn inserted_entries(parsed: &Parsed<'_>) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn inserted_call(parsed: &Parsed<'_>) -> anyhow::Result<()> {
+async fn inserted_call(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
     let (id, name, output) = ("kitcall01".to_owned(), TOOL.to_owned(), AWKWARD.repeat(100));
     let arguments = json!({"id": AWKWARD}).to_string();
     let call = wit::ToolCall {
@@ -149,7 +151,7 @@ async fn inserted_call(parsed: &Parsed<'_>) -> anyhow::Result<()> {
         entry(Content::Call(call.clone())),
         entry(answers),
     ];
-    let built = Built::of(parsed, &entries).await?;
+    let built = Rebuilt::of(parsed, &entries).await?;
     let read = built.parts().into_iter().filter_map(|part| match part {
         Part::Call(call) => Some(json!([
             call.name,
@@ -169,7 +171,7 @@ async fn inserted_call(parsed: &Parsed<'_>) -> anyhow::Result<()> {
         keep_bytes: 101,
         notice: "(clipped)".to_owned(),
     };
-    let words = Built::of(parsed, &[built.resent(|client| client.clip = Some(clip))?])
+    let words = Rebuilt::of(parsed, &[built.resent(|client| client.clip = Some(clip))?])
         .await?
         .words();
     ensure!(
@@ -179,7 +181,7 @@ async fn inserted_call(parsed: &Parsed<'_>) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn replayed_round(parsed: &Parsed<'_>, round: &wit::Round) -> anyhow::Result<()> {
+pub async fn replayed_round(parsed: &ParsedExchange<'_>, round: &wit::Round) -> anyhow::Result<()> {
     let replay = async |keeps_calls: bool, lead: &str, reasoning: wit::Reasoning| {
         let calls = round.parts.iter().filter_map(|part| match part {
             Part::Call(call) => Some(keeps_calls.then(|| call.id.clone())),
@@ -193,7 +195,7 @@ pub async fn replayed_round(parsed: &Parsed<'_>, round: &wit::Round) -> anyhow::
             reasoning,
             calls,
         })));
-        let mut built = Built::of(parsed, &entries).await?;
+        let mut built = Rebuilt::of(parsed, &entries).await?;
         built
             .messages
             .drain(..parsed.request.messages.len().min(built.messages.len()));

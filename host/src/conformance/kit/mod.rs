@@ -12,14 +12,14 @@ use anyhow::{anyhow, bail, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::play::Parsed;
+use super::play::ParsedExchange;
 use super::{Fixture, difference};
 use crate::adapters::{Adapter, Fault, FaultKind};
 
 const DIFFERENCES_SHOWN: usize = 3;
 
 #[derive(Serialize)]
-pub struct Verdict {
+pub struct CheckResult {
     pub check: &'static str,
     /// None if the check passed.
     pub failure: Option<String>,
@@ -27,14 +27,14 @@ pub struct Verdict {
 
 /// What `adapter` reads in a fixture, in the form of its `expect`.
 pub async fn reading(adapter: &Adapter, fixture: &Fixture) -> anyhow::Result<Value> {
-    Parsed::new(adapter, &fixture.exchange())
+    ParsedExchange::new(adapter, &fixture.exchange())
         .await?
         .reading()
         .await
 }
 
 /// Runs the checks that need no fixture.
-pub async fn check_alone(adapter: &Adapter) -> Vec<Verdict> {
+pub async fn check_alone(adapter: &Adapter) -> Vec<CheckResult> {
     vec![verdict(
         "text triggers",
         responses::text_triggers(adapter).await,
@@ -42,9 +42,9 @@ pub async fn check_alone(adapter: &Adapter) -> Vec<Verdict> {
 }
 
 /// Runs the checks that apply to a fixture.
-pub async fn check(adapter: &Adapter, fixture: &Fixture) -> Vec<Verdict> {
+pub async fn check(adapter: &Adapter, fixture: &Fixture) -> Vec<CheckResult> {
     let exchange = fixture.exchange();
-    let parsed = match Parsed::new(adapter, &exchange).await {
+    let parsed = match ParsedExchange::new(adapter, &exchange).await {
         Ok(parsed) => parsed,
         Err(error) => return vec![verdict("reading", Err(error))],
     };
@@ -95,8 +95,8 @@ pub async fn check(adapter: &Adapter, fixture: &Fixture) -> Vec<Verdict> {
     verdicts
 }
 
-fn verdict(check: &'static str, result: anyhow::Result<()>) -> Verdict {
-    Verdict {
+fn verdict(check: &'static str, result: anyhow::Result<()>) -> CheckResult {
+    CheckResult {
         check,
         failure: result.err().map(|error| format!("{error:#}")),
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{declined, json_of, same, text};
 use crate::adapters::{Adapter, wit};
-use crate::conformance::play::{Heard, Parsed, Played};
+use crate::conformance::play::{Heard, ParsedExchange, Played};
 use crate::proxy::UpstreamResponse;
 
 /// Besides being cut at every byte at once, a response is cut in two at this many places.
@@ -15,7 +15,7 @@ const MARKER: &str = "[pleat] ";
 
 /// Reads, as if an upstream had sent them, bytes that the adapter wrote for the client.
 async fn read_back(
-    parsed: &Parsed<'_>,
+    parsed: &ParsedExchange<'_>,
     content_type: &str,
     sent: Vec<u8>,
 ) -> anyhow::Result<Heard> {
@@ -37,7 +37,7 @@ async fn read_back(
 }
 
 pub async fn chunk_boundaries(
-    parsed: &Parsed<'_>,
+    parsed: &ParsedExchange<'_>,
     response: &UpstreamResponse,
 ) -> anyhow::Result<()> {
     let play = async |chunks: Vec<Bytes>| {
@@ -73,7 +73,10 @@ pub async fn chunk_boundaries(
     Ok(())
 }
 
-pub async fn one_round(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
+pub async fn one_round(
+    parsed: &ParsedExchange<'_>,
+    response: &UpstreamResponse,
+) -> anyhow::Result<()> {
     let Played { heard, sent, .. } = parsed.play(&[response], None).await?;
     let relayed = read_back(parsed, &heard[0].content_type, sent).await?;
     same(
@@ -85,7 +88,7 @@ pub async fn one_round(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyh
 
 /// Plays the response three times, as two hidden rounds and a last one.
 pub async fn several_rounds(
-    parsed: &Parsed<'_>,
+    parsed: &ParsedExchange<'_>,
     response: &UpstreamResponse,
 ) -> anyhow::Result<()> {
     let Played {
@@ -156,7 +159,10 @@ pub async fn several_rounds(
 }
 
 /// Plays the response alone, and then as a hidden round and a last one.
-pub async fn passed_events(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
+pub async fn passed_events(
+    parsed: &ParsedExchange<'_>,
+    response: &UpstreamResponse,
+) -> anyhow::Result<()> {
     let heard = parsed.hear(response).await?;
     let called: Vec<_> = heard.calls().map(|call| call.name.clone()).collect();
     let play = async |rounds: usize, passing: Option<&[String]>| {
@@ -176,7 +182,10 @@ pub async fn passed_events(parsed: &Parsed<'_>, response: &UpstreamResponse) -> 
     Ok(())
 }
 
-pub async fn failures(parsed: &Parsed<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
+pub async fn failures(
+    parsed: &ParsedExchange<'_>,
+    response: &UpstreamResponse,
+) -> anyhow::Result<()> {
     let failure = wit::Failure {
         status: 502,
         message: "the \"upstream\" is gone".to_owned(),

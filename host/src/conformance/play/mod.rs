@@ -1,5 +1,5 @@
-//! Plays an exchange through an adapter as the proxy would, with no network and no journal.
-//! Shadowing and the conformance kit both stand on this.
+//! Plays an exchange through an adapter as the proxy would, with no network and no journal. Shadows and
+//! the conformance kit both use it.
 
 mod recorded;
 
@@ -14,7 +14,7 @@ use crate::adapters::wit::{self, Content, Part, RequestClass, splice};
 use crate::adapters::{Adapter, Fault, Guest};
 use crate::proxy::driver::drive;
 use crate::proxy::request::Builder;
-use crate::proxy::{Exchange, Failure, UpstreamResponse, convert};
+use crate::proxy::{Failure, HttpExchange, UpstreamResponse, convert};
 use recorded::Recorded;
 pub use recorded::{Heard, Played};
 
@@ -24,9 +24,9 @@ pub const TOOL: &str = "kit_probe";
 pub const TAG: &str = "[kit-tag]";
 
 /// A request that an adapter has read.
-pub struct Parsed<'a> {
+pub struct ParsedExchange<'a> {
     pub adapter: &'a Adapter,
-    pub exchange: &'a Exchange,
+    pub exchange: &'a HttpExchange,
     pub request: wit::Request,
 }
 
@@ -74,8 +74,8 @@ pub fn unedited(message: &[u8]) -> wit::ClientEntry {
     }
 }
 
-impl<'a> Parsed<'a> {
-    pub async fn new(adapter: &'a Adapter, exchange: &'a Exchange) -> anyhow::Result<Self> {
+impl<'a> ParsedExchange<'a> {
+    pub async fn new(adapter: &'a Adapter, exchange: &'a HttpExchange) -> anyhow::Result<Self> {
         Ok(Self {
             adapter,
             exchange,

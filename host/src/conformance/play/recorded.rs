@@ -1,4 +1,4 @@
-//! The ends of a turn that is played from recorded responses, with no network and no journal.
+//! Connects a turn to recorded responses, with no network and no journal.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::proxy::{Burst, Failure, UpstreamResponse};
 /// The events of one round, summed up.
 #[derive(Default)]
 pub struct Heard {
-    /// Of what the client is sent.
+    /// The content type of the client's response.
     pub content_type: String,
     pub text: String,
     pub reasoning: String,

@@ -32,7 +32,7 @@ const MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
     "/etc/claude-code"
 };
 
-type Settings = Map<String, Value>;
+type SettingsFile = Map<String, Value>;
 
 pub const TRIAL: TrialPlan = TrialPlan {
     arguments: &[
@@ -48,7 +48,7 @@ pub const TRIAL: TrialPlan = TrialPlan {
 pub fn route(site: &Site) -> anyhow::Result<Route> {
     let given = site.options(&["--settings"]).pop();
     let mut own = match given.as_ref().map(|option| option.value.trim()) {
-        None => Settings::new(),
+        None => SettingsFile::new(),
         Some(json) if json.starts_with('{') => {
             serde_json::from_str(json).context("cannot parse --settings")?
         }
@@ -106,7 +106,7 @@ pub fn is_headless(site: &Site) -> bool {
     site.has_option(&["-p", "-cp", "--print"])
 }
 
-fn compaction(site: &Site, environment: &Environment, layers: &[Settings]) -> Compaction {
+fn compaction(site: &Site, environment: &Environment, layers: &[SettingsFile]) -> Compaction {
     const LEAST_WINDOW: u32 = 100_000;
     const NARROW_WINDOW: u32 = 200_000;
     let setting = |key| layers.iter().rev().find_map(|layer| layer.get(key));
@@ -147,7 +147,7 @@ fn tokens(size: &str) -> Option<u32> {
 }
 
 /// The user's and the project's settings, weakest first.
-fn user_layers(site: &Site) -> anyhow::Result<Vec<Settings>> {
+fn user_layers(site: &Site) -> anyhow::Result<Vec<SettingsFile>> {
     let sources = site.options(&["--setting-sources"]).pop();
     let is_loaded = |source: &str| {
         let listed = |list: &str| list.split(',').any(|name| name.trim() == source);
@@ -194,7 +194,7 @@ fn user_layers(site: &Site) -> anyhow::Result<Vec<Settings>> {
     Ok(layers)
 }
 
-fn managed_layers() -> anyhow::Result<Vec<Settings>> {
+fn managed_layers() -> anyhow::Result<Vec<SettingsFile>> {
     let folder = Path::new(MANAGED_FOLDER);
     let entries = folder.join("managed-settings.d").read_dir();
     let mut paths: Vec<PathBuf> = (entries.into_iter().flatten().flatten())
@@ -210,11 +210,11 @@ fn managed_layers() -> anyhow::Result<Vec<Settings>> {
     paths.iter().map(layer).collect()
 }
 
-fn read(path: &Path) -> anyhow::Result<Settings> {
+fn read(path: &Path) -> anyhow::Result<SettingsFile> {
     read_settings(path, |text| serde_json::from_str(text))
 }
 
-fn sets_base_url(settings: &Settings) -> bool {
+fn sets_base_url(settings: &SettingsFile) -> bool {
     variables(settings).any(|(name, _)| name == BASE_URL)
 }
 
@@ -222,7 +222,7 @@ fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-fn variables(settings: &Settings) -> impl Iterator<Item = (String, String)> {
+fn variables(settings: &SettingsFile) -> impl Iterator<Item = (String, String)> {
     let env = settings.get("env").and_then(Value::as_object);
     (env.into_iter().flatten()).map(|(name, value)| (name.clone(), text(value)))
 }

@@ -19,9 +19,9 @@ const KEY_LOGINS: [&str; 2] = ["API key configured", "Logged in using an API key
 const LOGIN_WAIT: Duration = Duration::from_secs(20);
 
 /// Layers of settings, weakest first.
-struct Settings(Vec<Table>);
+struct Layers(Vec<Table>);
 
-impl Settings {
+impl Layers {
     fn get(&self, path: &[&str]) -> Option<&Value> {
         self.0.iter().rev().find_map(|layer| {
             let mut keys = path.iter();
@@ -97,7 +97,7 @@ pub fn is_headless(site: &Site) -> bool {
         .any(|word| matches!(word, "exec" | "e" | "review"))
 }
 
-fn read_files(site: &Site) -> anyhow::Result<Settings> {
+fn read_files(site: &Site) -> anyhow::Result<Layers> {
     let read = |path: &Path| read_settings(path, str::parse::<Table>);
     let managed = Path::new("/etc/codex/managed_config.toml");
     let fixed = read(managed)?;
@@ -109,7 +109,7 @@ fn read_files(site: &Site) -> anyhow::Result<Settings> {
         );
     }
     let home = site.home("CODEX_HOME", ".codex");
-    let mut settings = Settings(vec![read(Path::new("/etc/codex/config.toml"))?]);
+    let mut settings = Layers(vec![read(Path::new("/etc/codex/config.toml"))?]);
     if !site.has_word("--ignore-user-config") {
         settings.0.push(read(&home.join("config.toml"))?);
     }
@@ -140,7 +140,7 @@ fn parse_override(assignment: &str) -> Option<Table> {
 }
 
 /// The login may be in the system's keyring, so Codex itself is asked about it.
-async fn upstream_of_login(site: &Site<'_>, settings: &Settings) -> anyhow::Result<&'static str> {
+async fn upstream_of_login(site: &Site<'_>, settings: &Layers) -> anyhow::Result<&'static str> {
     if is_headless(site) && site.environment.get("CODEX_API_KEY").is_some() {
         return Ok(API_UPSTREAM);
     }

@@ -36,7 +36,7 @@ pub fn is_headless(site: &Site) -> bool {
     site.has_option(&["-p", "--print"]) || mode.is_some_and(|mode| mode.value != "text")
 }
 
-/// How far short of the model's window pi compacts. None if it does not.
+/// How many tokens below the model's window pi compacts. None if it does not compact.
 fn reserve(site: &Site) -> Option<u64> {
     let folders = [
         site.project.join(".pi"),

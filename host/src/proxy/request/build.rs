@@ -10,7 +10,7 @@ use pleat_engine::{History, Plan};
 
 use super::cache::Reusable;
 use super::envelope::{Margins, Wrapping};
-use super::splice::{Mark, Pieces, Spliced};
+use super::splice::{Checkpoint, Pieces, Spliced};
 use crate::adapters::{Fault, Guest, wit};
 use crate::proxy::convert;
 
@@ -23,15 +23,15 @@ const BATCH_BYTES: usize = 64 << 10;
 pub struct Built {
     dialect: String,
     entries: Vec<Entry>,
-    /// After each entry.
-    places: Vec<Place>,
+    /// Where the output stood after each entry.
+    places: Vec<EntryEnd>,
     pieces: Arc<Pieces>,
     wrapping: Option<Arc<Wrapping>>,
 }
 
 impl Built {
     pub fn approximate_bytes(&self) -> usize {
-        self.entries.len() * size_of::<(Entry, Place)>()
+        self.entries.len() * size_of::<(Entry, EntryEnd)>()
             + self.pieces.literal_bytes()
             + self.wrapping.as_ref().map_or(0, |wrapping| {
                 2 * (wrapping.before.len() + wrapping.after.len())
@@ -40,8 +40,8 @@ impl Built {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Place {
-    mark: Mark,
+struct EntryEnd {
+    mark: Checkpoint,
     /// Where the last entry that left any bytes ends in the client's body, if it is the client's.
     client_end: Option<u32>,
 }
@@ -181,7 +181,7 @@ impl Builder {
                         None => {}
                     }
                     pieces.extend(&built, span.map_or(0, |span| span.start));
-                    place = Place {
+                    place = EntryEnd {
                         mark: pieces.mark(),
                         client_end: span.map(|span| span.end),
                     };

@@ -39,11 +39,11 @@ pub struct Received {
     /// The size of the memory under `body`, which a slice of it keeps in use too.
     capacity: usize,
     pub reusable: Option<Reusable>,
-    /// How much of `body` is that of a cached request whose place it has taken.
+    /// How many bytes of `body` were taken over from a cached request, which has left the cache.
     pub inherited: usize,
 }
 
-/// The work done for a cached request that begins alike.
+/// The work done for a cached request that begins with the same bytes.
 pub struct Reusable {
     pub history: Arc<History>,
     pub built: Arc<Built>,
@@ -65,8 +65,8 @@ impl RequestCache {
         Self(requests)
     }
 
-    pub fn receive(&self, key: Digest) -> Upload<'_> {
-        Upload {
+    pub fn receive(&self, key: Digest) -> IncomingBody<'_> {
+        IncomingBody {
             cache: self,
             key,
             followed: None,
@@ -101,7 +101,7 @@ impl RequestCache {
         requests.truncate(fits);
     }
 
-    /// A request that begins with `start`, and goes on like `next` for a while.
+    /// A cached request that begins with `start`, followed by the first bytes of `next`.
     fn find(&self, key: Digest, start: &[u8], next: &[u8]) -> Option<Arc<Cached>> {
         const GLANCE: usize = 64;
         const MOST_COMPARED: usize = 4;
@@ -117,22 +117,23 @@ impl RequestCache {
     }
 }
 
-/// A body as it arrives. While it repeats a cached request it is only compared. Where the two part,
-/// it takes over that request's memory if it continues it, or else copies their start.
-pub struct Upload<'a> {
+/// A body as it arrives. While it repeats a cached request, it is only compared. At the first
+/// difference it takes over that request's memory if it is the next turn, or else copies the shared
+/// start.
+pub struct IncomingBody<'a> {
     cache: &'a RequestCache,
     key: Digest,
     followed: Option<Arc<Cached>>,
     times_followed: usize,
     /// How much of `followed` has been repeated.
     shared: usize,
-    /// The bytes so far, and all else that will be known of them.
+    /// Set at the first difference: the bytes so far, and the result that they will go into.
     parted: Option<(Vec<u8>, Received)>,
 }
 
-impl Upload<'_> {
+impl IncomingBody<'_> {
     pub fn push(&mut self, mut chunk: &[u8], announced: usize) {
-        // Each change to a closer request compares all that has arrived once more.
+        // Each switch to a better match compares all the bytes again, so there is a limit.
         const MOST_FOLLOWED: usize = 8;
         loop {
             if let Some((bytes, _)) = &mut self.parted {
@@ -166,7 +167,7 @@ impl Upload<'_> {
     }
 
     fn part(&mut self, announced: usize) -> (Vec<u8>, Received) {
-        // The next turns will grow in the same place.
+        // Spare room, so that the next turns need no new allocation.
         let room = announced + announced / 8;
         let mut received = Received {
             key: self.key,

@@ -15,7 +15,7 @@ use crate::proxy::convert;
 pub struct Margins<'a>([Cow<'a, [u8]>; 2]);
 
 impl<'a> Margins<'a> {
-    /// With `id` in place of the one at its span, if there is one.
+    /// `id` gives the span of a continued response's id in `body`, and the id to put there.
     pub fn new(body: &'a [u8], history: &History, id: Option<(&Range<u32>, &str)>) -> Self {
         let history = history.span().unwrap_or_default();
         let slice = |span: Range<u32>| &body[span.start as usize..span.end as usize];
@@ -49,7 +49,7 @@ pub struct Wrapping {
 }
 
 impl Wrapping {
-    /// `message` stands in for the history.
+    /// The adapter sees `message` in place of the whole history, so the call stays small.
     pub async fn new(
         guest: &mut Guest,
         margins: Margins<'_>,

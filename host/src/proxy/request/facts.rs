@@ -5,7 +5,7 @@ use crate::adapters::{Fault, wit::RequestClass};
 use crate::config::Policies;
 use crate::proxy::Forward;
 
-/// The one trait that the host acts on itself.
+/// The only trait that the host acts on. Adapters act on the others.
 const BINDS_REASONING: &str = "binds-reasoning";
 
 impl Parser<'_> {

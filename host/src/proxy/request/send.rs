@@ -15,7 +15,8 @@ const IDEMPOTENCY_HEADERS: [&str; 2] = ["idempotency-key", "x-idempotency-key"];
 pub struct Sender {
     /// The client's body as it came, if that was compressed.
     encoded: Option<Bytes>,
-    /// The next body is the one that every retry of the client's would begin with.
+    /// The next body is the one that a retry by the client would send too, so it keeps the idempotency
+    /// key.
     is_usual: bool,
     built: Vec<Spliced>,
 }
@@ -61,7 +62,7 @@ impl Sender {
         (headers, built.boxed_unsync())
     }
 
-    /// All that a refusal could quote.
+    /// Every body that was sent, since a refusal could quote any of them.
     pub fn bodies(&self, original: &Bytes) -> Vec<Bytes> {
         let built = self.built.iter().cloned().map(Spliced::into_bytes);
         built.chain([original.clone()]).collect()

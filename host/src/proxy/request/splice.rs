@@ -16,8 +16,8 @@ use crate::adapters::wit;
 const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
-struct Piece {
-    /// Of [`Pieces::literals`], and not of the source.
+struct Stretch {
+    /// Whether the range is in [`Pieces::literals`], and not in the source.
     is_literal: bool,
     start: u32,
     end: u32,
@@ -26,14 +26,14 @@ struct Piece {
 /// How to make some bytes from a source that is not held here.
 #[derive(Default)]
 pub struct Pieces {
-    list: Vec<Piece>,
+    list: Vec<Stretch>,
     literals: Vec<u8>,
     len: usize,
 }
 
-/// How far some [`Pieces`] had come.
+/// The length of some [`Pieces`] at one moment, to cut them back to later.
 #[derive(Clone, Copy, Default)]
-pub struct Mark {
+pub struct Checkpoint {
     pieces: usize,
     last_end: u32,
     literal_bytes: u32,
@@ -73,7 +73,7 @@ impl Pieces {
         self.len += (end - start) as usize;
         match self.list.last_mut() {
             Some(last) if last.is_literal == is_literal && last.end == start => last.end = end,
-            _ => self.list.push(Piece {
+            _ => self.list.push(Stretch {
                 is_literal,
                 start,
                 end,
@@ -81,8 +81,8 @@ impl Pieces {
         }
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark {
+    pub fn mark(&self) -> Checkpoint {
+        Checkpoint {
             pieces: self.list.len(),
             last_end: self.list.last().map_or(0, |last| last.end),
             literal_bytes: self.literals.len() as u32,
@@ -91,7 +91,7 @@ impl Pieces {
     }
 
     /// These pieces as they were at `mark`.
-    pub fn up_to(&self, mark: Mark) -> Self {
+    pub fn up_to(&self, mark: Checkpoint) -> Self {
         let mut list = self.list[..mark.pieces].to_vec();
         if let Some(last) = list.last_mut() {
             last.end = mark.last_end;
@@ -104,7 +104,7 @@ impl Pieces {
     }
 
     fn slice<'a>(&'a self, index: usize, source: &'a [u8]) -> &'a [u8] {
-        let Piece {
+        let Stretch {
             is_literal,
             start,
             end,

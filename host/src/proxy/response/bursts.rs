@@ -20,7 +20,7 @@ pub struct Bursts {
     bytes_read: usize,
     most_bytes: usize,
     pub has_ended: bool,
-    /// It came after bytes that must be passed on first.
+    /// An error that waits until the bytes before it have been passed on.
     error: Option<io::Error>,
 }
 
@@ -70,7 +70,7 @@ impl Bursts {
         }))
     }
 
-    /// The chunk is let go at once, so that its connection can read into the same buffer again.
+    /// Copies the chunk and drops it, so that its connection can reuse the buffer.
     fn poll_chunk(
         &mut self,
         context: &mut Context,

@@ -137,7 +137,7 @@ impl Downstream {
             if let Some(value) = value {
                 return Ok(value);
             }
-            // The timer is not moved for every chunk, so it looks back over half an interval.
+            // Resetting the timer for each chunk would be slow, so it checks twice in each interval.
             self.keepalive
                 .as_mut()
                 .reset(Instant::now() + self.interval / 2);

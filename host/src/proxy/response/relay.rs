@@ -1,4 +1,4 @@
-//! The ends of a live turn: a real upstream, a waiting client, and the journal.
+//! Connects a turn to the real upstream, the waiting client and the journal.
 
 use std::time::Duration;
 
@@ -91,7 +91,7 @@ impl Ends for Relay<'_> {
     async fn read(&mut self) -> Result<Result<Burst, Failure>, Failure> {
         let (bursts, has_begun) = self.reading.as_mut().expect("a round has begun");
         if std::mem::replace(has_begun, true) && !self.recording.has_queued_request() {
-            // People can follow the reply from here on. The client gets its first bytes before that.
+            // From here on the dashboard shows the reply. The client gets its first bytes before that.
             self.downstream
                 .flush_during(tokio::task::yield_now())
                 .await?;

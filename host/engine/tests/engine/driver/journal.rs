@@ -69,11 +69,11 @@ impl Journal {
     }
 
     pub fn replay<S: Sink + Default>(&self, last: Option<Digest>) -> Reducer<S> {
-        let mut fold = Reducer::default();
+        let mut reducer = Reducer::default();
         for (event, time) in self.path(last) {
-            fold.apply(&event, time);
+            reducer.apply(&event, time);
         }
-        fold
+        reducer
     }
 
     /// How many events are stored, on all paths.

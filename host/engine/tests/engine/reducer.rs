@@ -96,11 +96,11 @@ fn compaction(id: u32, steps: Range<u32>, children: &[u32]) -> Event {
 }
 
 fn reduce<S: Sink + Default>(events: &[Event]) -> Reducer<S> {
-    let mut fold = Reducer::default();
+    let mut reducer = Reducer::default();
     (0..)
         .zip(events)
-        .for_each(|(time, event)| fold.apply(event, time));
-    fold
+        .for_each(|(time, event)| reducer.apply(event, time));
+    reducer
 }
 
 fn through_json(events: &[Event]) -> Vec<Event> {
@@ -172,7 +172,7 @@ fn messages_inside_a_tool_exchange_wait_for_its_end() {
 }
 
 #[test]
-fn a_compaction_settles_an_open_step_first() {
+fn a_compaction_settles_an_open_round_first() {
     let events = [
         prompt(1),
         begin(2),
@@ -236,7 +236,7 @@ fn cleared_steps_leave_the_context_and_stay_in_the_transcript() {
 }
 
 #[test]
-fn a_fold_rebuilt_in_the_middle_of_a_step_goes_on_as_the_other() {
+fn a_reducer_rebuilt_in_the_middle_of_a_round_goes_on_as_the_other() {
     let before = [prompt(1), begin(2), content(), call(), prompt(3)];
     let (mut live, mut rebuilt) = (reduce::<Context>(&before), reduce(&through_json(&before)));
     for event in [result(0), end()] {
