@@ -45,7 +45,7 @@ pub trait Adapter: Sized + 'static {
         false
     }
 
-    /// Starts a round. Writes any output that the round before still holds back.
+    /// Forgets the round before. Writes whatever of it is still owed to the client.
     fn begin_round(&mut self, _out: &mut String) {}
 
     /// Reads one frame of the upstream's stream, terminator included.

@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::difference;
-use super::play::{Additions, ParsedExchange, Played};
+use super::play::{Additions, Played, Sample};
 use crate::adapters::{Adapter, Registry};
 use crate::proxy::{HttpExchange, Observer};
 
@@ -101,7 +101,7 @@ impl Comparison {
 
 /// What an adapter reads in an exchange, and what it writes in each direction.
 async fn observe(adapter: &Adapter, exchange: &HttpExchange) -> anyhow::Result<Value> {
-    let parsed = ParsedExchange::new(adapter, exchange).await?;
+    let parsed = Sample::new(adapter, exchange).await?;
     let mut seen = parsed.reading().await?;
     let responses = parsed.answers().iter();
     let rounds: Vec<_> = responses.filter(|response| response.succeeded()).collect();

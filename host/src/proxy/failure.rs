@@ -44,12 +44,10 @@ impl Failure {
             .ok()
             .filter(|status| status.as_u16() >= 400);
         let status = status.unwrap_or(StatusCode::BAD_GATEWAY);
+        let cause = format!("the upstream reported an error ({status})");
         Self {
-            status,
-            cause: format!("the upstream reported an error ({status})"),
             upstream: Some(Box::new(failure)),
-            fault: None,
-            response: None,
+            ..Self::new(status, cause)
         }
     }
 

@@ -54,9 +54,9 @@ pub async fn run(
     for path in paths {
         let mut fixture = Fixture::read(path)?;
         if accept {
-            accept_reading(adapter, &mut fixture, path)
-                .await
-                .with_context(|| format!("cannot accept {}", path.display()))?;
+            let failed = || format!("cannot accept {}", path.display());
+            fixture.expect = Some(kit::reading(adapter, &fixture).await.with_context(failed)?);
+            fs::write(path, fixture.to_json()?).with_context(failed)?;
         } else if fixture.expect.is_none() {
             eprintln!(
                 "{} expects nothing yet; --accept writes what the adapter reads into it",
@@ -82,15 +82,6 @@ pub async fn run(
     }
     ensure!(failed == 0, "{failed} of {total} checks failed");
     Ok(())
-}
-
-async fn accept_reading(
-    adapter: &Adapter,
-    fixture: &mut Fixture,
-    path: &Path,
-) -> anyhow::Result<()> {
-    fixture.expect = Some(kit::reading(adapter, fixture).await?);
-    Ok(fs::write(path, fixture.to_json()?)?)
 }
 
 fn print(run: &FixtureReport) {

@@ -6,9 +6,7 @@ use serde_json::json;
 use super::requests::{as_sent, read_back};
 use super::{same, text};
 use crate::adapters::wit::{self, Content, Part, Role};
-use crate::conformance::play::{
-    Additions, MARKER, ParsedExchange, TAG, TOOL, entry, meaning, unedited,
-};
+use crate::conformance::play::{Additions, MARKER, Sample, TAG, TOOL, entry, meaning, unedited};
 
 /// Text that breaks a request if it is pasted in without escaping.
 const AWKWARD: &str = "\"quoted\" \\ é 折\nsecond line";
@@ -19,7 +17,7 @@ struct Rebuilt {
 }
 
 impl Rebuilt {
-    async fn of(parsed: &ParsedExchange<'_>, entries: &[wit::Entry]) -> anyhow::Result<Self> {
+    async fn of(parsed: &Sample<'_>, entries: &[wit::Entry]) -> anyhow::Result<Self> {
         let (body, _) = parsed.build(entries, Additions::Nothing).await?;
         Ok(Self {
             messages: read_back(parsed, &body).await?.messages,
@@ -60,7 +58,7 @@ fn say(role: Role, words: &str) -> wit::Entry {
     }))
 }
 
-pub async fn tags_and_notes(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
+pub async fn tags_and_notes(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let mut entries = parsed.tagged();
     let takes_tag = |message: &wit::Message| matches!(message.role, Role::User | Role::Tool);
     let tags = parsed
@@ -92,7 +90,7 @@ pub async fn tags_and_notes(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn inserted_entries(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
+pub async fn inserted_entries(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let marked = format!("{AWKWARD}\n{MARKER}\nAfterwards.");
     let built = Rebuilt::of(
         parsed,
@@ -127,7 +125,7 @@ pub async fn inserted_entries(parsed: &ParsedExchange<'_>) -> anyhow::Result<()>
     Ok(())
 }
 
-async fn inserted_call(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
+async fn inserted_call(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let (id, name, output) = ("kitcall01".to_owned(), TOOL.to_owned(), AWKWARD.repeat(100));
     let arguments = json!({"id": AWKWARD}).to_string();
     let call = wit::ToolCall {
@@ -181,7 +179,7 @@ async fn inserted_call(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn replayed_round(parsed: &ParsedExchange<'_>, round: &wit::Round) -> anyhow::Result<()> {
+pub async fn replayed_round(parsed: &Sample<'_>, round: &wit::Round) -> anyhow::Result<()> {
     let replay = async |keeps_calls: bool, lead: &str, reasoning: wit::Reasoning| {
         let calls = round.parts.iter().filter_map(|part| match part {
             Part::Call(call) => Some(keeps_calls.then(|| call.id.clone())),

@@ -4,12 +4,12 @@ use anyhow::{Context, ensure};
 
 use super::declined;
 use super::requests::{as_sent, read_back};
-use crate::conformance::play::{Additions, ParsedExchange};
+use crate::conformance::play::{Additions, Sample};
 
 const LARGE_REQUEST_BYTES: usize = 1 << 20;
 const DEEP_NESTING: usize = 100_000;
 
-pub async fn large_request(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
+pub async fn large_request(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let history = as_sent(parsed);
     let repeats = LARGE_REQUEST_BYTES.div_ceil(parsed.messages().map(<[u8]>::len).sum());
     let entries = vec![history; repeats].concat();
@@ -24,7 +24,7 @@ pub async fn large_request(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
 }
 
 /// An adapter may decline any of these, but must not trap on one.
-pub async fn malformed_input(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
+pub async fn malformed_input(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let body = &parsed.exchange.body;
     let nested = ["[".repeat(DEEP_NESTING), "]".repeat(DEEP_NESTING)].concat();
     let mut inputs = vec![
@@ -55,7 +55,7 @@ pub async fn malformed_input(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> 
     Ok(())
 }
 
-async fn feed(parsed: &ParsedExchange<'_>, bytes: &[u8]) -> anyhow::Result<()> {
+async fn feed(parsed: &Sample<'_>, bytes: &[u8]) -> anyhow::Result<()> {
     let mut guest = parsed.adapter.instantiate_off_record().await?;
     let _parsed_or_declined = guest.parse_request(&parsed.exchange.head, bytes).await?;
     guest.classify_error(400, bytes).await?;

@@ -12,7 +12,7 @@ use anyhow::{anyhow, bail, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::play::ParsedExchange;
+use super::play::Sample;
 use super::{Fixture, difference};
 use crate::adapters::{Adapter, Fault, FaultKind};
 
@@ -27,7 +27,7 @@ pub struct CheckResult {
 
 /// What `adapter` reads in a fixture, in the form of its `expect`.
 pub async fn reading(adapter: &Adapter, fixture: &Fixture) -> anyhow::Result<Value> {
-    ParsedExchange::new(adapter, &fixture.exchange())
+    Sample::new(adapter, &fixture.exchange())
         .await?
         .reading()
         .await
@@ -44,7 +44,7 @@ pub async fn check_alone(adapter: &Adapter) -> Vec<CheckResult> {
 /// Runs the checks that apply to a fixture.
 pub async fn check(adapter: &Adapter, fixture: &Fixture) -> Vec<CheckResult> {
     let exchange = fixture.exchange();
-    let parsed = match ParsedExchange::new(adapter, &exchange).await {
+    let parsed = match Sample::new(adapter, &exchange).await {
         Ok(parsed) => parsed,
         Err(error) => return vec![verdict("reading", Err(error))],
     };

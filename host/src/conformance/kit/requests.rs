@@ -5,19 +5,17 @@ use serde_json::Value;
 
 use super::{json_of, same, text};
 use crate::adapters::wit;
-use crate::conformance::play::{
-    self, Additions, PROMPT, ParsedExchange, TOOL, identity, unedited_entry,
-};
+use crate::conformance::play::{self, Additions, PROMPT, Sample, TOOL, identity, unedited_entry};
 
 /// Each message is tried alone, from the end of the history, up to this many.
 const MESSAGES_TRIED_ALONE: usize = 64;
 
-pub fn as_sent(parsed: &ParsedExchange<'_>) -> Vec<wit::Entry> {
+pub fn as_sent(parsed: &Sample<'_>) -> Vec<wit::Entry> {
     parsed.messages().map(unedited_entry).collect()
 }
 
 /// Reads a body that the adapter built.
-pub async fn read_back(parsed: &ParsedExchange<'_>, body: &[u8]) -> anyhow::Result<wit::Request> {
+pub async fn read_back(parsed: &Sample<'_>, body: &[u8]) -> anyhow::Result<wit::Request> {
     json_of("the built request", body)?;
     play::parse(parsed.adapter, &parsed.exchange.head, body).await
 }
@@ -26,7 +24,7 @@ fn identities(request: &wit::Request) -> Value {
     request.messages.iter().map(identity).collect()
 }
 
-pub async fn round_trip(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
+pub async fn round_trip(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let mut messages: Vec<_> = parsed.messages().collect();
     let (_, separator) = parsed.build(&as_sent(parsed), Additions::Nothing).await?;
     // Only the white space between two messages may change.
@@ -55,7 +53,7 @@ pub async fn round_trip(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
     )
 }
 
-pub async fn stable_identity(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
+pub async fn stable_identity(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let mut respelled = json_of("the request", &parsed.exchange.body)?;
     respelled.sort_all_objects();
     let again = read_back(parsed, &serde_json::to_vec_pretty(&respelled)?).await?;
@@ -80,7 +78,7 @@ pub async fn stable_identity(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> 
     Ok(())
 }
 
-pub async fn prompt_and_tools(parsed: &ParsedExchange<'_>) -> anyhow::Result<()> {
+pub async fn prompt_and_tools(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let (built, _) = parsed
         .build(&as_sent(parsed), Additions::PromptAndTool)
         .await?;

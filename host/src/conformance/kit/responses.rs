@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{declined, json_of, same, text};
 use crate::adapters::{Adapter, wit};
-use crate::conformance::play::{Heard, ParsedExchange, Played};
+use crate::conformance::play::{Heard, Played, Sample};
 use crate::proxy::UpstreamResponse;
 
 /// Besides being cut at every byte at once, a response is cut in two at this many places.
@@ -15,7 +15,7 @@ const MARKER: &str = "[pleat] ";
 
 /// Reads, as if an upstream had sent them, bytes that the adapter wrote for the client.
 async fn read_back(
-    parsed: &ParsedExchange<'_>,
+    parsed: &Sample<'_>,
     content_type: &str,
     sent: Vec<u8>,
 ) -> anyhow::Result<Heard> {
@@ -37,7 +37,7 @@ async fn read_back(
 }
 
 pub async fn chunk_boundaries(
-    parsed: &ParsedExchange<'_>,
+    parsed: &Sample<'_>,
     response: &UpstreamResponse,
 ) -> anyhow::Result<()> {
     let play = async |chunks: Vec<Bytes>| {
@@ -73,10 +73,7 @@ pub async fn chunk_boundaries(
     Ok(())
 }
 
-pub async fn one_round(
-    parsed: &ParsedExchange<'_>,
-    response: &UpstreamResponse,
-) -> anyhow::Result<()> {
+pub async fn one_round(parsed: &Sample<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
     let Played { heard, sent, .. } = parsed.play(&[response], None).await?;
     let relayed = read_back(parsed, &heard[0].content_type, sent).await?;
     same(
@@ -88,7 +85,7 @@ pub async fn one_round(
 
 /// Plays the response three times, as two hidden rounds and a last one.
 pub async fn several_rounds(
-    parsed: &ParsedExchange<'_>,
+    parsed: &Sample<'_>,
     response: &UpstreamResponse,
 ) -> anyhow::Result<()> {
     let Played {
@@ -122,22 +119,20 @@ pub async fn several_rounds(
         "the client's response does not end cleanly"
     );
 
+    // The client of a continuation gets no markers, since nothing could take them out again. Its
+    // rounds' texts may be blocks of their own, with no line break between them.
+    let is_continuation = parsed.request.continues.is_some();
     let lines = |words: &str| {
-        words
-            .lines()
-            .filter(|line| !line.is_empty())
-            .map(|line| {
-                if line.starts_with(MARKER) {
-                    MARKER
-                } else {
-                    line
-                }
-                .to_owned()
-            })
-            .collect::<Vec<_>>()
+        let lines = words.lines().filter(|line| !line.is_empty());
+        let lines = lines.map(|line| line.strip_prefix(MARKER).map_or(line, |_| MARKER));
+        let lines: Vec<_> = lines.map(str::to_owned).collect();
+        if is_continuation {
+            vec![lines.concat()]
+        } else {
+            lines
+        }
     };
-    // The client of a continuation gets no markers, since nothing could take them out again.
-    let between = parsed.request.continues.map_or(MARKER, |_| "");
+    let between = if is_continuation { "" } else { MARKER };
     let expected = [round.text.as_str(); 3].join(&format!("\n{between}\n"));
     same(
         "the client must get each round's text, and each marker on a line of its own",
@@ -159,10 +154,7 @@ pub async fn several_rounds(
 }
 
 /// Plays the response alone, and then as a hidden round and a last one.
-pub async fn passed_events(
-    parsed: &ParsedExchange<'_>,
-    response: &UpstreamResponse,
-) -> anyhow::Result<()> {
+pub async fn passed_events(parsed: &Sample<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
     let heard = parsed.hear(response).await?;
     let called: Vec<_> = heard.calls().map(|call| call.name.clone()).collect();
     let play = async |rounds: usize, passing: Option<&[String]>| {
@@ -182,10 +174,7 @@ pub async fn passed_events(
     Ok(())
 }
 
-pub async fn failures(
-    parsed: &ParsedExchange<'_>,
-    response: &UpstreamResponse,
-) -> anyhow::Result<()> {
+pub async fn failures(parsed: &Sample<'_>, response: &UpstreamResponse) -> anyhow::Result<()> {
     let failure = wit::Failure {
         status: 502,
         message: "the \"upstream\" is gone".to_owned(),
@@ -204,13 +193,10 @@ pub async fn failures(
 
     let body = response.body();
     let third = response.with_chunks(vec![body.slice(..body.len() / 3)]);
-    let Played {
-        mut heard, sent, ..
-    } = match parsed.play(&[&third], None).await {
-        Ok(played) => played,
+    let (heard, sent) = match parsed.play(&[&third], None).await {
+        Ok(mut played) => (played.heard.remove(0), played.sent),
         Err(error) => return declined(error),
     };
-    let heard = heard.remove(0);
     ensure!(
         heard.round.is_none(),
         "the first third of the response ends in `done`"

@@ -24,7 +24,7 @@ pub const TOOL: &str = "kit_probe";
 pub const TAG: &str = "[kit-tag]";
 
 /// A request that an adapter has read.
-pub struct ParsedExchange<'a> {
+pub struct Sample<'a> {
     pub adapter: &'a Adapter,
     pub exchange: &'a HttpExchange,
     pub request: wit::Request,
@@ -74,7 +74,7 @@ pub fn unedited(message: &[u8]) -> wit::ClientEntry {
     }
 }
 
-impl<'a> ParsedExchange<'a> {
+impl<'a> Sample<'a> {
     pub async fn new(adapter: &'a Adapter, exchange: &'a HttpExchange) -> anyhow::Result<Self> {
         Ok(Self {
             adapter,
