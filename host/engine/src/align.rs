@@ -100,6 +100,12 @@ pub(crate) fn align(
 fn last_mentioned(history: &History, pairs: &[Option<usize>], parts: &Parts) -> (Ref, BlockId) {
     let paired: HashSet<usize> = pairs.iter().flatten().copied().collect();
     let new = (history.steps.iter().enumerate()).filter(|(at, _)| !paired.contains(at));
+    // The summary comes before the model's second reply.
+    let mut replies = 0;
+    let new = new.take_while(|(_, step)| {
+        replies += usize::from(step.outline.kind == Kind::Assistant);
+        replies < 2
+    });
     let texts = new
         .flat_map(|(_, step)| &step.outline.parts)
         .filter_map(|digest| match parts.get(digest)? {

@@ -35,6 +35,13 @@ pub struct Message {
     pub cache_markers: Vec<String>,
 }
 
+impl Message {
+    /// Whether it begins a step whatever comes before it.
+    pub fn opens_reply(&self) -> bool {
+        self.role == Role::Assistant && !self.joins_previous
+    }
+}
+
 /// What is remembered of a message once its parts are stored.
 #[derive(Debug)]
 pub(crate) struct HeldMessage {
@@ -113,6 +120,16 @@ impl History {
         if !draft.messages.is_empty() {
             self.steps.push(Arc::new(draft.finish()));
         }
+        self.settle();
+    }
+
+    /// Adds steps that were grouped apart from these.
+    pub fn append(&mut self, later: Self) {
+        self.steps.extend(later.steps);
+        self.settle();
+    }
+
+    fn settle(&mut self) {
         // Clients go back this far to move their cache markers.
         const UNSETTLED_STEPS: usize = 6;
         let settled = self.steps.len().saturating_sub(UNSETTLED_STEPS);

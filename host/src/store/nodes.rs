@@ -165,7 +165,10 @@ fn append(connection: &mut dyn Connection, node: &NewNode) -> Result<()> {
     }
     let conversation = conversation_for(connection, node)?;
     node.origin.conversation.set(conversation.clone());
-    for (digest, part) in &node.batch.parts {
+    // In the order of the index, each of its pages is visited once.
+    let mut parts = Vec::from_iter(&node.batch.parts);
+    parts.sort_unstable_by_key(|(digest, _)| digest);
+    for (digest, part) in parts {
         let sql = "INSERT INTO parts (digest, content) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
         connection.query(sql, &[(*digest).into(), Value::json(part)])?;
     }

@@ -69,6 +69,8 @@ pub fn connect(path: &Path) -> Result<rusqlite::Connection> {
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")?;
     // Left to SQLite, a checkpoint would hold up the commit that a reply waits for.
     connection.pragma_update(None, "wal_autocheckpoint", 0)?;
+    // A long new history would otherwise be written out and read back several times before its commit.
+    connection.pragma_update(None, "cache_spill", 4000)?;
     connection.set_prepared_statement_cache_capacity(32);
     Ok(connection)
 }

@@ -7,7 +7,7 @@ use crate::marker::Stamp;
 use crate::{Digest, HeldStep, History};
 
 /// The keys of one reply in a request, the most telling first.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Keys {
     pub step: usize,
     /// Found only if nothing up to the reply has changed.
@@ -17,7 +17,7 @@ pub struct Keys {
     /// Found though the client has edited its past. Another chat may have them too.
     pub doubtful: Vec<Digest>,
     /// That of the request which it answers. A client may hold a reply that pleat never gave.
-    pub request: Digest,
+    pub request: Option<Digest>,
 }
 
 impl Keys {
@@ -28,7 +28,7 @@ impl Keys {
     pub(super) fn all(&self) -> impl Iterator<Item = Digest> {
         self.certain()
             .chain(self.doubtful.iter().copied())
-            .chain([self.request])
+            .chain(self.request)
     }
 }
 
@@ -39,6 +39,16 @@ pub(crate) struct Reply {
     /// The names and arguments of the calls.
     pub asked: Digest,
     pub evidence: Option<Digest>,
+}
+
+impl Reply {
+    fn content(&self) -> Digest {
+        if self.calls == 0 {
+            Digest::default()
+        } else {
+            self.asked
+        }
+    }
 }
 
 /// Digests of all the steps before some point.
@@ -118,13 +128,29 @@ impl Chain {
         keys
     }
 
-    pub fn keys_of_held(&self, held: &HeldStep) -> Option<Keys> {
+    pub fn keys_by_id(&self, step: usize, id: Digest) -> Keys {
+        Keys {
+            step,
+            by_id: Some(self.scoped(&[&id.0])),
+            ..Keys::default()
+        }
+    }
+
+    pub fn keys_of_held(&self, held: &HeldStep, only_exact: bool) -> Option<Keys> {
         let reply = Reply {
             said: held.outline.said?,
             calls: held.outline.calls,
             asked: held.asked,
             evidence: held.evidence,
         };
+        if only_exact {
+            let exact = vec![self.key(Digest::from(&self.exact), &reply, reply.content())];
+            return Some(Keys {
+                step: self.len,
+                exact,
+                ..Keys::default()
+            });
+        }
         let mut keys = self.keys(&reply);
         if reply.calls > 0 {
             // Journals of pleat 0.1.0 hold a reply under the number of its calls alone.
@@ -147,10 +173,10 @@ impl Chain {
         let key = |before, calls| self.key(before, reply, calls);
         let (exact, none) = (Digest::from(&self.exact), Digest::default());
         // Some clients rewrite a call's arguments, and some invent its id.
-        let by_content = key(exact, if reply.calls == 0 { none } else { reply.asked });
+        let by_content = key(exact, reply.content());
         Keys {
             step: self.len,
-            request: self.key_of_request(),
+            request: Some(self.key_of_request()),
             exact: (reply.evidence.iter().map(|&id| key(exact, id)))
                 .chain([by_content])
                 .collect(),

@@ -35,7 +35,7 @@ pub trait Index {
 pub fn latest(scope: Digest, history: &History) -> Option<Keys> {
     let step = (history.steps.iter()).rposition(|step| step.outline.said.is_some())?;
     let (chain, held) = (Chain::before(step, history, scope), &history.steps[step]);
-    let mut keys = chain.keys_of_held(held)?;
+    let mut keys = chain.keys_of_held(held, false)?;
     keys.doubtful.extend(
         held.outline
             .said
@@ -44,20 +44,29 @@ pub fn latest(scope: Digest, history: &History) -> Option<Keys> {
     Some(keys)
 }
 
-/// The keys of every reply in `history`, the latest first.
+/// The keys of every reply in `history`, the latest first. Keys take time to make and to look up, so
+/// a reply that is far back gets only its best one.
 fn all(scope: Digest, history: &History) -> Vec<Keys> {
+    const LATEST_STEPS: usize = 32;
     let mut chain = Chain::before(0, history, scope);
     let (mut keys, mut stamps) = (Vec::new(), HashSet::new());
-    for step in &history.steps {
-        if let Some(mut of_step) = chain.keys_of_held(step) {
-            // A stamp that has come before is quoted.
-            let stamp = step.last_stamp.filter(|&stamp| stamps.insert(stamp));
-            of_step
-                .doubtful
+    for (at, step) in history.steps.iter().enumerate() {
+        let is_far_back = at + LATEST_STEPS < history.steps.len();
+        // A stamp that has come before is quoted.
+        let stamp = step.last_stamp.filter(|&stamp| stamps.insert(stamp));
+        let of_step = match step.evidence.filter(|_| is_far_back) {
+            Some(id) => Some(chain.keys_by_id(at, id)),
+            None if step.outline.said.is_none() => None,
+            None => {
+                chain.extend(&history.steps[chain.len..at]);
+                chain.keys_of_held(step, is_far_back)
+            }
+        };
+        keys.extend(of_step.map(|mut keys| {
+            keys.doubtful
                 .extend(stamp.map(|stamp| chain.key_of_marker(stamp)));
-            keys.push(of_step);
-        }
-        chain.extend(std::slice::from_ref(step));
+            keys
+        }));
     }
     keys.reverse();
     if let Some((first, latest)) = keys.first_mut().zip(latest(scope, history)) {
@@ -90,7 +99,8 @@ pub fn find<I: Index>(
         if let Some(&node) = nodes.get(&this_request).filter(|_| !is_certain) {
             return search.anchor(node, Some(history.steps.len()));
         }
-        if is_certain || (nodes.contains_key(&latest.request) && !is_marked) {
+        if is_certain || (latest.request.is_some_and(|key| nodes.contains_key(&key)) && !is_marked)
+        {
             return search.among(&[latest], &nodes);
         }
     }
@@ -137,7 +147,7 @@ impl<I: Index> Search<'_, I> {
             if let Some(node) = certain(keys) {
                 return self.anchor(node, Some(keys.step));
             }
-            let request = nodes.get(&keys.request);
+            let request = keys.request.and_then(|key| nodes.get(&key));
             for &node in keys.doubtful.iter().filter_map(|key| nodes.get(key)) {
                 // This reply only repeats an earlier one, whose own node that is.
                 if Some(node) == surest

@@ -98,12 +98,32 @@ async fn parse(
     Known { mut history, bytes }: Known,
 ) -> Result<Result<Parsed, String>, Fault> {
     Ok(guest.parse_request(head, body).await?.map(|mut request| {
-        let mut parts = Parts::new();
         let messages = std::mem::take(&mut request.messages).into_iter();
-        history.extend(
-            messages.map(|message| convert::message(message, bytes)),
-            &mut parts,
-        );
+        let mut messages: Vec<_> = messages
+            .map(|message| convert::message(message, bytes))
+            .collect();
+        let mut parts = Parts::with_capacity(2 * messages.len());
+        // Hashing is most of the work, so a large history shares it with a second thread.
+        let middle = (messages.len() / 2..messages.len()).find(|&at| messages[at].opens_reply());
+        let later = middle
+            .filter(|_| body.len() > LARGE_BYTES)
+            .map(|at| messages.split_off(at));
+        std::thread::scope(|scope| {
+            let helper = later.map(|messages| {
+                scope.spawn(|| {
+                    let (mut history, mut parts) =
+                        (History::default(), Parts::with_capacity(2 * messages.len()));
+                    history.extend(messages, &mut parts);
+                    (history, parts)
+                })
+            });
+            history.extend(messages, &mut parts);
+            if let Some(helper) = helper {
+                let (later, its_parts) = helper.join().expect("grouping steps does not panic");
+                history.append(later);
+                parts.extend(its_parts);
+            }
+        });
         Parsed {
             request,
             history: Arc::new(history),
