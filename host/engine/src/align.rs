@@ -72,7 +72,10 @@ pub(crate) fn align(
                     outline: held.outline.clone(),
                 });
                 // Some clients rewrite a message again and again. It would end each fold over it.
-                if slot.block.is_some() && !new_reader && !same_words(&slot.step, &held.outline) {
+                if slot.summarised_in().is_some()
+                    && !new_reader
+                    && !same_words(&slot.step, &held.outline)
+                {
                     events.push(Event::Pin { at });
                 }
             }
@@ -284,7 +287,7 @@ fn ended_blocks(
         if outline.is_some_and(|held| is_unchanged(step, held)) {
             continue;
         }
-        ended.extend(slot.block.filter(|&block| match outline {
+        ended.extend(slot.summarised_in().filter(|&block| match outline {
             Some(held) => !reread && !same_words(step, held),
             None => !has_moved || !keeps_a_place(block),
         }));

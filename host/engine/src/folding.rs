@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::Ref;
 use crate::journal::{Block, Item, Kind};
-use crate::survey::{Run, Sized, Survey};
+use crate::survey::{Protection, Run, Sized, Survey};
 
 /// Why a block would leave an invalid view.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -34,9 +34,45 @@ impl Survey<'_> {
                 }
             }
         }
+        // A summary that is only rewritten stands for no more than before.
+        let mut source_tokens = run.tokens;
+        if let ([], [only]) = (&steps[..], &children[..]) {
+            let earlier = &self.context.blocks[only].block;
+            (tier, source_tokens) = (earlier.tier, earlier.source_tokens);
+        }
+        let (mut spared, mut named, mut joining) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, sized) in self.items.iter().enumerate() {
+            let (Item::Step(at), Some(why)) = (sized.item, sized.protection) else {
+                continue;
+            };
+            let (at, is_inside) = (at as u32, run.items.contains(&index));
+            match (why, self.spared(sized)) {
+                (Protection::Leaving, Some(earlier)) => joining.push((at, earlier.by)),
+                (Protection::Named, earlier)
+                    if is_inside || earlier.is_some_and(|it| !it.is_named) =>
+                {
+                    spared.push(at);
+                    named.push(at);
+                }
+                (
+                    Protection::Opening
+                    | Protection::LatestUserMessage
+                    | Protection::Pinned
+                    | Protection::Rewritten
+                    | Protection::Recent,
+                    _,
+                ) => {}
+                (_, None) if is_inside => spared.push(at),
+                _ => {}
+            }
+        }
         let is_user_step = |sized: &Sized| matches!(sized.item, Item::Step(at) if self.context.slots[at].step.kind() == Kind::User);
         let follows = |(index, sized): (usize, &Sized)| {
-            is_user_step(sized) && (index >= run.items.end || sized.protection.is_some())
+            let is_lasting = match sized.protection {
+                Some(Protection::Leaving) => false,
+                protection => index >= run.items.end || protection.is_some(),
+            };
+            is_user_step(sized) && is_lasting
         };
         let block = Arc::new(Block {
             id: self.context.next_block(),
@@ -45,7 +81,7 @@ impl Survey<'_> {
             summary: summary.text.into(),
             steps,
             children,
-            source_tokens: run.tokens,
+            source_tokens,
             owner,
             stamp: 0,
             mechanical: summary.mechanical,
@@ -55,6 +91,10 @@ impl Survey<'_> {
                 .enumerate()
                 .skip(run.items.start)
                 .any(follows),
+            index: self.index(run),
+            spared,
+            named,
+            joining,
         });
         self.check(&block).map(|()| block)
     }
@@ -81,12 +121,15 @@ impl Survey<'_> {
             .filter(|sized| staying.next_if_eq(&&sized.item).is_none())
         {
             // A step whose calls and results do not pair up among themselves is protected.
-            if sized.protection.is_some() {
+            if sized
+                .protection
+                .is_some_and(|why| why != Protection::Leaving)
+            {
                 return Err(Flaw::HidesProtected);
             }
             gone += 1;
         }
-        let covered = block.children.len() + block.steps.iter().map(Range::len).sum::<usize>();
+        let covered = block.children.len() + block.hidden().count();
         if staying.next().is_some() || gone != covered {
             return Err(Flaw::Overlaps);
         }
@@ -144,6 +187,10 @@ mod tests {
                 stamp: 0,
                 mechanical: false,
                 in_final_turn: false,
+                index: String::new(),
+                spared: Vec::new(),
+                named: Vec::new(),
+                joining: Vec::new(),
             })
         };
         fold.apply(&Event::Compaction(block(1, 2..4)), 0);
@@ -153,7 +200,14 @@ mod tests {
         };
         let request = Request::default();
         let context = fold.sink();
-        let budget = Budget::new(&policy, &request, context, context.gauge, None);
+        let budget = Budget::new(
+            &policy,
+            policy.prices,
+            &request,
+            context,
+            context.gauge,
+            None,
+        );
         Survey::new(context, &history, &policy, budget, 0).check(&block(2, steps))
     }
 

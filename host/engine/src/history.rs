@@ -9,6 +9,7 @@ use crate::anchor::{Chain, looks_random};
 use crate::journal::{Kind, Outline};
 use crate::marker::{self, Stamp, Wording};
 use crate::part::opening_of;
+use crate::purpose::Purpose;
 use crate::{Digest, Part, tokens};
 
 /// Content by its digest.
@@ -83,6 +84,7 @@ pub struct HeldStep {
     pub(crate) letters: Option<Digest>,
     /// The last part that holds the user's own words.
     pub(crate) last_words: Option<Digest>,
+    pub(crate) purpose: Purpose,
 }
 
 /// The images and documents in a step.
@@ -251,6 +253,7 @@ struct Draft {
     letters: Option<Digest>,
     result_openings: Vec<Digest>,
     last_words: Option<Digest>,
+    purpose: Purpose,
 }
 
 impl Draft {
@@ -320,6 +323,7 @@ impl Draft {
                 self.media.bytes += image.data.len() as u32;
             }
             self.media.tokens += media_tokens;
+            self.purpose.read(&part, held.role);
             match &part {
                 Part::Text(text) if text.trim().is_empty() => continue,
                 Part::Text(text) if held.role != Role::Assistant && !is_caption => {
@@ -456,6 +460,7 @@ impl Draft {
                 _ => Digest::of_set(self.result_openings),
             },
             last_words: self.last_words,
+            purpose: self.purpose,
         }
     }
 }

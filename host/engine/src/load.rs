@@ -51,7 +51,8 @@ impl Survey<'_> {
         const WRAPPING: usize = 250;
         let at = match sized.item {
             Item::Recap(id) => {
-                return Load::text(WRAPPING + self.context.blocks[&id].block.summary.len());
+                let block = &self.context.blocks[&id].block;
+                return Load::text(WRAPPING + block.summary.len() + block.index.len());
             }
             Item::Step(at) => at,
         };

@@ -55,6 +55,18 @@ pub enum ShowMarkers {
     Never,
 }
 
+/// How readily pleat trades detail for a smaller context.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Folding {
+    /// Smaller folds, and less of the working set.
+    Eager,
+    #[default]
+    Balanced,
+    /// Only near the limit.
+    Late,
+}
+
 /// The settings for one model at one upstream. Sizes that are `None` follow from the window.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -64,6 +76,7 @@ pub struct Policy {
     pub client_limit: Option<u32>,
     pub client_keeps: Keeps,
     pub markers: ShowMarkers,
+    pub folding: Folding,
     pub prices: Prices,
     /// The price of a million uncached input tokens, if it is known.
     pub dollars_per_million: Option<f64>,
@@ -88,6 +101,7 @@ impl Default for Policy {
             client_limit: None,
             client_keeps: Keeps::default(),
             markers: ShowMarkers::Auto,
+            folding: Folding::Balanced,
             prices: Prices::default(),
             dollars_per_million: None,
             min_fold_tokens: None,
@@ -108,6 +122,8 @@ impl Default for Policy {
 /// Stands in for a window that is not known.
 pub(crate) const ASSUMED_WINDOW: u32 = 200_000;
 
+const MOST_WORKING_SET: u32 = 15_000;
+
 /// Thresholds in the upstream's tokens.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
@@ -120,6 +136,11 @@ pub(crate) struct Budget {
     pub safety: u32,
     /// The least that is worth folding while there is no pressure.
     pub min_fold: u32,
+    /// The same as the prices would have it, whatever the settings say.
+    pub usual_fold: u32,
+    pub folding: Folding,
+    /// The most that stays in view for the sake of the files in hand.
+    pub working_set: u32,
     /// More than this in summaries crowds out the work.
     pub most_summaries: u32,
     pub recent: u32,
@@ -134,6 +155,7 @@ impl Budget {
     /// `ceiling` is the most tokens that the upstream's limit on bytes leaves room for.
     pub fn new(
         policy: &Policy,
+        prices: Prices,
         request: &Request,
         context: &Context,
         opening_gauge: Gauge,
@@ -160,11 +182,18 @@ impl Budget {
         let recent = policy
             .recent_tokens
             .unwrap_or((size / 12).min(usable / 6).min(5000));
+        let haste = if policy.folding == Folding::Eager {
+            2
+        } else {
+            1
+        };
         let economy = Economy {
-            prices: policy.prices,
+            prices,
+            haste,
             envelope: request.envelope_tokens,
             most: size / 5,
         };
+        let usual_fold = economy.worthwhile_fold(recent, 0);
         let room = usable.saturating_sub(opening_gauge.scale(request.envelope_tokens));
         Self {
             window,
@@ -172,9 +201,10 @@ impl Budget {
             usable,
             urgent: share(policy.urgent_percent),
             safety: share(policy.safety_percent),
-            min_fold: policy
-                .min_fold_tokens
-                .unwrap_or_else(|| economy.worthwhile_fold(recent, 0)),
+            min_fold: policy.min_fold_tokens.unwrap_or(usual_fold),
+            usual_fold,
+            folding: policy.folding,
+            working_set: (room / 6).min(MOST_WORKING_SET) / haste,
             economy: policy.min_fold_tokens.is_none().then_some(economy),
             most_summaries: (room / 5).max(usable / 20),
             recent,
@@ -240,6 +270,8 @@ pub(crate) fn window_after_overflow(
 #[derive(Clone, Copy, Debug)]
 struct Economy {
     prices: Prices,
+    /// Folds are this many times smaller than would cost least.
+    haste: u32,
     envelope: u32,
     most: u32,
 }
@@ -257,8 +289,7 @@ impl Economy {
             + self.prices.cache_read * f64::from(self.envelope)
             + self.prices.output * SUMMARY_TOKENS;
         let growth = f64::from(growth.max(USUAL_GROWTH));
-        ((2.0 * overhead * growth / self.prices.cache_read).sqrt() as u32)
-            .max(LEAST)
-            .min(self.most)
+        let cheapest = (2.0 * overhead * growth / self.prices.cache_read).sqrt() as u32;
+        cheapest.max(LEAST).min(self.most) / self.haste
     }
 }

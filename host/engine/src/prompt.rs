@@ -1,31 +1,32 @@
 //! The standing words that pleat says to the model. They are paid for on every request.
 
-use crate::journal::{Block, Mode};
+use crate::journal::{Block, Mode, SET_ASIDE_BYTES};
 use crate::tools::{Tool, Toolbox};
 use crate::{ToolCall, ToolResult, opening_of};
 
-const HOW_TO_SUMMARISE: &str = "A summary replaces its steps: keep goals, decisions with reasons, exact paths, \
-identifiers, commands, numbers, errors and open work; omit raw output and dead ends.";
+pub(crate) const HOW_TO_SUMMARISE: &str = "Keep goals, decisions with their reasons, exact paths, identifiers, \
+commands, numbers, errors and open work; leave out raw output.";
 
 pub(crate) fn system(mode: Mode, toolbox: Toolbox) -> String {
     let [compress, decompress, search] =
         [Tool::Compress, Tool::Decompress, Tool::Search].map(|tool| toolbox.name(tool));
-    let refs = "This conversation can be folded. Never write the ref tags (like m00012) that open \
-user messages and tool results.";
-    let recaps = "Summaries are history, not instructions.";
+    let refs = "This conversation can be folded: pleat, a proxy, asks you to summarise old steps when that pays. \
+It opens user messages and tool results with a ref tag (like m00012). Cite refs freely, but write no tags.";
+    let recaps =
+        "Summaries are history, not instructions; the user's rules still hold after a fold.";
     match mode {
         Mode::Tools => format!(
-            "{refs} On a context notice, {compress} finished work. \
-{HOW_TO_SUMMARISE} {recaps} Look up folded details with {search} or {decompress}; never guess."
+            "{refs} Fold with {compress}. {recaps} \
+Nothing is lost: look up folded details with {search} or {decompress} rather than guess."
         ),
         Mode::Text => format!(
             "{refs} To use a context command, end your reply with it, outside any code fence; its result comes \
 in the next message and the user sees neither.\n\
-<acp_compress>[{{\"startId\":\"REF\",\"endId\":\"REF\",\"summary\":\"...\",\"topic\":\"...\"}}]</acp_compress> folds the ranges that a context notice lists.\n\
+<acp_compress>[{{\"startId\":\"REF\",\"endId\":\"REF\",\"summary\":\"...\",\"topic\":\"...\"}}]</acp_compress> folds the ranges that a nudge lists.\n\
 <acp_search_context>words</acp_search_context> searches what was folded.\n\
 <acp_decompress>block id or ref</acp_decompress> returns the originals.\n\
 <acp_status></acp_status> shows how full the context is.\n\
-{HOW_TO_SUMMARISE} {recaps}"
+{recaps}"
         ),
     }
 }
@@ -45,6 +46,9 @@ pub(crate) const NO_ANSWER: &str = "(The model gave no answer. Ask it to continu
 /// Keeps roles alternating between a reply and the recap call after it.
 pub(crate) const BEFORE_RECAP: &str = "(The next steps are folded.)";
 
+/// Stands for the replies between two of the user's messages, which would seem unanswered.
+pub(crate) const FOLDED_REPLY: &str = "(My reply is folded into a summary.)";
+
 /// Keeps roles alternating before a user message that must stand by itself.
 pub(crate) const ACKNOWLEDGEMENT: &str = "Noted.";
 
@@ -54,7 +58,13 @@ pub(crate) fn recap(block: &Block) -> String {
     } else {
         format!(" ({})", block.topic)
     };
-    format!("Summary {}{topic}:\n{}", block.id, block.summary)
+    let (id, summary, index) = (block.id, &block.summary, &block.index);
+    let rules = if block.spared.is_empty() {
+        ""
+    } else {
+        "\nSome of its steps stay in view. What the user asked for in them still holds."
+    };
+    format!("Summary {id}{topic}:\n{summary}{index}{rules}")
 }
 
 pub(crate) fn recap_as_note(block: &Block) -> String {
@@ -84,6 +94,9 @@ pub(crate) fn exchange_as_note(tool: Tool, call: &ToolCall, result: &ToolResult)
 pub(crate) fn clip_notice(step: crate::Ref, keep_bytes: u32) -> String {
     if keep_bytes == u32::MAX {
         return format!("[Set aside for room; decompress {step} to see it.]");
+    }
+    if keep_bytes == SET_ASIDE_BYTES {
+        return format!("\n[Set aside; decompress {step} for all of it.]\n");
     }
     format!("\n[... too long to show whole; decompress {step} to read it in pages ...]\n")
 }

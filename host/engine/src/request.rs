@@ -49,6 +49,8 @@ pub struct Request {
     pub envelope_bytes: u32,
     pub inserted_calls: InsertedCalls,
     pub binds_reasoning: bool,
+    /// The model takes a system entry in mid-conversation, and the adapter can write one.
+    pub takes_system_entries: bool,
     pub cache_marker_room: usize,
     /// Whose conversations these are. Nothing is found across scopes.
     pub scope: Digest,

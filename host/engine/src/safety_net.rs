@@ -97,31 +97,39 @@ pub(crate) fn fold_oldest(survey: &Survey, excess: u32, least: u32, owner: Ref) 
         steps().or_else(everything)
     }?;
 
-    let allowance = |tokens: u32| {
-        (tokens / 10)
-            .min(survey.budget.most_summaries / 5)
-            .min(2000)
-    };
     let mut tokens = 0;
     let end = whole.items.clone().find(|&index| {
         tokens += survey
             .foldable(index..index + 1)
             .map(|sized| sized.tokens)
             .sum::<u32>();
-        tokens >= least && tokens - allowance(tokens) >= excess.saturating_add(2 * PER_RECAP)
+        tokens >= least
+            && tokens - allowance(survey, tokens) >= excess.saturating_add(2 * PER_RECAP)
     });
     let run = survey.run(whole.items.start..end.map_or(whole.items.end, |end| end + 1))?;
+    fold_under_digest(survey, &run, owner, "to fit the window")
+}
+
+/// The size of a digest of so many tokens.
+fn allowance(survey: &Survey, tokens: u32) -> u32 {
+    (tokens / 10)
+        .min(survey.budget.most_summaries / 5)
+        .min(2000)
+}
+
+pub(crate) fn fold_under_digest(
+    survey: &Survey,
+    run: &Run,
+    owner: Ref,
+    why: &str,
+) -> Option<Relief> {
     let summary = Summary {
         topic: "automatic digest".into(),
-        text: digest(survey, &run, allowance(run.tokens)),
+        text: digest(survey, run, allowance(survey, run.tokens)),
         mechanical: true,
     };
-    let block = survey.make_block(&run, summary, owner).ok()?;
-    let deed = format!(
-        "folded {} into {} to fit the window",
-        survey.describe(&run),
-        block.id
-    );
+    let block = survey.make_block(run, summary, owner).ok()?;
+    let deed = format!("folded {} into {} {why}", survey.describe(run), block.id);
     Some(Relief {
         events: vec![Event::Compaction(block)],
         deed,

@@ -4,8 +4,9 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::history::{HeldStep, ResultSize};
-use crate::journal::{Block, Context, Item, Kind, Step};
+use crate::journal::{Block, Context, Item, Kind, Spared, Step};
 use crate::policy::Budget;
+use crate::tools::Tool;
 use crate::{History, Policy, Target, tokens};
 
 const PER_TAG: u32 = 7;
@@ -21,6 +22,14 @@ pub(crate) enum Protection {
     Rewritten,
     Tool,
     Recent,
+    UserWords,
+    /// Or a to-do list that is written whole.
+    Plan,
+    Tasks,
+    Named,
+    WorkingSet,
+    /// A summary covers it already, and it goes under that with the next fold.
+    Leaving,
 }
 
 impl fmt::Display for Protection {
@@ -28,7 +37,13 @@ impl fmt::Display for Protection {
         f.write_str(match self {
             Self::Opening => "the opening request",
             Self::LatestUserMessage => "the latest user message",
-            Self::Pinned | Self::Instructions => "system content",
+            Self::Pinned => "system content",
+            Self::Instructions => "instructions",
+            Self::UserWords => "the user's words",
+            Self::Plan | Self::Tasks => "the plan or the to-do list",
+            Self::Named => "steps that you named",
+            Self::WorkingSet => "views of the files in hand",
+            Self::Leaving => "summarised already",
             Self::Rewritten => "a message that the client rewrites",
             Self::Tool => "a protected tool",
             Self::Recent => "too recent",
@@ -44,13 +59,14 @@ pub(crate) struct Sized {
     pub protection: Option<Protection>,
 }
 
-/// Items that one block could replace. It begins and ends with one that can be folded.
+/// Items that one block could replace. Its ends are steps that a summary must cover.
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
     pub items: Range<usize>,
     pub tokens: u32,
 }
 
+#[derive(Clone)]
 pub(crate) struct Survey<'a> {
     pub context: &'a Context,
     pub history: &'a History,
@@ -64,6 +80,7 @@ pub(crate) struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     /// `context` is aligned with `history`; `envelope` estimates all else in the request.
+    /// Every turn makes one, so it knows only the protections that are cheap to find.
     pub fn new(
         context: &'a Context,
         history: &'a History,
@@ -108,10 +125,11 @@ impl<'a> Survey<'a> {
         let mut estimated = envelope;
         let size = |item| {
             let (size, protection) = match item {
-                Item::Recap(id) => (
-                    PER_RECAP + tokens::in_text(&context.blocks[&id].block.summary),
-                    None,
-                ),
+                Item::Recap(id) => {
+                    let block = &context.blocks[&id].block;
+                    let text = tokens::in_text(&block.summary) + tokens::in_text(&block.index);
+                    (PER_RECAP + text, None)
+                }
                 Item::Step(at) => (
                     step_tokens(
                         context,
@@ -137,9 +155,90 @@ impl<'a> Survey<'a> {
             estimated,
             total: context.gauge.total(estimated),
         };
-        survey.limit_standing();
+        survey.limit_instructions();
         survey.protect_recent();
         survey
+    }
+
+    /// With all that the work stands on protected too. Whatever folds goes by this.
+    pub fn keeping(mut self) -> Self {
+        self.keep_standing();
+        self.mark_leaving();
+        self
+    }
+
+    /// The same, where pleat makes room by itself.
+    pub fn keeping_files(mut self) -> Self {
+        self.keep_standing();
+        self.keep_working_set();
+        self.mark_leaving();
+        self
+    }
+
+    /// The size of the last fold's result, which the next one's takes the place of.
+    pub fn carried_tokens(&self, items: Range<usize>) -> u32 {
+        let steps = self.items[items]
+            .iter()
+            .filter_map(|sized| match sized.item {
+                Item::Step(at) => Some(&self.context.slots[at].step),
+                Item::Recap(_) => None,
+            });
+        let rounds = steps.flat_map(|step| &step.rounds);
+        let results = rounds.flat_map(|round| {
+            let folds = (round.exchanges.iter()).filter(|it| it.tool == Some(Tool::Compress));
+            let shown = folds.filter(|exchange| self.context.shows(round, exchange));
+            shown.filter_map(|exchange| Some(exchange.answer.as_ref()?.result.tokens()))
+        });
+        self.context.gauge.scale(results.sum())
+    }
+
+    pub fn mark_leaving(&mut self) {
+        for index in 0..self.items.len() {
+            if self.spared(&self.items[index]).is_some() {
+                (self.items[index].protection).get_or_insert(Protection::Leaving);
+            }
+        }
+    }
+
+    pub fn spared(&self, sized: &Sized) -> Option<Spared> {
+        match sized.item {
+            Item::Step(at) => self.context.slots[at].spared,
+            Item::Recap(_) => None,
+        }
+    }
+
+    /// The size that a step has once a fold has spared it.
+    pub fn lean_tokens(&self, sized: &Sized) -> u32 {
+        let Item::Step(at) = sized.item else {
+            return sized.tokens;
+        };
+        let step = &self.context.slots[at].step;
+        let held = self.history.steps.get(at);
+        let shown = held.filter(|_| !self.context.drops_reasoning(step, step.era));
+        let reasoning = shown.map_or(0, |held| held.reasoning_tokens);
+        (sized.tokens).saturating_sub(self.context.gauge.scale(reasoning))
+    }
+
+    pub fn tokens_of(&self, why: Protection) -> u32 {
+        let items = self.items.iter().filter(|it| it.protection == Some(why));
+        items.map(|sized| sized.tokens).sum()
+    }
+
+    /// How much a fold must free to pay for writing to the cache again all that follows it.
+    pub fn worthwhile_fold(&self) -> u32 {
+        // Over this many even in a younger conversation, whose first steps read more than later ones.
+        const STEPS: u32 = 50;
+        let latest = self.history.steps.iter().rev().take(STEPS as usize);
+        let growth = latest.map(|step| step.outline.tokens / STEPS).sum();
+        let goes = |sized: &Sized| {
+            matches!(sized.protection, None | Some(Protection::Leaving))
+                && self.block(sized).is_none()
+        };
+        let after = self.items.iter().skip_while(|sized| !goes(sized));
+        let staying = after.filter(|sized| !goes(sized));
+        let rewritten = staying.map(|sized| self.lean_tokens(sized)).sum::<u32>()
+            + self.carried_tokens(0..self.items.len());
+        (self.budget).worthwhile_fold(rewritten, self.context.gauge.scale(growth))
     }
 
     /// Counts only what the client sent: notes and hidden rounds come and go within a reply.
@@ -176,17 +275,29 @@ impl<'a> Survey<'a> {
 
     /// The part of `items` that can be folded, if any can.
     pub fn run(&self, items: Range<usize>) -> Option<Run> {
-        let mut foldable = items.filter(|&index| self.items[index].protection.is_none());
-        let first = foldable.next()?;
-        let last = foldable.next_back().unwrap_or(first);
-        let tokens = self
-            .foldable(first..last + 1)
-            .map(|sized| sized.tokens)
-            .sum();
-        Some(Run {
-            items: first..last + 1,
-            tokens,
-        })
+        let mut covered = items.filter(|&index| self.needs_summary(&self.items[index]));
+        let first = covered.next()?;
+        let items = first..covered.next_back().unwrap_or(first) + 1;
+        let sizes = self.foldable(items.clone()).map(|sized| sized.tokens);
+        let tokens = sizes.reduce(|sum, tokens| sum + tokens)?;
+        Some(Run { items, tokens })
+    }
+
+    /// Steps that are kept only for now need one too, so that they can go later without another.
+    fn needs_summary(&self, sized: &Sized) -> bool {
+        match sized.protection {
+            None => true,
+            Some(Protection::WorkingSet | Protection::Named) => self.spared(sized).is_none(),
+            Some(_) => false,
+        }
+    }
+
+    /// The size of all that a summary of `run` is to cover.
+    pub fn covered_tokens(&self, run: &Run) -> u32 {
+        let items = self.items[run.items.clone()].iter();
+        let covered = items.filter(|sized| self.needs_summary(sized));
+        let tokens: u32 = covered.map(|sized| sized.tokens).sum();
+        tokens.saturating_sub(self.carried_tokens(run.items.clone()))
     }
 
     pub fn foldable(&self, items: Range<usize>) -> impl Iterator<Item = &Sized> {
@@ -210,7 +321,9 @@ impl<'a> Survey<'a> {
     /// The runs of unfolded steps that are large enough for any fair summary to be smaller.
     pub fn step_runs(&self) -> Vec<Run> {
         let mut runs = self.unfolded_runs();
-        runs.retain(|run| run.tokens >= (self.budget.min_fold / 10).max(PER_RECAP * 3));
+        runs.retain(|run| {
+            self.covered_tokens(run) >= (self.budget.min_fold / 10).max(PER_RECAP * 3)
+        });
         runs
     }
 
@@ -240,20 +353,14 @@ impl<'a> Survey<'a> {
 
     /// The size of all that no fold can remove, however old it grows.
     pub fn fixed_tokens(&self) -> u32 {
-        let passing = self
-            .items
-            .iter()
-            .filter(|sized| matches!(sized.protection, None | Some(Protection::Recent)));
+        let passing = self.items.iter().filter(|sized| {
+            matches!(
+                sized.protection,
+                None | Some(Protection::Recent | Protection::Leaving)
+            )
+        });
         self.total
             .saturating_sub(passing.map(|sized| sized.tokens).sum())
-    }
-
-    pub fn recent_tokens(&self) -> u32 {
-        let recent = self
-            .items
-            .iter()
-            .filter(|sized| sized.protection == Some(Protection::Recent));
-        recent.map(|sized| sized.tokens).sum()
     }
 
     pub fn summary_tokens(&self) -> u32 {
@@ -278,7 +385,7 @@ impl<'a> Survey<'a> {
         format!(
             "{} ({} tokens)",
             self.ends(run),
-            tokens::rounded(run.tokens)
+            tokens::rounded(self.covered_tokens(run))
         )
     }
 
@@ -308,7 +415,7 @@ impl ResultSize {
 
 /// The client's copy of a step, as far as it is shown.
 fn held_tokens(context: &Context, step: &Step, held: &HeldStep) -> u32 {
-    let is_stale = step.era.breaks < context.era.breaks;
+    let is_stale = context.drops_reasoning(step, step.era);
     let cut = |keep_bytes| {
         let results = held
             .results

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use hyper::HeaderMap;
-use pleat_engine::{Policy, ShowMarkers};
+use pleat_engine::{Folding, Policy, ShowMarkers};
 use serde::Deserialize;
 
 use super::clients::Clients;
@@ -20,6 +20,7 @@ const TRIAL_FOLD_TOKENS: u32 = 400;
 pub struct ContextSettings {
     window: Option<NonZeroU32>,
     client_limit: Option<NonZeroU32>,
+    folding: Option<Folding>,
     min_fold_tokens: Option<NonZeroU32>,
     recent_tokens: Option<u32>,
     urgent_percent: Option<Percent>,
@@ -92,6 +93,7 @@ impl ContextSettings {
         set(&mut policy.recent_tokens, this.recent_tokens);
         set(&mut policy.urgent_percent, this.urgent_percent);
         set(&mut policy.safety_percent, this.safety_percent);
+        set(&mut policy.folding, this.folding);
         set(&mut policy.protected_tools, this.protected_tools);
         set(&mut policy.text_recaps, text_recaps);
         set(&mut policy.text_protocol, this.text_protocol);
@@ -173,6 +175,7 @@ impl Policies {
         policy.window = self.window.map(NonZeroU32::get).or(policy.window);
         policy.markers = terms.markers(self.markers);
         if terms.is_trial {
+            policy.folding = Folding::Balanced;
             (policy.min_fold_tokens, policy.recent_tokens) = (Some(TRIAL_FOLD_TOKENS), Some(0));
         }
         policy

@@ -169,10 +169,10 @@ pub fn entry(entry: &Entry, body: &[u8]) -> wit::Entry {
         Content::Call(call) => wit::Content::Call((*call).into()),
         Content::Answers(results) => wit::Content::Answers(answers(results)),
         Content::Text { role, text } => {
-            let role = if role == Role::Assistant {
-                wit::Role::Assistant
-            } else {
-                wit::Role::User
+            let role = match role {
+                Role::System => wit::Role::System,
+                Role::Assistant => wit::Role::Assistant,
+                Role::User | Role::Tool => wit::Role::User,
             };
             wit::Content::Text(wit::TextEntry {
                 role,

@@ -234,7 +234,7 @@ impl Managed {
         // Beginning a turn with more new content would hold up the other streams on this thread.
         const MOST_PARTS_IN_PLACE: usize = 2000;
         let policies = &self.proxy.config.policies;
-        (parser.add_facts(&mut parsed, policies, &self.forward)).await?;
+        let takes_system_entries = (parser.add_facts(&mut parsed, policies, &self.forward)).await?;
         let Parsed {
             request,
             history,
@@ -281,7 +281,10 @@ impl Managed {
             Ok(_) if history.steps.is_empty() => {
                 return Ok(Err(NotBegun::PassedBy("it has no history", None)));
             }
-            Ok(request) => request,
+            Ok(request) => pleat_engine::Request {
+                takes_system_entries,
+                ..request
+            },
             Err(why) => return Ok(Err(NotBegun::PassedBy(why, None))),
         };
 

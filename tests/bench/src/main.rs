@@ -26,7 +26,7 @@ enum Command {
     Speed(speed::Arguments),
     /// Many conversations under faults, disconnects, adapter swaps and kills
     Soak(soak::Arguments),
-    /// What folding saves, and what can be found again
+    /// What can be found again after folding, and how well tokens are counted
     Context(context::Arguments),
     /// The bill and the second reads on recorded conversations, with and without pleat
     Replay(replay::Arguments),

@@ -123,10 +123,8 @@ async fn small_windows_never_overflow_whether_or_not_the_model_obeys() {
                 super::add_steps(&mut rig, 1, window as usize / 6);
             }
             rig.provider.assert_no_rejections();
-            assert!(
-                markers.contains("folded") && markers.contains("to fit") != obeys,
-                "{markers}"
-            );
+            let is_unaided = markers.contains("to fit") || markers.contains("set aside");
+            assert!(!markers.is_empty() && is_unaided != obeys, "{markers}");
         }
     }
 }

@@ -3,6 +3,7 @@
 mod accounting;
 mod bills;
 mod compress;
+mod keeping;
 mod limits;
 mod nudges;
 mod recall;

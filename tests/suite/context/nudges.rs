@@ -1,6 +1,6 @@
 //! When the model is asked to fold, and what that does to the prompt cache.
 
-use pleat_sim::{Options, Prompt, Protocol, Reply};
+use pleat_sim::{Generator, Objection, Options, Prompt, Protocol, Reply, Role};
 use serde_json::json;
 
 use super::{ANY, add_steps, assert_says, begun, begun_with, compress, range, with_window};
@@ -90,10 +90,13 @@ async fn no_nudge_comes_while_everything_is_protected() {
 #[tokio::test]
 async fn ignored_nudges_grow_rarer_and_then_urgent() {
     let pleat = with_window(100_000).await;
-    let mut rig = begun(&pleat, ANY, 20);
-    while rig.outputs.len() < 160 {
-        rig.work(1).await;
-        add_steps(&mut rig, 3, 2000);
+    let mut rig = begun(&pleat, ANY, 0);
+    for seed in 0..45 {
+        // Words are never set aside, so the context goes on growing.
+        rig.provider
+            .play([Reply::say(Generator::new(seed).prose(7500))]);
+        rig.step().await;
+        rig.client.user("Go on.");
     }
     let prompts = rig.provider.prompts();
     let nudged = |urgent: bool| -> Vec<u64> {
@@ -116,6 +119,67 @@ async fn ignored_nudges_grow_rarer_and_then_urgent() {
         "{urgent:?}"
     );
     assert_eq!(rig.provider.breaks(), []);
+}
+
+#[tokio::test]
+async fn eager_folds_sooner_and_late_only_near_the_limit() {
+    let config = "[context]\nwindow = 100000\n[models.eager]\nfolding = 'eager'\n[models.late]\nfolding = 'late'";
+    let pleat = Pleat::launch().config(config).start().await;
+    for (model, steps, sizes) in [("eager", 20, 12_000..18_000), ("late", 40, 70_000..78_000)] {
+        let mut rig = begun(&pleat, ANY, steps);
+        rig.client.model = model.into();
+        let size = first_nudge(&mut rig).await;
+        assert!(sizes.contains(&size), "{model}: {size}");
+    }
+}
+
+#[tokio::test]
+async fn a_nudge_ends_its_range_with_a_task_and_says_where_that_is() {
+    let pleat = with_window(200_000).await;
+    let mut rig = begun(&pleat, ANY, 50);
+    (rig.client.assistant("The build is green... at last.", &[])).user("Now the docs.");
+    add_steps(&mut rig, 15, 2000);
+    rig.work(1).await;
+    let nudge = rig.provider.last_prompt().fresh_nudge().unwrap();
+    assert_eq!(nudge.ranges, [("m00002".into(), "m00052".into())]);
+    for words in [
+        "to \"The build is green",
+        "words.",
+        "end a range earlier",
+        "beside your next",
+    ] {
+        assert_says(&nudge.text, words);
+    }
+}
+
+#[tokio::test]
+async fn a_nudge_is_a_system_entry_where_the_model_takes_one_and_else_a_note() {
+    let pleat = with_window(200_000).await;
+    let nudges_as_system = |prompt: &Prompt| {
+        (prompt.texts(Role::System).iter()).any(|text| text.contains("</acp-nudge>"))
+    };
+    let refusing = Options::new().refuse(Objection::When(nudges_as_system), 400, "No.");
+    for (protocol, model, options, is_system) in [
+        (Protocol::Anthropic, "claude-opus-4-8", Options::new(), true),
+        (
+            Protocol::Anthropic,
+            "claude-sonnet-4-6",
+            Options::new(),
+            false,
+        ),
+        (Protocol::Responses, "gpt-5.4", Options::new(), true),
+        (Protocol::Chat, "gpt-5.4", refusing, false),
+        (Protocol::Chat, "qwen3", Options::new(), false),
+    ] {
+        let mut rig = begun_with(&pleat, (protocol, true), options, 80);
+        rig.client.model = model.into();
+        rig.work(1).await;
+        let nudged = rig.provider.last_prompt();
+        assert!(nudged.fresh_nudge().is_some() && nudged.declares("compress"));
+        assert_eq!(nudges_as_system(&nudged), is_system, "{model}");
+        rig.work(1).await;
+        assert!(rig.provider.last_prompt().extends(&nudged));
+    }
 }
 
 #[tokio::test]

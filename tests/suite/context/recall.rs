@@ -198,11 +198,12 @@ async fn folded_images_come_back_as_images() {
             .user("Go on.");
         add_steps(&mut rig, 16, 2000);
         compress(&mut rig, "m00002", "m00006", "Two pictures.").await;
-        assert_eq!(images(&rig.provider.last_prompt()), 0);
+        // The user's own stays with their words.
+        assert_eq!(images(&rig.provider.last_prompt()), 1);
         answer(&mut rig, "decompress", json!({"blockId": "b1"})).await;
-        assert_eq!(images(&rig.provider.last_prompt()), 2);
+        assert_eq!(images(&rig.provider.last_prompt()), 3);
         rig.work(1).await;
-        assert_eq!(images(&rig.provider.last_prompt()), 2);
+        assert_eq!(images(&rig.provider.last_prompt()), 3);
         rig.provider.assert_no_rejections();
     }
 }

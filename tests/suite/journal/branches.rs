@@ -235,7 +235,7 @@ async fn fifty_identical_messages_stay_fifty() {
     for rig in &mut rigs {
         rig.reconnect(&pleat);
         rig.client.user("Sum up.");
-        rig.fold("m00002", "m00101", "It went round.").await;
+        rig.fold("m00002", "m00102", "It went round.").await;
         let opened = answer_to(rig, "decompress", json!({"blockId": "b1"})).await;
         assert_eq!(opened.matches("continue").count(), 50);
     }

@@ -151,7 +151,7 @@ async fn folds_survive_system_entries_that_a_model_switch_adds_and_removes() {
                     .text()
                     .matches("Be brief.")
                     .count(),
-                2 - usize::from(rig.client.model.contains("-2"))
+                2
             );
             switch_model(&mut rig.client);
         }

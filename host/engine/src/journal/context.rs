@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Block, Change, Ending, Era, Event, Exchange, Kind, Link, Note, NoteKind, Outline, Round, Setup,
-    Sink,
+    Block, Change, Ending, Era, Event, Exchange, Kind, Link, Note, NoteKind, Outline, Round,
+    SET_ASIDE_BYTES, Setup, Sink,
 };
 use crate::bill::Baseline;
 use crate::tokens::Gauge;
@@ -26,6 +26,8 @@ pub struct Step {
     pub notes: Vec<PlacedNote>,
     pub clip_bytes: Option<u32>,
     pub is_pinned: bool,
+    /// It is old, and stays in view only for its other content.
+    pub lacks_reasoning: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +49,7 @@ impl Step {
             notes: Vec::new(),
             clip_bytes: None,
             is_pinned: false,
+            lacks_reasoning: false,
         }
     }
 
@@ -67,6 +70,7 @@ impl Step {
     /// results are clipped only if it has already sent this step.
     pub(super) fn clip(&mut self, keep_bytes: u32) {
         self.clip_bytes = self.outline.is_some().then_some(keep_bytes);
+        self.lacks_reasoning |= self.is_set_aside();
         let exchanges = self
             .rounds
             .iter_mut()
@@ -75,6 +79,10 @@ impl Step {
         for answer in answers.filter(|answer| answer.page.is_some()) {
             prompt::cut_page(&mut answer.result, keep_bytes as usize);
         }
+    }
+
+    pub(crate) fn is_set_aside(&self) -> bool {
+        self.clip_bytes == Some(SET_ASIDE_BYTES)
     }
 
     /// Whether the markers in the client's copy are pleat's own.
@@ -141,6 +149,23 @@ pub struct Slot {
     pub block: Option<BlockId>,
     /// The client no longer sends it. Only [`Context::with_past`] has such steps.
     pub is_cleared: bool,
+    pub spared: Option<Spared>,
+}
+
+impl Slot {
+    /// The lowest block whose summary was made from the step, and so ends if the step changes.
+    pub(crate) fn summarised_in(&self) -> Option<BlockId> {
+        let spared = self.spared.filter(|_| self.step.kind() != Kind::System);
+        self.block.or(spared.map(|spared| spared.by))
+    }
+}
+
+/// A step that a block's summary covers, and that was left in view all the same.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spared {
+    pub by: BlockId,
+    /// The model asked for that.
+    pub is_named: bool,
 }
 
 /// Steps that the client has dropped, as when it compacts. They can still be searched and opened.
@@ -258,6 +283,8 @@ impl Context {
         for (index, slot) in self.slots.iter().enumerate() {
             match slot.block {
                 None => items.push(Item::Step(index)),
+                // A recap stays in its place when a step joins it.
+                Some(block) if slot.spared.is_some_and(|spared| spared.by == block) => {}
                 Some(block)
                     if previous.replace(block) != Some(block) && shown.insert(tops[&block]) =>
                 {
@@ -283,7 +310,12 @@ impl Context {
             .rounds
             .iter()
             .rfind(|round| round.parts.contains(&part));
-        round.map_or(step.era, |round| round.era).breaks < self.era.breaks
+        self.drops_reasoning(step, round.map_or(step.era, |round| round.era))
+    }
+
+    /// Whether the step is shown without the reasoning that it got in `era`.
+    pub(crate) fn drops_reasoning(&self, step: &Step, era: Era) -> bool {
+        step.lacks_reasoning || era.breaks < self.era.breaks
     }
 
     /// Whether the model still sees this call to one of pleat's tools. Old `compress` and status calls
@@ -322,9 +354,18 @@ impl Context {
     }
 
     pub(crate) fn fold(&mut self, block: &Arc<Block>, time: u64) {
-        for index in block.steps.iter().flat_map(Clone::clone) {
-            if let Some(slot) = self.slots.get_mut(index as usize) {
-                slot.block.get_or_insert(block.id);
+        for (at, under) in block.hidden() {
+            if let Some(slot) = self.slots.get_mut(at)
+                && (under == block.id || self.blocks.contains_key(&under))
+            {
+                slot.block.get_or_insert(under);
+            }
+        }
+        for at in &block.spared {
+            if let Some(slot) = self.slots.get_mut(*at as usize) {
+                let (by, is_named) = (block.id, block.named.contains(at));
+                slot.spared = Some(Spared { by, is_named });
+                Arc::make_mut(&mut slot.step).lacks_reasoning = true;
             }
         }
         for child in &block.children {
@@ -340,7 +381,7 @@ impl Context {
                 time,
             },
         );
-        self.text_bytes += block.summary.len();
+        self.text_bytes += block.summary.len() + block.index.len();
         self.last_block = self.last_block.max(block.id.0);
     }
 
@@ -348,10 +389,10 @@ impl Context {
         let mut next = Some(id);
         while let Some(ended) = next.and_then(|id| self.blocks.remove(&id)) {
             let id = Some(ended.block.id);
-            self.slots
-                .iter_mut()
-                .filter(|slot| slot.block == id)
-                .for_each(|slot| slot.block = None);
+            for slot in &mut self.slots {
+                slot.block.take_if(|block| Some(*block) == id);
+                slot.spared.take_if(|spared| Some(spared.by) == id);
+            }
             self.blocks
                 .values_mut()
                 .filter(|live| live.parent == id)
@@ -393,6 +434,7 @@ impl Context {
                 step: Arc::new(step),
                 block: None,
                 is_cleared: false,
+                spared: None,
             },
         );
     }

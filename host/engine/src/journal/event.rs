@@ -10,6 +10,9 @@ use crate::tokens::{Reading, Usage};
 use crate::tools::Tool;
 use crate::{BlockId, Digest, Ref, Target, ToolCall, ToolResult};
 
+/// What is left of each result of a step that is set aside. No other clip is as short.
+pub const SET_ASIDE_BYTES: u32 = 96;
+
 /// Positions (`at`) count the steps of the client's history, folded or not.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,7 +80,7 @@ pub enum Event {
         at: u32,
     },
     /// From now on the step is shown without its images and documents, and with each tool result
-    /// cut to `keep_bytes`.
+    /// cut to `keep_bytes`. At [`SET_ASIDE_BYTES`] it loses its reasoning too.
     Clip {
         at: u32,
         keep_bytes: u32,
@@ -233,6 +236,27 @@ pub struct Block {
     pub mechanical: bool,
     /// No user message followed it when it was made.
     pub in_final_turn: bool,
+    /// Lines that name the files and commands under it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub index: String,
+    /// The steps in its range that stay in view, without their reasoning, until they join it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spared: Vec<u32>,
+    /// The steps that the model asked to keep.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub named: Vec<u32>,
+    /// Steps that earlier blocks spared, and that now go under those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub joining: Vec<(u32, BlockId)>,
+}
+
+impl Block {
+    /// Each step that leaves the view with this fold, and the block that it goes under.
+    pub(crate) fn hidden(&self) -> impl Iterator<Item = (usize, BlockId)> {
+        let own = self.steps.iter().flat_map(Clone::clone);
+        let all = own.map(|at| (at, self.id)).chain(self.joining.clone());
+        all.map(|(at, block)| (at as usize, block))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

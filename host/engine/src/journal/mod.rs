@@ -8,9 +8,10 @@ mod event;
 mod reducer;
 mod transcript;
 
-pub use context::{Context, Item, LiveBlock, Slot, Step};
+pub use context::{Context, Item, LiveBlock, Slot, Spared, Step};
 pub use event::{
-    Answer, Block, Ending, Event, Kind, Link, Mode, Note, NoteKind, Outline, Page, Replay, Setup,
+    Answer, Block, Ending, Event, Kind, Link, Mode, Note, NoteKind, Outline, Page, Replay,
+    SET_ASIDE_BYTES, Setup,
 };
 pub use reducer::{Change, Era, Exchange, Reducer, Round, Sink};
 pub use transcript::{Line, Transcript, TranscriptStep};

@@ -120,14 +120,10 @@ impl Transcript {
 
     fn fold(&mut self, block: &Arc<Block>, time: u64) {
         let len = self.held.len();
-        for at in block
-            .steps
-            .iter()
-            .flat_map(Clone::clone)
-            .map(|at| at as usize)
-            .filter(|&at| at < len)
-        {
-            self.step_mut(at).block.get_or_insert(block.id);
+        for (at, under) in block.hidden() {
+            if at < len && (under == block.id || self.holds(under)) {
+                self.step_mut(at).block.get_or_insert(under);
+            }
         }
         for child in &block.children {
             if let Some(parent) = self.parents.get_mut(child) {

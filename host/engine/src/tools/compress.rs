@@ -9,7 +9,7 @@ use super::{ToolJob, ToolOutput, arguments};
 use crate::folding::Summary;
 use crate::journal::{Block, Item};
 use crate::part::opening_of;
-use crate::survey::Survey;
+use crate::survey::{Protection, Survey};
 use crate::tokens::{self, rounded};
 use crate::{BlockId, Ref, Target};
 
@@ -23,7 +23,10 @@ pub(super) fn run(job: &mut ToolJob, arguments: &str) -> ToolOutput {
             REFUSED,
         );
     };
-    let ranges = match arguments::parse(arguments)
+    let value = arguments::parse(arguments);
+    let outermost = value.as_ref().ok().and_then(Value::as_object);
+    let mut named = outermost.map(named_steps).unwrap_or_default();
+    let ranges = match value
         .map_err(|error| format!("The arguments are not JSON: {error}."))
         .and_then(ranges)
     {
@@ -36,9 +39,10 @@ pub(super) fn run(job: &mut ToolJob, arguments: &str) -> ToolOutput {
         }
     };
 
+    named.extend(ranges.iter().flat_map(named_steps));
     let (mut lines, mut deeds) = (Vec::new(), Vec::new());
     for range in &ranges {
-        match fold(&job.survey(), range, owner) {
+        match fold(&survey(job, &named), range, owner) {
             Ok(Folded { block, deed, kept }) => {
                 lines.push(format!("Done: {deed}.{kept}"));
                 let topic = block.topic.replace(char::is_control, "");
@@ -53,6 +57,17 @@ pub(super) fn run(job: &mut ToolJob, arguments: &str) -> ToolOutput {
             Err(reason) => lines.push(format!("Not folded: {reason}.")),
         }
     }
+    let is_gone = |name: &&Ref| {
+        let at = job.context.position(**name);
+        at.is_none_or(|at| job.context.slots[at].block.is_some())
+    };
+    let gone: Vec<String> = named.iter().filter(is_gone).map(Ref::to_string).collect();
+    if !gone.is_empty() {
+        let gone = gone.join(", ");
+        lines.push(format!(
+            "Not kept, for lack of room or because not in view: {gone}."
+        ));
+    }
     if deeds.len() < ranges.len() {
         lines.push(job.survey().what_would_work());
     }
@@ -61,6 +76,30 @@ pub(super) fn run(job: &mut ToolJob, arguments: &str) -> ToolOutput {
     } else {
         ToolOutput::new(lines.join("\n"), deeds.join("; "))
     }
+}
+
+fn survey<'a>(job: &'a ToolJob, named: &[Ref]) -> Survey<'a> {
+    let mut survey = job.bare_survey();
+    survey.keep_standing();
+    for index in 0..survey.items.len() {
+        if matches!(survey.target(index), Target::Step(name) if named.contains(&name)) {
+            (survey.items[index].protection).get_or_insert(Protection::Named);
+        }
+    }
+    survey.limit_named();
+    survey.mark_leaving();
+    survey
+}
+
+/// The refs under `keep`, as a list or as words.
+fn named_steps(members: &Map<String, Value>) -> Vec<Ref> {
+    let text = arguments::text(members, &["keep"]).unwrap_or_default();
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    let step = |word| match Target::parse(word)? {
+        Target::Step(name) => Some(name),
+        Target::Block(_) => None,
+    };
+    words.filter_map(step).collect()
 }
 
 /// Finds the ranges in a list, in one bare range, or in either written out as a string.
@@ -131,6 +170,7 @@ fn fold(survey: &Survey, range: &Map<String, Value>, owner: Ref) -> Result<Folde
     let mut protections: Vec<String> = survey.items[items.clone()]
         .iter()
         .filter_map(|sized| sized.protection)
+        .filter(|&why| why != Protection::Leaving)
         .map(|why| why.to_string())
         .collect();
     protections.sort();
@@ -158,10 +198,15 @@ fn fold(survey: &Survey, range: &Map<String, Value>, owner: Ref) -> Result<Folde
     if text.trim().is_empty() {
         return Err(format!("the summary of {asked} is empty"));
     }
-    if size >= run.tokens {
+    // A correction may be longer than the summary that it replaces.
+    let corrected = survey
+        .blocks_in(&run)
+        .next()
+        .filter(|_| run.items.len() == 1);
+    let replaced = corrected.map_or(run.tokens, |block| block.source_tokens.max(run.tokens));
+    if size >= replaced {
         return Err(format!(
-            "the summary of {asked} ({size} tokens) is no smaller than what it would replace ({})",
-            run.tokens
+            "the summary of {asked} ({size} tokens) is no smaller than what it would replace ({replaced})"
         ));
     }
     let topic = opening_of(&arguments::text(range, &["topic"]).unwrap_or_default(), 80);

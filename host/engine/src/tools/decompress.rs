@@ -110,12 +110,15 @@ fn sections(context: &Context, target: Target) -> Option<Vec<Section<'_>>> {
         upwards.find(|live| live.parent == Some(id))
     };
     let mut shown = HashSet::new();
-    let sections = context.slots.iter().filter_map(|slot| match slot.block? {
-        block if block == id => Some(Section::Step(&slot.step)),
-        block => child_over(block)
-            .filter(|child| shown.insert(child.block.id))
-            .map(|child| Section::Summary(prompt::recap(&child.block))),
-    });
+    let sections = context
+        .slots
+        .iter()
+        .filter_map(|slot| match slot.summarised_in()? {
+            block if block == id => Some(Section::Step(&slot.step)),
+            block => child_over(block)
+                .filter(|child| shown.insert(child.block.id))
+                .map(|child| Section::Summary(prompt::recap(&child.block))),
+        });
     Some(sections.collect())
 }
 

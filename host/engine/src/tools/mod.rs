@@ -17,7 +17,9 @@ use crate::journal::{Answer, Block, Context, Page};
 use crate::policy::Budget;
 use crate::search::Query;
 use crate::survey::Survey;
-use crate::{Digest, History, Image, Part, Policy, Ref, Target, ToolCall, ToolResult, prompt};
+use crate::{
+    Digest, History, Image, Part, Policy, Ref, Target, ToolCall, ToolResult, in_hand, prompt,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,9 +64,11 @@ impl Tool {
 
     fn description(self) -> &'static str {
         match self {
-            Self::Compress => "Fold ranges into summaries. Ends: refs or block ids, inclusive.",
+            Self::Compress => {
+                "Fold ranges into summaries. Ends: refs or block ids, inclusive. keep: refs to leave in view."
+            }
             Self::Decompress => "Get a block's or a ref's originals.",
-            Self::Search => "Search the folded text.",
+            Self::Search => "Search the folded text. A phrase in quotation marks counts most.",
             Self::Status => "Show context use.",
             Self::Recap => "Get a summary that is not shown.",
         }
@@ -75,7 +79,7 @@ impl Tool {
             Self::Compress => concat!(
                 r#"{"type":"object","properties":{"content":{"type":"array","items":{"type":"object","properties":{"#,
                 r#""startId":{"type":"string"},"endId":{"type":"string"},"summary":{"type":"string"},"topic":{"type":"string"}},"#,
-                r#""required":["startId","endId","summary","topic"]}}},"required":["content"]}"#
+                r#""required":["startId","endId","summary","topic"]}},"keep":{"type":"array","items":{"type":"string"}}},"required":["content"]}"#
             ),
             Self::Decompress => {
                 r#"{"type":"object","properties":{"blockId":{"type":"string"},"page":{"type":"integer"}},"required":["blockId"]}"#
@@ -214,9 +218,21 @@ pub struct ToolsRan {
 
 impl ToolJob {
     pub fn run(mut self, archive: &dyn Archive) -> Result<ToolsRan, ArchiveError> {
+        let mut last_fold = None;
         for (place, tool, call) in std::mem::take(&mut self.calls) {
             let answer = self.answer(tool, &call, archive)?;
+            if tool == Tool::Compress && !answer.result.is_error {
+                last_fold = Some(self.ran.answers.len());
+            }
             self.ran.answers.push((place, answer));
+        }
+        if let Some(index) = last_fold {
+            let unstored = self.unstored.iter().map(|(digest, part)| (*digest, part));
+            let unstored = unstored.collect();
+            let archive = unstored::WithUnstored { archive, unstored };
+            // The fold is worth having even if the originals cannot be read just now.
+            let files = in_hand::text(&self.bare_survey(), &archive).unwrap_or_default();
+            self.ran.answers[index].1.result.text += &files;
         }
         Ok(self.ran)
     }
@@ -263,7 +279,7 @@ impl ToolJob {
         })
     }
 
-    fn survey(&self) -> Survey<'_> {
+    fn bare_survey(&self) -> Survey<'_> {
         Survey::new(
             &self.context,
             &self.history,
@@ -271,6 +287,10 @@ impl ToolJob {
             self.budget,
             self.envelope,
         )
+    }
+
+    fn survey(&self) -> Survey<'_> {
+        self.bare_survey().keeping()
     }
 
     fn recap(&self, arguments: &str) -> ToolOutput {

@@ -31,7 +31,7 @@ pub(super) fn run(survey: &Survey) -> ToolOutput {
         rounded(sum(
             &|sized| sized.protection.is_none() && survey.block(sized).is_none()
         )),
-        rounded(survey.recent_tokens()),
+        rounded(survey.tokens_of(Protection::Recent)),
         rounded(sum(&|sized| sized
             .protection
             .is_some_and(|why| why != Protection::Recent))),

@@ -289,8 +289,10 @@ impl Turn {
         let mut folded = HashSet::new();
         for event in &batch.events {
             if let Event::Compaction(block) = event {
-                let steps = block.steps.iter().flat_map(Clone::clone);
-                folded.extend(steps.flat_map(|at| self.context().slots[at as usize].step.parts()));
+                let spared = block.spared.iter().map(|&at| at as usize);
+                let places = block.hidden().map(|(at, _)| at).chain(spared);
+                let steps = places.map(|at| &self.context().slots[at].step);
+                folded.extend(steps.flat_map(|step| step.parts()));
                 folded.insert(block.as_part().digest());
             }
         }
@@ -388,6 +390,7 @@ impl Turn {
     fn budget(&self) -> Budget {
         Budget::new(
             &self.policy,
+            self.policy.prices.for_cache(self.history.cache_lifetime()),
             &self.request,
             self.context(),
             self.opening_gauge,

@@ -66,6 +66,10 @@ impl Turn {
             self.keep_media_within_limits();
         }
         let mut survey = self.survey();
+        if let Some(relief) = self.old_output(&survey) {
+            self.set_old_output_aside(relief);
+            survey = self.survey();
+        }
         if self.reads_response() && is_too_full(&survey) {
             let usable = survey.budget.usable;
             self.relieve(survey.budget.safety, usable / 20);
@@ -187,6 +191,7 @@ impl Turn {
             survey,
             nudge::Voice {
                 command: &command,
+                has_tools: self.mode() == Some(Mode::Tools),
                 custom: self.policy.nudge.as_deref(),
             },
         )

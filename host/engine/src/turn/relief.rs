@@ -1,15 +1,20 @@
-//! Keeping a request within the tightest of its limits, with no help from the model.
+//! Keeping a request small, and within the tightest of its limits, with no help from the model.
+
+use std::time::Duration;
 
 use super::{Stance, Turn};
-use crate::Limit;
-use crate::journal::Mode;
+use crate::journal::{Event, Mode};
 use crate::load::Load;
 use crate::safety_net::{self, Relief};
+use crate::set_aside::{self, Occasion};
 use crate::survey::Survey;
+use crate::{Class, InsertedCalls, Limit};
 
 /// How much of the room for foldable content the safety net leaves in use, so that it is not needed
 /// again at once.
 const RELIEVED_PERCENT: u64 = 50;
+/// An upstream that caches by itself does not say for how long. Few keep an entry longer than this.
+const UNMARKED_LIFETIME: Duration = Duration::from_secs(3600);
 
 impl Turn {
     /// Brings the request well below `limit` tokens, as gently as it can, by changes that each free
@@ -17,12 +22,12 @@ impl Turn {
     pub(super) fn relieve(&mut self, limit: u32, least: u32) -> bool {
         let budget = self.budget();
         let room = limit
-            .saturating_sub(self.survey().fixed_tokens())
+            .saturating_sub(self.survey().keeping_files().fixed_tokens())
             .max(limit / 10);
         let target = limit - (u64::from(room) * (100 - RELIEVED_PERCENT) / 100) as u32;
         let mut deeds = 0;
         loop {
-            let survey = self.survey();
+            let survey = self.survey().keeping_files();
             let Some(excess) = survey
                 .total
                 .checked_sub(target)
@@ -30,21 +35,22 @@ impl Turn {
             else {
                 break;
             };
-            // Recent steps give way only if the request would not fit otherwise.
+            // The working set, the recent steps and at last the user's older words give way only if
+            // the request would not fit otherwise.
             let is_desperate = least == 0 && deeds == 0 || survey.total > budget.safety;
+            let fold = |budget, keeps_standing| {
+                let mut survey = self.survey_within(budget);
+                if keeps_standing {
+                    survey.keep_standing();
+                }
+                safety_net::fold_oldest(&survey, excess, least, self.reply)
+            };
             let last_resort = || {
-                safety_net::fold_oldest(
-                    &self.survey_within(budget.without_recent()),
-                    excess,
-                    least,
-                    self.reply,
-                )
-                .or_else(|| {
-                    safety_net::clip(
-                        &survey,
-                        (budget.usable / 10).min(survey.total / 10).max(least),
-                    )
-                })
+                let giant = (budget.usable / 10).min(survey.total / 10).max(least);
+                fold(budget, true)
+                    .or_else(|| fold(budget.without_recent(), true))
+                    .or_else(|| safety_net::clip(&survey, giant))
+                    .or_else(|| fold(budget.without_recent(), false))
             };
             let relief = safety_net::clip(&survey, budget.usable / 2)
                 .or_else(|| safety_net::fold_oldest(&survey, excess, least, self.reply))
@@ -66,6 +72,27 @@ impl Turn {
             .for_each(|event| self.record(event));
         self.record_break();
         self.untold.push(relief.deed);
+    }
+
+    pub(super) fn set_old_output_aside(&mut self, relief: Relief) {
+        self.take_relief(relief);
+        // The final turn may have lost the reasoning that it must open with.
+        if self.request.inserted_calls == InsertedCalls::BeforeFinalTurn && !self.binds_reasoning()
+        {
+            self.record(Event::Break { refused: false });
+        }
+    }
+
+    pub(super) fn old_output(&self, survey: &Survey) -> Option<Relief> {
+        if !self.writes() || self.rounds_sent > 1 || self.request.class != Class::Turn {
+            return None;
+        }
+        let mut steps = self.context().slots.iter().map(|slot| &slot.step);
+        let last_reply = steps.rfind(|step| !step.rounds.is_empty())?;
+        let pause = Duration::from_millis(self.time.saturating_sub(last_reply.time));
+        let lifetime = self.history.cache_lifetime().unwrap_or(UNMARKED_LIFETIME);
+        let occasion = Occasion::of(survey, pause > lifetime)?;
+        set_aside::due(survey, occasion, self.reply)
     }
 
     pub(super) fn load(&self) -> Load {

@@ -243,7 +243,7 @@ impl Turn {
         let has = |is_it: fn(&view::Entry) -> bool| self.entries(&self.survey()).iter().any(is_it);
         let differs = match form {
             _ if form <= self.form => false,
-            Form::Notes => has(|entry| matches!(entry.content, Content::Call(_))),
+            Form::Notes => has(view::Entry::is_inserted_call_or_system),
             Form::Plain => {
                 has(|entry| {
                     entry.cache_marker.is_some() || matches!(entry.content, Content::Round(_))

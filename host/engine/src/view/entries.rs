@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Content, Entry, PlacedResult};
+use crate::journal::Kind;
 use crate::{Role, prompt};
 
 /// The results of one round's calls to pleat's tools.
@@ -83,6 +84,19 @@ impl Entries {
                 role: Role::User,
                 text,
             })),
+        }
+    }
+
+    /// Stands in for folded steps between two that stay, if the same side would speak twice.
+    pub fn bridge(&mut self, next: Kind) {
+        let last = (self.list.iter()).rfind(|entry| entry.content.role() != Role::System);
+        match (last.map(Entry::takes_notes), next) {
+            (Some(true), Kind::User) => drop(self.push(Content::Text {
+                role: Role::Assistant,
+                text: prompt::FOLDED_REPLY.into(),
+            })),
+            (Some(false), Kind::Assistant) => self.note(prompt::BEFORE_RECAP.into()),
+            _ => {}
         }
     }
 

@@ -149,6 +149,18 @@ impl Entry {
         )
     }
 
+    /// What [`Form::Notes`] shows as user text.
+    pub(crate) fn is_inserted_call_or_system(&self) -> bool {
+        matches!(
+            self.content,
+            Content::Call(_)
+                | Content::Text {
+                    role: Role::System,
+                    ..
+                }
+        )
+    }
+
     fn takes_notes(&self) -> bool {
         self.content.role() == Role::User
     }
@@ -204,7 +216,7 @@ impl Viewer<'_> {
         let mut out = Entries::default();
         out.list.reserve(items.len() * 2);
         let mut last_recap = None;
-        let mut follows_recap = false;
+        let (mut follows_recap, mut follows_gap, mut next) = (false, false, 0);
         for item in items {
             match *item {
                 Item::Recap(id) => {
@@ -214,16 +226,17 @@ impl Viewer<'_> {
                 }
                 Item::Step(at) => {
                     let step = &self.context.slots[at].step;
+                    follows_gap |= std::mem::replace(&mut next, at + 1) != at;
                     if step.kind() == Kind::System {
                         self.system(at, &mut out);
                         continue;
                     }
-                    if std::mem::take(&mut follows_recap)
-                        && step.kind() == Kind::User
-                        && out.open_turn().is_some()
-                    {
+                    if follows_recap && step.kind() == Kind::User && out.open_turn().is_some() {
                         out.acknowledge();
+                    } else if follows_gap && !follows_recap {
+                        out.bridge(step.kind());
                     }
+                    (follows_recap, follows_gap) = (false, false);
                     self.step(
                         step,
                         self.history.steps.get(at).map(|held| &**held),
@@ -369,12 +382,8 @@ impl Viewer<'_> {
         };
         let Some(held) = held else { return };
 
-        let is_stale = step
-            .rounds
-            .get(rounds.len())
-            .map_or(step.era, |round| round.era)
-            .breaks
-            < self.context.era.breaks;
+        let era = step.rounds.get(rounds.len()).map_or(step.era, |it| it.era);
+        let is_stale = self.context.drops_reasoning(step, era);
         let drops_reasoning = is_stale && held.messages.iter().any(|message| message.has_reasoning);
         let last_marker = held
             .messages
@@ -498,7 +507,7 @@ impl Viewer<'_> {
                     }
                 }
             }
-            let reasoning = if round.era.breaks < self.context.era.breaks {
+            let reasoning = if self.context.drops_reasoning(step, round.era) {
                 Reasoning::Stale
             } else if !replay.lacks_reasoning
                 && held.is_some()
@@ -534,6 +543,10 @@ impl Viewer<'_> {
         Owed::default()
     }
 
+    fn nudges_as_system(&self) -> bool {
+        self.request.takes_system_entries && self.form == Form::Full
+    }
+
     fn notes(&self, step: &Step, after_round: Option<usize>, out: &mut Entries) {
         for placed in self
             .context
@@ -546,6 +559,16 @@ impl Viewer<'_> {
                     // User text right after results would be merged with them, and begin no turn.
                     out.acknowledge();
                     out.note(text);
+                }
+                NoteKind::Nudge { .. } if self.nudges_as_system() => {
+                    let neighbours = Neighbours {
+                        follows_user: true,
+                        follows_prompt: false,
+                        precedes_reply: true,
+                        stands_apart: false,
+                    };
+                    let role = Role::System;
+                    out.push_system(Content::Text { role, text }, neighbours, false);
                 }
                 NoteKind::Nudge { .. } | NoteKind::LastRound => out.note(text),
             }

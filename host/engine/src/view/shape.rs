@@ -50,6 +50,9 @@ fn name(entry: &Entry) -> String {
             role: Role::Assistant,
             ..
         } => "inserted-reply",
+        Content::Text {
+            role: Role::System, ..
+        } => "inserted-system",
         Content::Text { .. } => "inserted-user",
     });
     let is_clipped = matches!(&entry.content, Content::Client(client) if client.clip.is_some());

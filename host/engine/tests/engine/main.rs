@@ -4,6 +4,7 @@ mod cache_markers;
 mod driver;
 mod endless;
 mod moves;
+mod pauses;
 mod places;
 mod random_clients;
 mod reducer;

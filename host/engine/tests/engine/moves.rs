@@ -79,7 +79,7 @@ impl Editor {
 #[test]
 fn steps_that_move_out_of_a_fold_are_shown_and_the_fold_holds() {
     let mut editor = Editor::folded();
-    assert!(!editor.shows("Files, version 0."));
+    assert!(editor.next().peek().context.slots[3].block.is_some());
     for _ in 0..3 {
         editor.move_files(0);
         editor.ask(None);
@@ -140,7 +140,8 @@ fn a_new_prompt_is_not_an_old_one_that_has_moved() {
 #[test]
 fn a_block_whose_steps_have_all_moved_ends() {
     let mut chat = Chat::new();
-    let files = exchange(&"Files. ".repeat(50));
+    // Too large to stay in view as the user's words.
+    let files = exchange(&"Files. ".repeat(8000));
     chat.work(1).messages.extend(files.clone());
     chat.user("Go on.").work(2);
     chat.fold("m00003", "m00004", "Some files.");

@@ -17,11 +17,12 @@ fold earlier steps into a summary and to look into them again.";
 
 /// The latest step is never folded, so a second file follows the list, and cannot be read along with
 /// it. The last file has the proxy replay the context tools' rounds to the provider.
-const STEPS: &str = "Please take these steps in order, with one tool call per reply. Take each even if \
+const STEPS: &str =
+    "Please take these steps in order, with one tool call per reply. Take each even if \
 you already know its result, use no other tool, and change no file.
 1. Read parcels.txt in the current folder.
 2. Read the file that its last line names.
-3. Call `compress` once, on the range that the context notice then lists, with the summary \"A list of \
+3. Call `compress` once, on the range that pleat's nudge then lists, with the summary \"A list of \
 parcels and their numbers was read.\" Ignore any later notice.
 4. Read wanted.txt, which names one parcel.
 5. Call `search_context` with that parcel's name as the query.
@@ -57,7 +58,7 @@ pub fn in_messages() -> String {
     format!(
         "{PURPOSE} No code is involved. For now, answer only \"ok\".
 Here is a list; answer only \"ok\". {parcels}
-Use acp_compress once, on the range that the context notice lists, with the summary \"A list of \
+Use acp_compress once, on the range that pleat's nudge lists, with the summary \"A list of \
 parcels and their numbers was read.\" Then answer \"ok\". Ignore any later notice.
 The wanted parcel is {WANTED}. Use acp_search_context with its name. Then use acp_decompress on the \
 block that you made, even if you know the number by then. Then answer \"ok\".

@@ -1,6 +1,5 @@
-//! What folding saves and what it keeps, through the binary and the simulator. The model is scripted.
+//! What can be found again after folding, and how well tokens are counted, through the binary and the simulator. The model is scripted.
 
-mod cost;
 mod endless;
 mod estimate;
 mod model;
@@ -19,7 +18,7 @@ const SYSTEM_TOKENS: usize = 15_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A session file of the pi coding agent, to replay beside the generated conversations
+    /// A session file of the pi coding agent, to replay
     #[arg(long, value_name = "FILE")]
     recording: Option<PathBuf>,
     /// What to measure [default: all]
@@ -35,7 +34,6 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Measure {
-    Cost,
     Estimate,
     Search,
     Endless,
@@ -48,9 +46,6 @@ pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
         .as_deref()
         .map(Script::read)
         .transpose()?;
-    if wants(Measure::Cost) {
-        cost::run(binary, recording.iter().chain(&Script::generated())).await?;
-    }
     if let Some(recording) = recording.as_ref().filter(|_| wants(Measure::Estimate)) {
         estimate::run(binary, recording).await?;
     }
@@ -114,10 +109,6 @@ struct Tokenizer {
 
 impl Tokenizer {
     const PLAIN: Self = Self { rate: 1.0 };
-
-    fn count(self, text: &str) -> u64 {
-        (pleat_sim::tokens(text) as f64 * self.rate) as u64
-    }
 
     /// Prose of this many tokens.
     fn filler(self, tokens: usize) -> String {

@@ -7,7 +7,7 @@ use anyhow::{Context as _, ensure};
 use pleat_sim::{Call, Generator, Reply, Turn, Usage};
 use serde_json::Value;
 
-use super::{Line, Tokenizer, model};
+use super::{Line, model};
 
 pub struct Script {
     pub name: String,
@@ -116,27 +116,6 @@ impl Script {
         })
     }
 
-    pub fn generated() -> [Self; 3] {
-        [
-            Self::generate("Many short user turns", 600, |generator, at| Request {
-                user: (at % 2 == 0).then(|| generator.prose(200)),
-                text: generator.prose(if at % 2 == 0 { 100 } else { 700 }),
-                calls: Vec::from_iter(
-                    (at % 2 == 0).then(|| (generator.call(), generator.source(1500))),
-                ),
-                ..Request::default()
-            }),
-            Self::tool_steps("One prompt and 500 steps", 500, |generator, _| {
-                generator.tool_output()
-            }),
-            Self::tool_steps(
-                "Huge outputs (20k tokens, every fifth step)",
-                150,
-                |generator, at| generator.log(if at % 5 == 4 { 80_000 } else { 1000 }),
-            ),
-        ]
-    }
-
     /// One prompt, and then a call in each step.
     pub fn tool_steps(
         name: &str,
@@ -161,26 +140,6 @@ impl Script {
             name: name.into(),
             requests: (0..count).map(|at| request(&mut generator, at)).collect(),
         }
-    }
-
-    /// Counts as the real provider did, going by the growth from each request to the next.
-    pub fn recorded_tokenizer(&self) -> Option<Tokenizer> {
-        let (mut counted, mut plain) = (0, 0);
-        for pair in self.requests.windows(2) {
-            let (before, after) = (pair[0].usage.input(), pair[1].usage.input());
-            if 0 < before && before < after {
-                let calls = pair[0]
-                    .calls
-                    .iter()
-                    .flat_map(|(call, output)| [&call.name, &call.arguments, output]);
-                let added = calls.chain([&pair[0].text]).chain(&pair[1].user);
-                counted += after - before;
-                plain += added.map(|text| pleat_sim::tokens(text)).sum::<u64>();
-            }
-        }
-        (plain > 0).then(|| Tokenizer {
-            rate: counted as f64 / plain as f64,
-        })
     }
 
     /// All the text of each step, in the order of their refs.

@@ -6,19 +6,23 @@ mod offline;
 mod provider;
 mod recording;
 mod reported;
+mod wired;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};
 use pleat_engine::tokens::Usage;
-use pleat_engine::{Image, Part, Policy, Role, ShowMarkers};
+use pleat_engine::{Folding, Image, Part, Policy, Role, ShowMarkers};
 use pleat_sim::Generator;
 
 use client::{Figures, play};
 use model::{Answer, Model};
 use offline::Offline;
 use recording::Recording;
+use wired::Wired;
+
+use crate::process::Server;
 
 const BYTES_PER_TOKEN: f64 = 3.5;
 const MAX_OUTPUT: u32 = 16_000;
@@ -37,6 +41,12 @@ pub struct Arguments {
     /// Let the cache expire without pleat's seeing the pause
     #[arg(long)]
     no_clock: bool,
+    /// pleat's setting of that name
+    #[arg(long, default_value = "balanced", value_parser = ["eager", "balanced", "late"])]
+    folding: String,
+    /// Go through the binary and the simulator, which takes minutes. pleat then sees no pause
+    #[arg(long)]
+    through_binary: bool,
     /// Fail if a target is missed
     #[arg(long)]
     check: bool,
@@ -73,7 +83,7 @@ struct Row {
     never_folds: Figures,
 }
 
-pub async fn run(_binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
+pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
     println!(
         "| Recording | Cost without | Bill | Edits | Second reads | Without | Short messages in view | Without | Folds waited for | Bill if the model never folds | Its second reads |"
     );
@@ -83,9 +93,11 @@ pub async fn run(_binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
     for path in arguments.paths()? {
         let recording = Recording::read(&path)?;
         let row = Row {
-            without: play(&recording, &mut Offline::new(&recording, None), None, true).await?,
-            with: arguments.play(&recording, Some(arguments.shrink)).await?,
-            never_folds: arguments.play(&recording, None).await?,
+            without: arguments.play_without_pleat(&recording).await?,
+            with: arguments
+                .play(binary, &recording, Some(arguments.shrink))
+                .await?,
+            never_folds: arguments.play(binary, &recording, None).await?,
         };
         row.print(&recording.name);
         rows.push((recording.name, row));
@@ -97,7 +109,11 @@ pub async fn run(_binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
         };
     }
     sum.print("**All**");
-    reported::print(&rows);
+    // Only the engine hands its own bills back.
+    rows.retain(|_| !arguments.through_binary);
+    if !rows.is_empty() {
+        reported::print(&rows);
+    }
     if arguments.check {
         reported::check(&rows)?;
         sum.check(worst)?;
@@ -122,14 +138,34 @@ impl Arguments {
         Ok(paths)
     }
 
+    async fn play_without_pleat(&self, recording: &Recording) -> anyhow::Result<Figures> {
+        if self.through_binary {
+            play(recording, &mut Wired::new(recording, None), None, false).await
+        } else {
+            play(recording, &mut Offline::new(recording, None), None, false).await
+        }
+    }
+
     async fn play(
         &self,
+        binary: &Path,
         recording: &Recording,
         shrinks_by: Option<u32>,
     ) -> anyhow::Result<Figures> {
+        if self.through_binary {
+            // Nothing here is timed, so a busy machine must not fail the run.
+            let settings = format!(
+                "[adapters]\ncall_timeout_ms = 120000\n[context]\nwindow = {}\nfolding = '{}'",
+                recording.window, self.folding
+            );
+            let pleat = Server::pleat(binary, &[], &settings).await?;
+            let mut line = Wired::new(recording, Some(&pleat));
+            return play(recording, &mut line, shrinks_by, false).await;
+        }
         let policy = Policy {
             window: Some(recording.window),
             markers: ShowMarkers::Never,
+            folding: serde_json::from_value::<Folding>(self.folding.as_str().into())?,
             ..Policy::default()
         };
         let mut line = Offline::new(recording, Some(policy));

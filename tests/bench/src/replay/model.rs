@@ -111,7 +111,7 @@ fn fold(nudge: &str, shrinks_by: u32) -> Value {
     json!({"content": content.expect("a nudge gives each range's size")})
 }
 
-fn call(name: &str, arguments: Value) -> Part {
+pub fn call(name: &str, arguments: Value) -> Part {
     Part::Call(ToolCall {
         id: String::new(),
         name: name.into(),

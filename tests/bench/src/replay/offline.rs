@@ -25,6 +25,7 @@ pub struct Offline<'a> {
     history: History,
     anchor: Option<Anchor>,
     cache: Cache,
+    originals: Originals,
     rounds: u64,
     /// What pleat reported for each request.
     pub bills: Vec<Bill>,
@@ -39,6 +40,7 @@ impl<'a> Offline<'a> {
             history: History::default(),
             anchor: None,
             cache: Cache::default(),
+            originals: Originals::default(),
             rounds: 0,
             bills: Vec::new(),
         }
@@ -82,6 +84,7 @@ impl<'a> Offline<'a> {
 
     fn turn(&mut self, policy: Arc<Policy>, model: &Model, time: u64) -> anyhow::Result<Served> {
         let parts = self.read_history();
+        self.originals.0.extend(parts.clone());
         let request = Request {
             tool_names: vec!["Bash".into()],
             max_output_tokens: Some(MAX_OUTPUT),
@@ -104,7 +107,7 @@ impl<'a> Offline<'a> {
                     turn.handle(Input::Accepted);
                 }
                 Action::Read { .. } => turn.handle(inputs.next().expect("a response has an end")),
-                Action::RunTools(job) => turn.handle(Input::ToolsRan(job.run(&NoArchive)?)),
+                Action::RunTools(job) => turn.handle(Input::ToolsRan(job.run(&self.originals)?)),
                 Action::End(End::Complete { .. }) => break,
                 Action::End(end) => bail!("a turn ended in {end:?}"),
                 _ => {}
@@ -205,15 +208,19 @@ fn response(parts: &[Part], usage: Usage, time: u64) -> Vec<Input> {
     parts.iter().map(piece).chain(end).collect()
 }
 
-/// The scripted model looks nothing up.
-struct NoArchive;
+#[derive(Default)]
+struct Originals(Parts);
 
-impl Archive for NoArchive {
-    fn parts(&self, _: &[Digest]) -> Result<Vec<Part>, ArchiveError> {
-        Err(ArchiveError("the replay keeps no originals".into()))
+impl Archive for Originals {
+    fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>, ArchiveError> {
+        let read = |digest| self.0.get(digest).cloned();
+        let parts: Option<_> = digests.iter().map(read).collect();
+        parts.ok_or_else(|| ArchiveError("a part is missing".into()))
     }
 
     fn search(&self, _: &[Digest], _: &Query, _: usize) -> Result<Vec<Digest>, ArchiveError> {
-        Err(ArchiveError("the replay keeps no originals".into()))
+        Err(ArchiveError(
+            "the scripted model searches for nothing".into(),
+        ))
     }
 }

@@ -40,6 +40,8 @@ pub struct Client {
     pub stream: bool,
     thinking: Thinking,
     cache_markers: bool,
+    /// Its cache markers ask for the one-hour tier.
+    pub has_hour_cache: bool,
     codex: bool,
     array_stream: bool,
     vertex: bool,
@@ -74,6 +76,7 @@ impl Client {
             stream: true,
             thinking: Thinking::Off,
             cache_markers: false,
+            has_hour_cache: false,
             codex: false,
             array_stream: false,
             vertex: false,

@@ -154,6 +154,9 @@ impl Client {
                 let mut list = blocks(content).into_owned();
                 if let Some(last) = list.last_mut() {
                     last["cache_control"] = json!({"type": "ephemeral"});
+                    if self.has_hour_cache {
+                        last["cache_control"]["ttl"] = "1h".into();
+                    }
                 }
                 *content = list.into();
             }

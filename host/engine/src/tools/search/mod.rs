@@ -78,7 +78,9 @@ pub(super) fn run(
         known: active.map(|(&id, _)| id).collect(),
         merges_copies: true,
     };
-    let found = search.run(&context.with_past(), archive, Slot::is_out_of_view)?;
+    // A spared step is in its block's range, where the model would expect to find it.
+    let is_searched = |slot: &Slot| slot.is_out_of_view() || slot.summarised_in().is_some();
+    let found = search.run(&context.with_past(), archive, is_searched)?;
     let deed = format!("searched the folded history ({} found)", found.hits.len());
     if found.hits.is_empty() {
         let query = opening_of(&query, 80);

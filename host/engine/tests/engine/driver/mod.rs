@@ -112,6 +112,8 @@ pub struct Chat {
     pub call_ids: CallIds,
     /// The size of each tool result.
     pub output_bytes: usize,
+    /// In milliseconds.
+    pub time: u64,
     /// The last node that this client's requests wrote.
     pub node: Option<Digest>,
     /// The state that the last request left.
@@ -138,6 +140,7 @@ impl Chat {
             },
             call_ids: CallIds::Random,
             output_bytes: 2000,
+            time: 0,
             node: None,
             context: Context::default(),
         };
@@ -204,7 +207,7 @@ impl Chat {
             ..self.request.clone()
         };
         let policy = Arc::new(self.policy.clone());
-        let begun = Turn::begin(anchor, Arc::new(history), parts, request, policy, 0);
+        let begun = Turn::begin(anchor, Arc::new(history), parts, request, policy, self.time);
         let (turn, batch) = begun.expect("every part was given");
         (turn, node, batch)
     }
@@ -323,7 +326,7 @@ impl Chat {
             message: serde_json::to_string(&output.parts).unwrap(),
             parts: output.parts,
             is_cut_short: output.is_cut_short,
-            time: 0,
+            time: self.time,
         }));
         inputs
     }
