@@ -5,7 +5,9 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { after, test } from 'node:test';
 import { chromium } from 'playwright-core';
 
@@ -182,4 +184,26 @@ test('a token holder sees only their own conversations and traffic', async (t) =
     const response = await fetch(`${pleat.url}/_pleat/api/conversations/${id}${below}`, { headers: { 'x-pleat-token': bob } });
     assert.equal(response.status, 404);
   }
+});
+
+test('a refusal that pleat has worked round is shown, with its report', async (t) => {
+  const proxy = await startPleat(t);
+  const upstream = createServer(async (request, response) => {
+    const isRefused = (await text(request)).includes('acp_status"');
+    const reply = { choices: [{ index: 0, message: saying('assistant', 'Hello.'), finish_reason: 'stop' }] };
+    response.writeHead(isRefused ? 400 : 200, { 'content-type': 'application/json' });
+    response.end(JSON.stringify(isRefused ? { error: { message: '<b>Zorblax</b> has too many tools' } } : reply));
+  }).listen(0, '127.0.0.1');
+  await once(upstream, 'listening');
+  t.after(() => upstream.close());
+  const { port } = /** @type {import('node:net').AddressInfo} */ (upstream.address());
+  const tools = [{ type: 'function', function: { name: 'bash' } }];
+  const body = JSON.stringify({ model: 'test', messages: [saying('user', 'Hi.')], tools });
+  await (await fetch(`${proxy.url}/http://127.0.0.1:${port}/v1/chat/completions`, { method: 'POST', body })).text();
+
+  const { page, alarms } = await visit(t, browser, `${proxy.url}/_pleat/`);
+  await page.getByText('text commands in place of its tools').first().click();
+  await page.getByText('Zorblax</b> has too many tools').waitFor();
+  await photograph(page, 'refusal');
+  assert.deepEqual(alarms, []);
 });

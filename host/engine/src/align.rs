@@ -27,8 +27,11 @@ pub(crate) fn align(
     new_reader: bool,
 ) -> Alignment {
     let pairs = pair(context, history, anchor);
-    let moves = moves::find(context, history, &pairs);
+    let mut moves = moves::find(context, history, &pairs);
     let carried = moves::carried_exchanges(context, history, &pairs, &moves);
+    if new_reader {
+        moves.extend(moves::regrouped(context, history, &pairs));
+    }
     let ended = ended_blocks(context, history, &pairs, &moves, new_reader);
     let lifted = (moves.keys()).filter(|&&from| context.slots[from].block.is_some());
     let mut events: Vec<Event> = lifted

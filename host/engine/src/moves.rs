@@ -52,3 +52,18 @@ pub(crate) fn carried_exchanges(
     let replies = moves.iter().filter(is_carried);
     replies.flat_map(|(_, &to)| [to - 1, to]).collect()
 }
+
+/// Steps that another adapter does not read as steps of the user's: an item with no words, or an
+/// attachment that now belongs to the tool result before it. They leave their block, which goes on.
+pub(crate) fn regrouped(context: &Context, history: &History, pairs: &[Option<usize>]) -> Moves {
+    let place = |from: usize| {
+        let outline = context.slots[from].step.outline.as_ref()?;
+        let before = pairs[..from].iter().rev().find_map(|&pair| pair)?;
+        let is_regrouped = outline.user_words.is_none() || history.steps[before].media.count > 0;
+        (outline.kind == Kind::User && is_regrouped).then_some((from, before))
+    };
+    (0..pairs.len())
+        .filter(|&from| pairs[from].is_none())
+        .filter_map(place)
+        .collect()
+}

@@ -13,6 +13,7 @@ pub(super) fn is_same_chat<I: Index>(
     context: &Context,
     history: &History,
     anchor: usize,
+    adapter: &str,
     parts: &Parts,
     index: &I,
 ) -> Result<bool, I::Error> {
@@ -44,6 +45,15 @@ pub(super) fn is_same_chat<I: Index>(
             && step.owns_markers()
             && (step.has_said(held.and_then(|held| held.outline.said)))
     });
+    // Another adapter may read any step differently, so then only a marker can tell.
+    if shares_marker
+        && context
+            .setup
+            .as_ref()
+            .is_some_and(|setup| setup.adapter != adapter)
+    {
+        return Ok(true);
+    }
     let (mut kept, mut lost, mut answers_the_same) = (0, 0, true);
     for at in proven.map_or(0, |proven| proven + 1)..pairs.len() {
         let (step, held) = paired(at);

@@ -84,6 +84,7 @@ pub fn find<I: Index>(
 ) -> Result<Option<(Digest, Anchor)>, I::Error> {
     const REPLIES_PER_LOOKUP: usize = 512;
     let mut search = Search {
+        adapter: &request.adapter,
         history,
         parts,
         index,
@@ -117,6 +118,7 @@ pub fn find<I: Index>(
 }
 
 struct Search<'a, I> {
+    adapter: &'a str,
     history: &'a History,
     parts: &'a Parts,
     index: &'a I,
@@ -163,6 +165,7 @@ impl<I: Index> Search<'_, I> {
                         state.sink(),
                         self.history,
                         keys.step,
+                        self.adapter,
                         self.parts,
                         self.index,
                     )?

@@ -1,9 +1,9 @@
 //! How a request finds its place, and what survives the client's edits.
 
 use pleat_engine::journal::Line;
-use pleat_engine::{Class, Digest, Part, Role};
+use pleat_engine::{Class, Digest, Image, Part, Role};
 
-use crate::driver::{CallIds, Chat, Output, Seen, text_message};
+use crate::driver::{CallIds, Chat, Output, Seen, message, text_message};
 
 fn folded() -> Chat {
     let mut chat = Chat::new();
@@ -211,4 +211,30 @@ fn chats_that_end_in_the_same_exchange_stay_apart() {
     assert!(!chats[0].transcript().lines().iter().any(is_foreign));
     let pears = Part::Text("Pears 3?".into()).digest().to_string();
     assert!(!format!("{:?}", chats[0].journal.path(chats[0].node)).contains(&pears));
+}
+
+#[test]
+fn an_adapter_that_finds_a_document_where_the_last_saw_text_keeps_the_folds() {
+    for call_ids in [CallIds::Random, CallIds::Absent] {
+        let mut chat = Chat {
+            call_ids,
+            ..Chat::new()
+        };
+        let unknown = vec![Part::Text("See:".into()), Part::Other("{}".into())];
+        chat.work(2).messages.push(message(Role::User, unknown));
+        chat.work(2).user("Go on.").work(2);
+        chat.fold("m00002", "m00006", "All checks passed.");
+        chat.work(1).request.adapter = "second".into();
+        let (media_type, data) = ("application/pdf".into(), "AAAA".into());
+        chat.messages[5].parts[1] = Part::Image(Image { media_type, data });
+        chat.messages[2]
+            .parts
+            .iter_mut()
+            .for_each(|part| match part {
+                Part::Result(result) => result.text = "Read anew.".into(),
+                _ => unreachable!(),
+            });
+        assert!(is_folded(&chat.peek()));
+        assert!(is_folded(&chat.work(2).peek()));
+    }
 }
