@@ -192,7 +192,7 @@ test('a refusal that pleat has worked round is shown, with its report', async (t
     const isRefused = (await text(request)).includes('acp_status"');
     const reply = { choices: [{ index: 0, message: saying('assistant', 'Hello.'), finish_reason: 'stop' }] };
     response.writeHead(isRefused ? 400 : 200, { 'content-type': 'application/json' });
-    response.end(JSON.stringify(isRefused ? { error: { message: '<b>Zorblax</b> has too many tools' } } : reply));
+    response.end(JSON.stringify(isRefused ? { error: { message: '<xmp>Zorblax</xmp> has too many tools' } } : reply));
   }).listen(0, '127.0.0.1');
   await once(upstream, 'listening');
   t.after(() => upstream.close());
@@ -203,7 +203,7 @@ test('a refusal that pleat has worked round is shown, with its report', async (t
 
   const { page, alarms } = await visit(t, browser, `${proxy.url}/_pleat/`);
   await page.getByText('text commands in place of its tools').first().click();
-  await page.getByText('Zorblax</b> has too many tools').waitFor();
+  await page.getByText('Zorblax</xmp> has too many tools').waitFor();
   await photograph(page, 'refusal');
   assert.deepEqual(alarms, []);
 });
