@@ -23,7 +23,7 @@ cases! {
 
 /// pleat is told of no limit that is near, so only the agent's own compaction keeps it going.
 async fn by_itself(bench: Bench, steps: u64) {
-    let bench = bench.folding("client_limit = 9_000_000\nwindow = 9_000_000");
+    let bench = bench.folding("client_limit = 9_000_000\nwindow = 9_000_000\nfolding = 'late'");
     let reader = Reader::new(&bench, DEAF);
     bench
         .ask(Way::ThroughPleat, reader.expect(steps, READ_ON))

@@ -81,6 +81,8 @@ impl Done {
 
     /// The history grows to half as much again as the size at which the agent would compact it.
     async fn under(bench: Bench, limit: u64) -> Self {
+        // Otherwise old output would be set aside long before the limit.
+        let bench = bench.folding("folding = 'late'");
         let done = Self::new(bench, DEAF, limit * 3 / DEAF.file_bytes as u64).await;
         let largest = done.sizes.iter().max().unwrap();
         assert!((limit * 2 / 3..limit).contains(largest), "{largest}");

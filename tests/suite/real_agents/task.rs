@@ -46,7 +46,12 @@ fn prepare(bench: Bench) -> Bench {
             part(number, PART_BYTES),
         );
     }
-    bench.folding("min_fold_tokens = 2500\nrecent_tokens = 500")
+    let mut settings = String::from("min_fold_tokens = 2500\nrecent_tokens = 500");
+    if matches!(bench.agent.shell, Shell::None) {
+        // In a larger window, the pasted parts would stay in view as the user's words.
+        settings += "\nwindow = 22000";
+    }
+    bench.folding(&settings)
 }
 
 /// The task, and then a follow-up in a new process of the agent and of the proxy.
