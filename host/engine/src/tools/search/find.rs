@@ -189,7 +189,7 @@ impl Search<'_> {
                 } else {
                     let hit = Hit {
                         target: place.target,
-                        block: place.slot.and_then(|slot| slot.block),
+                        block: place.slot.and_then(|slot| slot.summarised_in()),
                         speaker: quote.speaker,
                         excerpt: quote.text.clone(),
                         copies: Vec::new(),
