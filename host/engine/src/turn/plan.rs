@@ -20,6 +20,8 @@ pub struct Plan {
     pub continues: Option<String>,
     /// The response will be read, not relayed.
     pub is_read: bool,
+    /// The input tokens that the upstream is expected to count, or 0 if the history was not sized.
+    pub tokens: u32,
 }
 
 /// The request in flight.
@@ -57,6 +59,7 @@ impl Turn {
         plan.forbid_tools =
             is_last && self.mode() == Some(Mode::Tools) && !self.descent.allows_tools;
         plan.is_read = self.reads_response();
+        plan.tokens = self.sent.tokens;
         self.sent.forbids_tools = plan.forbid_tools;
         plan
     }

@@ -53,6 +53,7 @@ impl Ends for Relay<'_> {
         own_tools: Vec<String>,
     ) -> Result<Result<(), Failure>, Failure> {
         let is_read = plan.is_read;
+        tracing::debug!("expecting {} input tokens", plan.tokens);
         let built = self.builder.build(self.downstream.guest(), plan).await?;
         let (mut headers, body) = self
             .sender
