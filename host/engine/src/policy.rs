@@ -82,6 +82,8 @@ pub struct Policy {
     pub dollars_per_million: Option<f64>,
     pub min_fold_tokens: Option<u32>,
     pub recent_tokens: Option<u32>,
+    /// The user's long messages stay in view too, within a budget. Short ones always do.
+    pub keeps_long_messages: bool,
     pub urgent_percent: u32,
     pub safety_percent: u32,
     /// Steps that call these are never folded. Case does not matter.
@@ -106,6 +108,7 @@ impl Default for Policy {
             dollars_per_million: None,
             min_fold_tokens: None,
             recent_tokens: None,
+            keeps_long_messages: true,
             urgent_percent: 75,
             safety_percent: 92,
             protected_tools: ["skill", "activate_skill", "load_skill", "use_skill"]
@@ -141,6 +144,7 @@ pub(crate) struct Budget {
     pub folding: Folding,
     /// The most that stays in view for the sake of the files in hand.
     pub working_set: u32,
+    pub keeps_long_messages: bool,
     /// More than this in summaries crowds out the work.
     pub most_summaries: u32,
     pub recent: u32,
@@ -205,6 +209,7 @@ impl Budget {
             usual_fold,
             folding: policy.folding,
             working_set: (room / 6).min(MOST_WORKING_SET) / haste,
+            keeps_long_messages: policy.keeps_long_messages,
             economy: policy.min_fold_tokens.is_none().then_some(economy),
             most_summaries: (room / 5).max(usable / 20),
             recent,

@@ -47,7 +47,12 @@ impl Survey<'_> {
 
         self.limit_instructions();
         let most = self.most_of_a_kind();
-        for (is_short, most) in [(true, most), (false, most / 2)] {
+        let most_long = if self.budget.keeps_long_messages {
+            most / 2
+        } else {
+            0
+        };
+        for (is_short, most) in [(true, most), (false, most_long)] {
             self.limit(most, |why, held| {
                 why == Protection::UserWords
                     && (held.purpose.spoken_bytes <= SHORT_MESSAGE_BYTES) == is_short

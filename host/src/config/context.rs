@@ -177,6 +177,8 @@ impl Policies {
         if terms.is_trial {
             policy.folding = Folding::Balanced;
             (policy.min_fold_tokens, policy.recent_tokens) = (Some(TRIAL_FOLD_TOKENS), Some(0));
+            // An agent without tools gets the list to fold in a message.
+            policy.keeps_long_messages = false;
         }
         policy
     }
