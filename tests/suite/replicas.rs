@@ -67,12 +67,12 @@ async fn balance(replicas: &[Pleat]) -> (tokio::process::Child, String) {
     (nginx, format!("http://{address}"))
 }
 
-/// What `pleat` would send upstream for the client's next request. The upstream refuses it.
+/// What `pleat` would send upstream for the client's next request. A rate limit stops it, and is not retried.
 async fn next_request(rig: &Rig, pleat: &Pleat) -> bytes::Bytes {
     let mut client = rig.client.clone();
     client.base_url = pleat.to(&rig.provider.url());
-    rig.provider.play([Reply::error(500)]);
-    assert_eq!(client.send().await.unwrap_err().status(), Some(500));
+    rig.provider.play([Reply::error(429)]);
+    assert_eq!(client.send().await.unwrap_err().status(), Some(429));
     rig.provider.last_prompt().body.clone()
 }
 
