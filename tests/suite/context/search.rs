@@ -168,11 +168,19 @@ async fn copies_share_a_line_and_a_summary_in_view_takes_no_steps_place() {
     .await;
     let lines = search(&mut rig, json!({"query": "marmot", "limit": 2})).await;
     assert_says(&lines[0], "71 folded steps");
-    for needle in ["marmot = 7", "marmot sleeps", "more, m000"] {
-        assert_says(&lines.concat(), needle);
+    let found = lines.concat();
+    for needle in ["marmot sleeps", "more, m000"] {
+        assert_says(&found, needle);
     }
-    let (copy, original) = ("m00071 with «8»", "m00071 (in b1)");
-    assert!(lines.concat().contains(copy) || lines.concat().contains(original));
+    // The copies tie, so either value may lead. The other must show as the difference.
+    let values = if found.contains("m00071 (in b1)") {
+        ["marmot = 8", "m00002 with «7»"]
+    } else {
+        ["marmot = 7", "m00071 with «8»"]
+    };
+    for needle in values {
+        assert_says(&found, needle);
+    }
     let lines = search(&mut rig, json!({"query": "marmot"})).await;
     assert_eq!(refs(&lines)[2..], ["b1"]);
 }
