@@ -1,203 +1,21 @@
 //! The live view: the entries that the adapter turns into the upstream request's history.
 
 mod entries;
+mod entry;
+mod rounds;
 mod shape;
 
-use std::ops::Range;
 use std::sync::Arc;
 
+pub use entry::{ClientEntry, Clip, Content, Entry, Markers, PlacedResult, Reasoning, RoundEntry};
 pub use shape::shape;
 
 use crate::anchor::looks_random;
 use crate::history::{HeldMessage, HeldStep};
-use crate::journal::{Block, Context, Exchange, Item, Kind, Link, NoteKind, Round, Step};
+use crate::journal::{Block, Context, Item, Kind, Link, NoteKind, Round, Step};
 use crate::tools::{Tool, Toolbox};
-use crate::{Form, History, InsertedCalls, Ref, Request, Role, ToolCall, ToolResult, prompt};
+use crate::{Form, History, InsertedCalls, Request, Role, ToolCall, ToolResult, prompt};
 use entries::{Entries, Neighbours, Owed};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
-    pub content: Content,
-    /// User text to add after the content.
-    pub notes: Vec<Arc<str>>,
-    pub cache_marker: Option<Arc<str>>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Content {
-    Client(ClientEntry),
-    Round(Box<RoundEntry>),
-    Call(Box<ToolCall>),
-    Answers(Vec<PlacedResult>),
-    Text { role: Role, text: Arc<str> },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ClientEntry {
-    pub span: Range<u32>,
-    pub role: Role,
-    pub tag: Option<Ref>,
-    pub reasoning: Reasoning,
-    pub markers: Markers,
-    pub clip: Option<Clip>,
-    pub answers: Vec<PlacedResult>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct RoundEntry {
-    pub message: Arc<str>,
-    /// Text of earlier rounds that are no longer shown.
-    pub lead: String,
-    pub reasoning: Reasoning,
-    /// The id to keep each call under, or none to remove it.
-    pub calls: Vec<Option<String>>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PlacedResult {
-    /// The place of its call among the calls of the entry before.
-    pub position: u32,
-    pub result: ToolResult,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reasoning {
-    Keep,
-    /// The client has dropped it.
-    Omit,
-    Stale,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Markers {
-    Keep,
-    Strip,
-    SkipPastLast,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Clip {
-    pub step: Ref,
-    pub keep_bytes: u32,
-}
-
-impl ClientEntry {
-    fn unedited(message: &HeldMessage) -> Self {
-        Self {
-            span: message.span.clone(),
-            role: message.role,
-            tag: None,
-            reasoning: Reasoning::Keep,
-            markers: Markers::Keep,
-            clip: None,
-            answers: Vec::new(),
-        }
-    }
-}
-
-impl Clip {
-    pub fn notice(&self) -> String {
-        prompt::clip_notice(self.step, self.keep_bytes)
-    }
-}
-
-impl Content {
-    /// Tool results count as the user's.
-    fn role(&self) -> Role {
-        match self {
-            Self::Client(ClientEntry {
-                role: Role::Tool, ..
-            })
-            | Self::Answers(_) => Role::User,
-            Self::Client(ClientEntry { role, .. }) | Self::Text { role, .. } => *role,
-            Self::Round(_) | Self::Call(_) => Role::Assistant,
-        }
-    }
-}
-
-impl Entry {
-    fn new(content: Content) -> Self {
-        Self {
-            content,
-            notes: Vec::new(),
-            cache_marker: None,
-        }
-    }
-
-    /// The client's bytes, if they go out as they are.
-    pub fn verbatim(&self) -> Option<Range<u32>> {
-        let Content::Client(client) = &self.content else {
-            return None;
-        };
-        let is_unedited = client.tag.is_none()
-            && client.reasoning == Reasoning::Keep
-            && client.markers == Markers::Keep
-            && client.clip.is_none()
-            && client.answers.is_empty();
-        (is_unedited && self.notes.is_empty() && self.cache_marker.is_none())
-            .then(|| client.span.clone())
-    }
-
-    fn holds_results(&self) -> bool {
-        matches!(
-            self.content,
-            Content::Answers(_)
-                | Content::Client(ClientEntry {
-                    role: Role::Tool,
-                    ..
-                })
-        )
-    }
-
-    /// What [`Form::Notes`] shows as user text.
-    pub(crate) fn is_inserted_call_or_system(&self) -> bool {
-        matches!(
-            self.content,
-            Content::Call(_)
-                | Content::Text {
-                    role: Role::System,
-                    ..
-                }
-        )
-    }
-
-    fn takes_notes(&self) -> bool {
-        self.content.role() == Role::User
-    }
-}
-
-impl Step {
-    /// The rounds that stand in for the client's copy of this reply, and whether they are all of it.
-    /// A client that was cut off holds only the rounds up to some marker, and text after that.
-    pub fn replayed(&self, protocol: Option<&str>) -> (&[Arc<Round>], bool) {
-        let none = (&self.rounds[..0], false);
-        let is_replayable = |round: &Arc<Round>| {
-            round
-                .replay()
-                .is_some_and(|replay| protocol.is_none_or(|name| name == replay.protocol))
-        };
-        if self.rounds.is_empty() || !self.rounds.iter().all(is_replayable) {
-            return none;
-        }
-        let Some(outline) = &self.outline else {
-            return (&self.rounds, true);
-        };
-        let said = |round: &Arc<Round>| round.ending.as_ref().map(|ending| ending.said);
-        let last = &self.rounds[self.rounds.len() - 1];
-        let is_same_text = self.has_said(outline.said) || outline.is_by_reference;
-        if is_same_text && last.client_calls() == outline.calls {
-            return (&self.rounds, true);
-        }
-        match self
-            .rounds
-            .iter()
-            .rposition(|round| said(round) == outline.said_to_marker && round.client_calls() == 0)
-        {
-            Some(end) => (&self.rounds[..=end], false),
-            None => none,
-        }
-    }
-}
 
 /// Lays out `context`, which is aligned with `history`.
 pub(crate) struct Viewer<'a> {
@@ -257,15 +75,10 @@ impl Viewer<'_> {
         };
         let is_spoken = |step: &&Arc<HeldStep>| step.outline.kind != Kind::System;
         let mut run_before = before.iter().rev().take_while(|step| !is_spoken(step));
+        let previous = before.iter().rfind(is_spoken);
         let neighbours = Neighbours {
-            follows_user: before
-                .iter()
-                .rfind(is_spoken)
-                .is_some_and(|step| !step.ends_with_assistant()),
-            follows_prompt: before
-                .iter()
-                .rfind(is_spoken)
-                .is_some_and(|step| step.outline.kind == Kind::User),
+            follows_user: previous.is_some_and(|step| !step.ends_with_assistant()),
+            follows_prompt: previous.is_some_and(|step| step.outline.kind == Kind::User),
             precedes_reply: after
                 .iter()
                 .find(is_spoken)
@@ -428,119 +241,6 @@ impl Viewer<'_> {
         }
         out.answer(owed);
         self.notes(step, None, out);
-    }
-
-    /// Tells what came of `rounds` without showing them. Returns what must follow the client's results.
-    fn rounds_as_notes(&self, step: &Step, rounds: &[Arc<Round>], out: &mut Entries) -> Owed {
-        for (index, round) in rounds.iter().enumerate() {
-            let shown = round
-                .exchanges
-                .iter()
-                .filter(|exchange| self.context.shows(round, exchange));
-            let note = |exchange: &Exchange| {
-                let result = &exchange.answer.as_ref()?.result;
-                Some(prompt::exchange_as_note(exchange.tool?, &exchange.call, result).into())
-            };
-            let owed = Owed {
-                notes: shown.filter_map(note).collect(),
-                ..Owed::default()
-            };
-            if round.client_calls() > 0 {
-                return owed;
-            }
-            out.answer(owed);
-            self.notes(step, Some(index), out);
-        }
-        Owed::default()
-    }
-
-    /// Lays out `rounds`, and returns the answers that must go with the client's tool results.
-    fn rounds(
-        &self,
-        step: &Step,
-        rounds: &[Arc<Round>],
-        is_whole: bool,
-        held: Option<&HeldStep>,
-        out: &mut Entries,
-    ) -> Owed {
-        let replies = || {
-            held.into_iter()
-                .flat_map(|held| &held.messages)
-                .filter(|message| message.role == Role::Assistant)
-        };
-        let mut lead = String::new();
-        for (index, round) in rounds.iter().enumerate() {
-            let Some(replay) = round.replay() else {
-                continue;
-            };
-            let is_last = held.is_some() && is_whole && index + 1 == rounds.len();
-            let shown = |exchange: &Exchange| self.context.shows(round, exchange);
-            if !is_last && !round.exchanges.iter().any(shown) {
-                lead.push_str(&replay.shown);
-                if !lead.is_empty() && !lead.ends_with('\n') {
-                    lead.push('\n');
-                }
-                continue;
-            }
-
-            let mut client_ids = held.into_iter().flat_map(|held| &held.call_ids);
-            let (mut calls, mut owed) = (Vec::new(), Owed::default());
-            for exchange in &round.exchanges {
-                let answer = exchange
-                    .answer
-                    .as_ref()
-                    .filter(|_| shown(exchange))
-                    .map(|answer| answer.result.clone());
-                match (exchange.tool, answer) {
-                    (None, _) => calls.push(client_ids.next().cloned()),
-                    (Some(_), Some(result)) if replay.textual => owed
-                        .notes
-                        .push(prompt::textual_result(&result.name, &result.text).into()),
-                    (Some(_), None) if replay.textual => {}
-                    (Some(_), None) => calls.push(None),
-                    (Some(_), Some(result)) => {
-                        owed.results.push(PlacedResult {
-                            position: calls.iter().flatten().count() as u32,
-                            result,
-                        });
-                        calls.push(Some(exchange.call.id.clone()));
-                    }
-                }
-            }
-            let reasoning = if self.context.drops_reasoning(step, round.era) {
-                Reasoning::Stale
-            } else if !replay.lacks_reasoning
-                && held.is_some()
-                && !replies().any(|message| message.has_reasoning)
-            {
-                Reasoning::Omit
-            } else {
-                Reasoning::Keep
-            };
-            let lead = std::mem::take(&mut lead) + &replay.added;
-            let entry = out.push(Content::Round(Box::new(RoundEntry {
-                message: replay.message.clone(),
-                lead,
-                reasoning,
-                calls,
-            })));
-            if is_last {
-                entry.cache_marker = replies()
-                    .flat_map(|message| &message.cache_markers)
-                    .next_back()
-                    .cloned();
-                return owed;
-            }
-            out.answer(owed);
-            self.notes(step, Some(index), out);
-        }
-        if held.is_some() && !lead.trim().is_empty() {
-            out.push(Content::Text {
-                role: Role::Assistant,
-                text: lead.into(),
-            });
-        }
-        Owed::default()
     }
 
     fn nudges_as_system(&self) -> bool {
