@@ -1,9 +1,11 @@
 //! The edits and streams that are easy to get wrong.
 
-use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
+use pleat_adapter_sdk::testing::{
+    self, Response, answer, answer_with_pdf, client, clipped, pdf, round,
+};
 use pleat_adapter_sdk::types::{
-    Clip, Content, Entry, Event, Failure, Image, InsertedCalls, Markers, Part, Reasoning,
-    RequestClass, Role, TextEntry, ToolCall,
+    Content, Entry, Event, Failure, InsertedCalls, Markers, Part, Reasoning, RequestClass, Role,
+    TextEntry, ToolCall,
 };
 use serde_json::{Value, json};
 
@@ -307,23 +309,6 @@ fn a_retryable_failure_in_a_stream_is_an_overload() {
             .as_bytes(),
         failure.upstream
     );
-}
-
-fn clipped(message: &Value, keep_bytes: u32) -> Entry {
-    client(&message.to_string(), |client| {
-        let notice = "[cut]".to_owned();
-        client.clip = Some(Clip { keep_bytes, notice });
-    })
-}
-
-fn answer_with_pdf() -> Entry {
-    let mut answer = answer(0, "a");
-    answer.result.images.push(pdf());
-    testing::entry(Content::Answers(vec![answer]))
-}
-
-fn pdf() -> Image {
-    Image::from_file_data("JVBERi0=")
 }
 
 fn read(messages: Value) -> Vec<pleat_adapter_sdk::types::Message> {

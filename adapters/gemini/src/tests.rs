@@ -1,9 +1,11 @@
 //! The edits and streams that are easy to get wrong.
 
 use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
-use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
+use pleat_adapter_sdk::testing::{
+    self, Response, answer, answer_with_pdf, client, clipped, pdf, round,
+};
 use pleat_adapter_sdk::types::{
-    Clip, Content, Entry, Event, Image, Markers, Part, Reasoning, RequestClass, ToolCall,
+    Content, Entry, Event, Markers, Part, Reasoning, RequestClass, ToolCall,
 };
 use serde_json::{Value, json};
 
@@ -217,23 +219,6 @@ fn an_array_stream_stays_an_array() {
     let mut reply = Response::<Gemini>::new(ARRAY_STREAM, true);
     reply.play(&upstream).unwrap();
     assert_eq!(value(&reply.complete(0)), value(&upstream));
-}
-
-fn clipped(message: &Value, keep_bytes: u32) -> Entry {
-    client(&message.to_string(), |client| {
-        let notice = "[cut]".to_owned();
-        client.clip = Some(Clip { keep_bytes, notice });
-    })
-}
-
-fn answer_with_pdf() -> Entry {
-    let mut answer = answer(0, "a");
-    answer.result.images.push(pdf());
-    testing::entry(Content::Answers(vec![answer]))
-}
-
-fn pdf() -> Image {
-    Image::from_file_data("JVBERi0=")
 }
 
 #[test]

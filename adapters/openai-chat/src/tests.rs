@@ -1,10 +1,11 @@
 //! The edits and streams that are easy to get wrong.
 
 use pleat_adapter_sdk::request::GEMINI_PLACEHOLDER_SIGNATURE;
-use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
+use pleat_adapter_sdk::testing::{
+    self, Response, answer, answer_with_pdf, client, clipped, pdf, round,
+};
 use pleat_adapter_sdk::types::{
-    Clip, Content, Entry, Event, Image, InsertedCalls, Markers, Part, Reasoning, RequestClass,
-    ToolCall,
+    Content, Entry, Event, InsertedCalls, Markers, Part, Reasoning, RequestClass, ToolCall,
 };
 use serde_json::{Value, json};
 
@@ -282,23 +283,6 @@ fn a_call_to_gemini_through_a_gateway_keeps_a_signature() {
         let detail = &built(NEEDS_SIGNED_DETAILS, &entry)[0]["reasoning_details"][0];
         assert_eq!(json!([detail["id"], detail["data"]]), json!([id, data]));
     }
-}
-
-fn clipped(message: &Value, keep_bytes: u32) -> Entry {
-    client(&message.to_string(), |client| {
-        let notice = "[cut]".to_owned();
-        client.clip = Some(Clip { keep_bytes, notice });
-    })
-}
-
-fn answer_with_pdf() -> Entry {
-    let mut answer = answer(0, "a");
-    answer.result.images.push(pdf());
-    testing::entry(Content::Answers(vec![answer]))
-}
-
-fn pdf() -> Image {
-    Image::from_file_data("JVBERi0=")
 }
 
 #[test]

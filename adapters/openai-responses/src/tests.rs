@@ -2,10 +2,11 @@
 
 use pleat_adapter_sdk::framing::{Framer, Framing};
 use pleat_adapter_sdk::sse;
-use pleat_adapter_sdk::testing::{self, Response, answer, client, round};
+use pleat_adapter_sdk::testing::{
+    self, Response, answer, answer_with_pdf, client, clipped, pdf, round,
+};
 use pleat_adapter_sdk::types::{
-    Clip, Content, Entry, Event, Failure, Image, Markers, Part, Reasoning, RequestClass, Role,
-    ToolCall,
+    Content, Entry, Event, Failure, Markers, Part, Reasoning, RequestClass, Role, ToolCall,
 };
 use serde_json::{Value, json};
 
@@ -329,23 +330,6 @@ fn an_overload_is_reported_with_a_code_that_agents_retry() {
         ]),
         json!(["server_error", "server_error"])
     );
-}
-
-fn clipped(message: &Value, keep_bytes: u32) -> Entry {
-    client(&message.to_string(), |client| {
-        let notice = "[cut]".to_owned();
-        client.clip = Some(Clip { keep_bytes, notice });
-    })
-}
-
-fn answer_with_pdf() -> Entry {
-    let mut answer = answer(0, "a");
-    answer.result.images.push(pdf());
-    testing::entry(Content::Answers(vec![answer]))
-}
-
-fn pdf() -> Image {
-    Image::from_file_data("JVBERi0=")
 }
 
 fn read(input: Value) -> Vec<pleat_adapter_sdk::types::Message> {

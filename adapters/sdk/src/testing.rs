@@ -1,10 +1,12 @@
 //! Drives an adapter natively, the way the host does, for its unit tests. Failures panic.
 
+use std::fmt::Display;
+
 use crate::bindings::exports::pleat::adapter::adapter::{Guest, GuestReply};
 use crate::glue::{Component, Reply};
 use crate::types::{
-    Answer, ClientEntry, Completion, Content, Entry, Envelope, Event, Failure, Head, Markers,
-    Piece, Reasoning, Request, Round, RoundEntry, Tool, ToolResult,
+    Answer, ClientEntry, Clip, Completion, Content, Entry, Envelope, Event, Failure, Head, Image,
+    Markers, Piece, Reasoning, Request, Round, RoundEntry, Tool, ToolResult,
 };
 use crate::{Adaptation, Adapter};
 
@@ -47,6 +49,26 @@ pub fn client(message: &str, edit: impl FnOnce(&mut ClientEntry)) -> Entry {
     };
     edit(&mut client);
     entry(Content::Client(client))
+}
+
+/// An entry for one of the client's messages, cut to `keep_bytes` with the notice `[cut]`.
+pub fn clipped(message: &impl Display, keep_bytes: u32) -> Entry {
+    client(&message.to_string(), |client| {
+        let notice = "[cut]".to_owned();
+        client.clip = Some(Clip { keep_bytes, notice });
+    })
+}
+
+/// A document that holds only a PDF's first bytes.
+pub fn pdf() -> Image {
+    Image::from_file_data("JVBERi0=")
+}
+
+/// An answer to the call `a` that comes with [`pdf`].
+pub fn answer_with_pdf() -> Entry {
+    let mut answer = answer(0, "a");
+    answer.result.images.push(pdf());
+    entry(Content::Answers(vec![answer]))
 }
 
 pub fn round(message: &str, lead: &str, reasoning: Reasoning, calls: &[Option<&str>]) -> Entry {
