@@ -15,21 +15,15 @@ use pleat_adapter_sdk::types::{
 };
 use pleat_adapter_sdk::{Adaptation, Adapter, Result};
 
-/// Anthropic's own API.
-pub type Anthropic = Messages<Direct>;
-
-/// A service that serves Messages at paths of its own. [`Messages`] of it is an adapter.
-pub trait Service: Default + 'static {
-    fn describe() -> Description;
-
-    /// Adds to `request` what the service says outside the body, such as the model.
-    fn complete_request(_head: &Head, _request: &mut Request) {}
+#[derive(Default)]
+pub struct Anthropic {
+    parser: stream::Parser,
+    /// How the last finished round ended.
+    ending: stream::Ending,
+    emitter: emit::Emitter,
 }
 
-#[derive(Default)]
-pub struct Direct;
-
-impl Service for Direct {
+impl Adapter for Anthropic {
     fn describe() -> Description {
         let paths = ["/messages", request::COUNT_PATH];
         Description::new(
@@ -39,26 +33,9 @@ impl Service for Direct {
             &[request::CLASS_HEADER],
         )
     }
-}
-
-#[derive(Default)]
-pub struct Messages<S> {
-    parser: stream::Parser,
-    /// How the last finished round ended.
-    ending: stream::Ending,
-    emitter: emit::Emitter,
-    service: std::marker::PhantomData<S>,
-}
-
-impl<S: Service> Adapter for Messages<S> {
-    fn describe() -> Description {
-        S::describe()
-    }
 
     fn parse_request(head: &Head, body: Json) -> Result<Request> {
-        let mut request = request::parse(head, body)?;
-        S::complete_request(head, &mut request);
-        Ok(request)
+        request::parse(head, body)
     }
 
     fn adapt(request: &mut Adaptation, traits: &[String]) {

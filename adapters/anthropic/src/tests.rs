@@ -465,28 +465,6 @@ fn a_marker_before_a_call_is_numbered_after_the_upstreams_own_frames() {
 }
 
 #[test]
-fn a_service_can_name_the_model_in_its_path() {
-    use pleat_adapter_sdk::types::{Description, Head, Request};
-
-    #[derive(Default)]
-    struct Cloud;
-
-    impl crate::Service for Cloud {
-        fn describe() -> Description {
-            Description::new("cloud", "1", &[":predict"], &[])
-        }
-
-        fn complete_request(head: &Head, request: &mut Request) {
-            request.model = head.path.replace(":predict", "").replace('/', "");
-        }
-    }
-
-    let body = r#"{"messages":[{"role":"user","content":"Hi."}]}"#;
-    let request = testing::parse::<crate::Messages<Cloud>>("/claude-x:predict", &[], body);
-    assert_eq!((&*request.model, request.messages.len()), ("claude-x", 1));
-}
-
-#[test]
 fn a_system_entry_is_offered_where_the_model_takes_one() {
     let takes = |name| {
         testing::adapt::<Anthropic>(

@@ -1,4 +1,5 @@
-//! Write a pleat adapter: implement [`Adapter`] and name the type in [`export!`].
+//! Write a pleat adapter: implement [`Adapter`] and name the type in [`export!`]. To build on another
+//! adapter, implement [`Service`] and export [`Derived`] of it.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -12,6 +13,7 @@
 mod adapter;
 mod array;
 pub mod content;
+mod derived;
 pub mod errors;
 mod exchange;
 pub mod framing;
@@ -31,6 +33,7 @@ pub mod usage;
 
 pub use adapter::Adapter;
 pub use bindings::pleat::adapter::types;
+pub use derived::{Derived, Service};
 pub use trait_bindings::exports::pleat::adapter::model_traits::Adaptation;
 
 /// The host logs these errors, so they must not quote a conversation.
