@@ -1,5 +1,7 @@
 //! Reading the list of conversations. Every query names a tenant.
 
+use std::collections::HashMap;
+
 use pleat_engine::bill::Saving;
 use pleat_engine::{Digest, Part, opening_of};
 use serde::{Serialize, Serializer};
@@ -9,7 +11,7 @@ use super::{Result, Store};
 
 const TITLE_CHARACTERS: usize = 120;
 
-const COLUMNS: &str = "SELECT c.id, c.label, p.content, c.upstream, c.model, c.adapter, c.forked_from, c.head,
+pub(super) const COLUMNS: &str = "SELECT c.id, c.label, c.opening, c.upstream, c.model, c.adapter, c.forked_from, c.head,
         c.started, c.updated, c.requests, c.folds, c.sent_tokens, c.cache_read_tokens, c.output_tokens,
         c.baseline_tokens, c.cost, c.baseline_cost, c.dollars_saved,
         CASE WHEN c.dollars_saved IS NULL THEN c.requests END";
@@ -25,6 +27,9 @@ pub struct Conversation {
     pub model: String,
     pub adapter: String,
     pub forked_from: Option<String>,
+    /// It is listed under a conversation that it descends from.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub nested: bool,
     #[serde(skip)]
     pub head: Digest,
     pub started: u64,
@@ -79,10 +84,8 @@ pub struct Listing {
 impl Store {
     pub fn conversations(&self, tenant: &str, selection: &Selection) -> Result<Listing> {
         let page = format!(
-            "{COLUMNS} FROM (
-                 SELECT * FROM conversations WHERE tenant = ?1 AND updated >= ?2
-                 ORDER BY updated DESC, id LIMIT ?3 OFFSET ?4
-             ) c LEFT JOIN parts p ON p.digest = c.opening ORDER BY c.updated DESC, c.id"
+            "{COLUMNS} FROM conversations c WHERE tenant = ?1 AND updated >= ?2
+             ORDER BY updated DESC, id LIMIT ?3 OFFSET ?4"
         );
         let sums = "SELECT count(*), CAST(sum(requests) AS BIGINT), CAST(sum(folds) AS BIGINT),
                 CAST(sum(sent_tokens) AS BIGINT), CAST(sum(cache_read_tokens) AS BIGINT),
@@ -96,15 +99,13 @@ impl Store {
             selection.limit.into(),
             selection.offset.into(),
         ];
-        self.with(|connection| {
-            let rows = connection.query(&page, &parameters)?;
-            let sums = connection.query(sums, &parameters[..2])?.remove(0);
-            Ok(Listing {
-                total: sums.integer(0)? as u64,
-                totals: read_totals(&sums, 1)?,
-                offset: selection.offset,
-                conversations: rows.iter().map(read_conversation).collect::<Result<_>>()?,
-            })
+        let rows = self.with(|connection| connection.query(&page, &parameters))?;
+        let sums = self.with(|connection| connection.query(sums, &parameters[..2]))?;
+        Ok(Listing {
+            total: sums[0].integer(0)? as u64,
+            totals: read_totals(&sums[0], 1)?,
+            offset: selection.offset,
+            conversations: self.read_conversations(&rows)?,
         })
     }
 
@@ -120,19 +121,33 @@ impl Store {
             return Ok(Vec::new());
         }
         let sql = format!(
-            "{COLUMNS} FROM conversations c LEFT JOIN parts p ON p.digest = c.opening
+            "{COLUMNS} FROM conversations c
              WHERE c.tenant = ?1 AND c.id LIKE ?2 ORDER BY c.id LIMIT ?3"
         );
         let pattern = prefix.to_ascii_lowercase() + "%";
         let parameters = [tenant.into(), pattern.as_str().into(), limit.into()];
         let rows = self.with(|connection| connection.query(&sql, &parameters))?;
-        rows.iter().map(read_conversation).collect()
+        self.read_conversations(&rows)
+    }
+
+    /// From rows of [`COLUMNS`].
+    pub(super) fn read_conversations(&self, rows: &[Row]) -> Result<Vec<Conversation>> {
+        let titles = self.titles(rows.iter().filter_map(|row| row.digest(2).ok()))?;
+        (rows.iter().map(|row| read_conversation(row, &titles))).collect()
+    }
+
+    pub(super) fn titles(
+        &self,
+        openings: impl Iterator<Item = Digest>,
+    ) -> Result<HashMap<Digest, String>> {
+        let title = |part: &Part| opening_of(&part.searchable_text(), TITLE_CHARACTERS);
+        self.map_parts(openings, title)
     }
 }
 
-fn read_conversation(row: &Row) -> Result<Conversation> {
-    let opening: Option<Part> = row.optional(2, Row::json)?;
-    let title = opening.map(|part| opening_of(&part.searchable_text(), TITLE_CHARACTERS));
+fn read_conversation(row: &Row, titles: &HashMap<Digest, String>) -> Result<Conversation> {
+    let opening = row.optional(2, Row::digest)?;
+    let title = opening.and_then(|opening| titles.get(&opening).cloned());
     Ok(Conversation {
         id: row.text(0)?.into(),
         label: row.text(1)?.into(),
@@ -141,6 +156,7 @@ fn read_conversation(row: &Row) -> Result<Conversation> {
         model: row.text(4)?.into(),
         adapter: row.text(5)?.into(),
         forked_from: row.optional(6, Row::text)?.map(Into::into),
+        nested: false,
         head: row.digest(7)?,
         started: row.integer(8)? as u64,
         updated: row.integer(9)? as u64,

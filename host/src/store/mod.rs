@@ -5,9 +5,11 @@
 //! events on the path to it, so a rewind or a fork is just another child.
 
 mod archive;
+mod batches;
 mod conversations;
 mod deletion;
 mod deletion_counter;
+mod listing;
 mod nodes;
 mod pool;
 mod postgres;
@@ -23,6 +25,7 @@ use anyhow::Context as _;
 pub use archive::StoreArchive;
 pub use conversations::{Conversation, Selection, Totals};
 use deletion_counter::DeletionCounter;
+pub use listing::{Arrangement, SortKey};
 pub use nodes::{ConversationId, NewNode, Origin};
 use pool::Pool;
 use sql::Connection;
