@@ -1,6 +1,6 @@
 //! `/_pleat/api/conversations`: the list, the views of one conversation, and search.
 
-use pleat_sim::{At, Gate, Protocol, Reply};
+use pleat_sim::{At, Client, Gate, Protocol, Reply};
 use serde_json::{Value, json};
 
 use crate::harness::{Pleat, Rig};
@@ -149,6 +149,10 @@ async fn a_bad_request_is_told_what_is_wrong() {
         (format!("{url}/messages?page=2"), 400, "`offset`"),
         (format!("{url}/messages?at=m9"), 404, "m00009"),
         (format!("{url}/messages?view=folded&block=b1"), 404, "b1"),
+        (format!("{API}?sort=title"), 400, "`folds`"),
+        (format!("{url}/messages?at=m1&near=m1"), 400, "not both"),
+        (format!("{url}/messages?open=b1,first"), 400, "m00012"),
+        (format!("{url}/search?q=a&order=last"), 400, "`newest`"),
         (format!("{url}/search"), 400, "`q`"),
     ] {
         let response = pleat.get(&path).await;
@@ -158,4 +162,124 @@ async fn a_bad_request_is_told_what_is_wrong() {
     }
     let past_the_end = format!("{url}/messages?offset={}", usize::MAX);
     assert_eq!(pleat.json(&past_the_end).await["messages"], json!([]));
+}
+
+#[tokio::test]
+async fn the_folded_view_opens_blocks_in_place() {
+    let pleat = Pleat::start().await;
+    let mut rig = Rig::new(&pleat, MODE);
+    rig.work(20).await;
+    rig.fold("m00002", "m00004", "The first.").await;
+    rig.fold("m00005", "m00006", "The second.").await;
+    rig.fold("b1", "b2", "Both.").await;
+    let url = latest(&pleat).await;
+    let page = async |query: &str| {
+        let url = format!("{url}/messages?limit=5&{query}");
+        pleat.json(&url).await
+    };
+    for (query, expected) in [
+        ("view=folded&open=b3", "m00001 b3 b1 b2 m00007"),
+        ("view=folded&open=b1", "m00001 b3 m00007 m00008 m00009"),
+        ("view=folded&open_after=b1", "m00001 b3 b1 b2 m00005"),
+        ("view=folded&near=m6&before=3", "b1 b2 m00005 m00006 m00007"),
+        ("view=folded&near=end&before=2", "m00023 m00024"),
+        ("view=folded&near=m99", "m00024"),
+        ("view=live&near=m6", "b3 m00007 m00008 m00009 m00010"),
+    ] {
+        assert_eq!(names(&page(query).await).join(" "), expected, "{query}");
+    }
+    let near = page("view=folded&near=m3&open=m4&most_bytes=9").await;
+    assert_eq!(near["open"], json!(["b1", "b3"]));
+    assert_eq!(near["found"], "m00003");
+    let is_whole = |step: usize| parts(&near).any(|part| part["text"] == *rig.outputs[step - 2]);
+    assert!(is_whole(4) && !is_whole(3));
+    let blocks = &pleat.json(&url).await["blocks"];
+    assert_eq!(blocks[2]["ranges"], json!([["m00002", "m00006"]]));
+}
+
+#[tokio::test]
+async fn hits_are_counted_ordered_and_paged() {
+    let pleat = Pleat::start().await;
+    Rig::new(&pleat, MODE).work(41).await;
+    let url = latest(&pleat).await;
+    let search = async |query: &str| pleat.json(&format!("{url}/search?{query}")).await;
+    let targets = |found: &Value| -> Vec<String> {
+        let hits = list(&found["hits"]).iter();
+        (hits.map(|hit| hit["target"].as_str().unwrap().into())).collect()
+    };
+    let every: Vec<String> = (2..42).map(|step| format!("m{step:05}")).collect();
+
+    let (first, rest) = (search("q=begins").await, search("q=begins&offset=30").await);
+    assert!(first["total"] == 40 && first["loose"] == false);
+    let mut both = [targets(&first), targets(&rest)].concat();
+    both.sort();
+    assert_eq!(both, every);
+    assert_eq!(targets(&search("q=begins&order=oldest").await), every[..30]);
+    let newest = search("q=begins&order=newest&limit=1").await;
+    assert_eq!(targets(&newest), ["m00041"]);
+    let hit = &newest["hits"][0];
+    assert_eq!(hit["speaker"], "tool");
+    assert!(hit["excerpt"].as_str().unwrap().contains("39-begins"));
+    assert_eq!(search("q=begins+zorblax").await["loose"], true);
+    assert_eq!(search("q=zorblax").await["total"], 0);
+}
+
+#[tokio::test]
+async fn the_list_is_searched_and_sorted_with_forks_under_their_conversation() {
+    let pleat = Pleat::start().await;
+    let mut first = Rig::new(&pleat, MODE);
+    first.work(2).await;
+    let mut fork = first.client.clone();
+    first.work(4).await;
+    let mut other = Rig::new(&pleat, MODE);
+    other.client = Client::new(MODE.0, pleat.to(&other.provider.url()));
+    other.client.user("ÜBERSETZE 100% davon.");
+    other.work(2).await;
+    fork.user("Try another way.");
+    fork.send().await.unwrap();
+
+    for (query, expected) in [
+        ("", "1 2 6"),
+        ("forks=nested", "6 (1) 2"),
+        ("forks=nested&offset=1&limit=1", "(1)"),
+        ("sort=started&order=ascending", "6 2 1"),
+        ("sort=tokens&limit=1", "6"),
+        ("q=%C3%BCbersetze+100%25", "2"),
+        ("q=build&forks=nested", "6 (1)"),
+        ("q=_", ""),
+    ] {
+        let listing = pleat.json(&format!("{API}?{query}")).await;
+        let requests = list(&listing["conversations"]).iter().map(|it| {
+            let requests = &it["totals"]["requests"];
+            match it["nested"] == true {
+                true => format!("({requests})"),
+                false => requests.to_string(),
+            }
+        });
+        assert_eq!(Vec::from_iter(requests).join(" "), expected, "{query}");
+    }
+    for key in ["cache", "folds", "saving"] {
+        assert_eq!(pleat.json(&format!("{API}?sort={key}")).await["total"], 3);
+    }
+    let fork = pleat.json(&latest(&pleat).await).await;
+    assert!(fork["forked_at"] == "m00004" && fork["inherited_requests"] == 2);
+}
+
+#[tokio::test]
+async fn a_page_of_many_megabytes_is_sent_as_it_is_loaded() {
+    let pleat = Pleat::start().await;
+    let mut rig = Rig::new(&pleat, MODE);
+    let outputs = ["a", "b", "c"].map(|letter| letter.repeat(600_000));
+    rig.client.send().await.unwrap();
+    for output in &outputs {
+        rig.client.results_by(|_| output.clone());
+        rig.client.send().await.unwrap();
+    }
+    let url = format!("{}/messages?limit=1000", latest(&pleat).await);
+    let response = pleat.get(&url).await;
+    assert_eq!(response.headers()["transfer-encoding"], "chunked");
+    let page: Value = serde_json::from_slice(response.body()).unwrap();
+    assert_eq!(page["total"], names(&page).len());
+    let results = parts(&page).filter(|part| part["type"] == "result" && part["hidden"] == false);
+    assert!(results.map(|part| &part["text"]).eq(&outputs));
 }

@@ -1,12 +1,11 @@
 //! A step or a block with its text, in the form that the API and the exports give it.
 
-use std::collections::HashMap;
-
 use pleat_engine::journal::{Block, Exchange, Kind, Note, NoteKind, Step};
-use pleat_engine::{Digest, Part, ToolCall, ToolResult, tokens};
+use pleat_engine::{Part, ToolCall, ToolResult, tokens};
 use serde::Serialize;
 
 use super::Reader;
+use super::drafts::{Draft, Gap};
 use super::rows::Row;
 
 #[derive(Serialize)]
@@ -26,7 +25,10 @@ pub struct StepEntry {
     pub name: String,
     pub role: Kind,
     pub time: u64,
+    /// Of what the client holds.
     pub tokens: u32,
+    /// Of its hidden parts.
+    pub hidden_tokens: u32,
     /// The lowest block that covers it.
     pub block: Option<String>,
     /// The client no longer sends it.
@@ -48,9 +50,11 @@ pub struct BlockFacts {
     pub ended: bool,
     /// pleat wrote the summary, not the model.
     pub mechanical: bool,
-    /// These four describe the steps under it, at any depth.
+    /// These five describe the steps under it, at any depth.
     pub first: Option<String>,
     pub last: Option<String>,
+    /// The first and last step of each run that no other block interrupts.
+    pub ranges: Vec<[String; 2]>,
     pub steps: usize,
     pub original_tokens: u32,
     pub summary_tokens: u32,
@@ -115,27 +119,41 @@ impl Entry {
 }
 
 impl Reader<'_> {
-    pub(super) fn entry(&self, row: &Row, is_live: bool, parts: &HashMap<Digest, Part>) -> Entry {
+    pub(super) fn draft(&self, row: &Row, is_live: bool, most_bytes: Option<usize>) -> Draft {
         match *row {
-            Row::Block { block, time } => Entry::Block {
-                facts: self.block_facts(block, time),
-                summary: block.summary.to_string(),
+            Row::Block { block, time } => Draft {
+                entry: Entry::Block {
+                    facts: self.block_facts(block, time),
+                    summary: block.summary.to_string(),
+                },
+                gap: Gap::default(),
+                most_bytes,
             },
             Row::Step {
                 step,
                 block,
                 cleared,
-            } => Entry::Step(StepEntry {
-                name: step.name.to_string(),
-                role: step.kind(),
-                time: step.time,
-                tokens: self.context.gauge.scale(step.tokens()),
-                block: block.map(|block| block.to_string()),
-                cleared,
-                clipped_to_bytes: step.clip_bytes,
-                streaming: self.streaming == Some(step.name),
-                parts: self.pieces(step, is_live, parts),
-            }),
+            } => {
+                let (parts, gap) = self.pieces(step, is_live);
+                let hidden_tokens = parts.iter().map(|it| tokens::in_text(&it.text)).sum();
+                let entry = Entry::Step(StepEntry {
+                    name: step.name.to_string(),
+                    role: step.kind(),
+                    time: step.time,
+                    tokens: self.context.gauge.scale(step.tokens()),
+                    hidden_tokens: self.context.gauge.scale(hidden_tokens),
+                    block: block.map(|block| block.to_string()),
+                    cleared,
+                    clipped_to_bytes: step.clip_bytes,
+                    streaming: self.streaming == Some(step.name),
+                    parts,
+                });
+                Draft {
+                    entry,
+                    gap,
+                    most_bytes,
+                }
+            }
         }
     }
 
@@ -152,16 +170,19 @@ impl Reader<'_> {
             parent: live.and_then(|live| Some(live.parent?.to_string())),
             ended: live.is_none(),
             mechanical: block.mechanical,
-            first: span.map(|span| span.first.1.to_string()),
-            last: span.map(|span| span.last.1.to_string()),
+            first: span.map(|span| span.first().name.to_string()),
+            last: span.map(|span| span.last().name.to_string()),
+            ranges: (span.iter().flat_map(|span| &span.runs))
+                .map(|run| run.map(|end| end.name.to_string()))
+                .collect(),
             steps: span.map_or(0, |span| span.steps),
             original_tokens: span.map_or(0, |span| self.context.gauge.scale(span.tokens)),
             summary_tokens: self.context.gauge.scale(tokens::in_text(&block.summary)),
         }
     }
 
-    /// The hidden rounds, then the client's form of the step, then the notes that follow it.
-    fn pieces(&self, step: &Step, is_live: bool, parts: &HashMap<Digest, Part>) -> Vec<Piece> {
+    /// The hidden rounds, then a gap for the client's form of the step, then the notes that follow it.
+    fn pieces(&self, step: &Step, is_live: bool) -> (Vec<Piece>, Gap) {
         let (rounds, notes): (_, Vec<_>) = if is_live {
             (step.replayed(None).0, self.context.notes(step).collect())
         } else {
@@ -186,19 +207,19 @@ impl Reader<'_> {
             }
             pieces.extend(notes_after(Some(index)));
         }
-        for digest in step.parts() {
-            let is_reasoning = matches!(parts[&digest], Part::Reasoning(_));
-            if !(is_live && is_reasoning && self.context.is_stale(step, digest)) {
-                pieces.push(Piece::of_part(&parts[&digest]));
-            }
-        }
+        let is_stale = |&part: &_| is_live && self.context.is_stale(step, part);
+        let gap = Gap {
+            at: pieces.len(),
+            parts: step.parts(),
+            stale: step.parts().into_iter().filter(is_stale).collect(),
+        };
         pieces.extend(notes_after(None));
-        pieces
+        (pieces, gap)
     }
 }
 
 impl Piece {
-    fn of_part(part: &Part) -> Self {
+    pub(super) fn of_part(part: &Part) -> Self {
         let plain = |kind, text: &str| Self {
             kind,
             text: text.into(),

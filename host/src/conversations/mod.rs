@@ -1,18 +1,25 @@
 //! Conversations as people read them, for the API, the command line and exports.
 //!
 //! A [`Reader`] replays one conversation's path through both of the engine's sinks. That needs no
-//! message text: [`Reader::page`] loads the text of the entries that it returns, and no more.
+//! message text: a page's entries are [`Drafts`], which load theirs a few at a time.
 
+mod drafts;
 mod entry;
 pub mod export;
+mod hits;
 mod overview;
+mod page;
 pub mod plain;
 mod reader;
 mod rows;
+mod spans;
 
+pub use drafts::Drafts;
 pub use entry::{Entry, Piece, PieceKind};
-pub use reader::{Reader, Window};
-pub use rows::View;
+pub use hits::Order;
+pub use page::{Place, Window};
+pub use reader::Reader;
+pub use rows::{Opened, View};
 
 use crate::store::{Conversation, Store, StoreError};
 
@@ -26,6 +33,8 @@ pub enum Error {
     Missing(pleat_engine::Target),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Search(#[from] pleat_engine::tools::ArchiveError),
 }
 
 /// The one conversation of `tenant` whose id begins with `prefix`.

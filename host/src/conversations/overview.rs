@@ -1,13 +1,14 @@
-//! A conversation's shape without its messages, and search within it.
+//! A conversation's shape without its messages.
 
-use pleat_engine::journal::Slot;
-use pleat_engine::tools::{self, ArchiveError};
+use pleat_engine::Ref;
+use pleat_engine::bill::Bill;
+use pleat_engine::journal::Event;
 use serde::Serialize;
 
 use super::Reader;
 use super::entry::BlockFacts;
 use super::reader::Lengths;
-use crate::store::{Conversation, StoreArchive};
+use crate::store::Conversation;
 
 #[derive(Serialize)]
 pub struct Overview<'a> {
@@ -18,55 +19,92 @@ pub struct Overview<'a> {
     lengths: Lengths,
     /// Each client request on its path, those that a fork inherits included.
     requests: &'a [RequestPoint],
+    inherited_requests: usize,
+    /// The first step that a fork does not inherit.
+    forked_at: Option<String>,
     /// The blocks that stand for steps now, oldest first.
     blocks: Vec<BlockFacts>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(super) struct RequestPoint {
-    pub time: u64,
+    time: u64,
     pub context_tokens: u32,
-    pub baseline_tokens: u32,
+    baseline_tokens: u32,
     /// The blocks that were made while it was answered.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub folds: Vec<String>,
+    folds: Vec<String>,
+    /// Why `baseline_tokens` is well below that of the request before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drop: Option<Cut>,
 }
 
-#[derive(Serialize)]
-pub struct Hit {
-    /// A ref or a block's id.
-    target: String,
-    /// The lowest block that covers the step.
-    block: Option<String>,
-    speaker: &'static str,
-    excerpt: String,
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Cut {
+    /// The client shortened its history.
+    Client,
+    /// The estimate has it that the client would have compacted here.
+    Assumed,
+}
+
+/// What the nodes on a conversation's path say, apart from its steps.
+#[derive(Default)]
+pub(super) struct Course {
+    pub requests: Vec<RequestPoint>,
+    inherited_requests: usize,
+    pub first_own_step: Option<Ref>,
+    /// Of the request that has no bill yet.
+    folds: Vec<String>,
+    is_cut: bool,
+}
+
+impl Course {
+    pub fn follow(&mut self, events: &[Event], bill: Option<Bill>, time: u64, is_own: bool) {
+        let mut is_revised = false;
+        for event in events {
+            match event {
+                Event::Compaction(block) => self.folds.push(block.id.to_string()),
+                Event::Undo { .. } | Event::Clear { .. } => self.is_cut = true,
+                // A request revises the last reply, to add its results. Any more are edits.
+                Event::Revision { .. } => self.is_cut |= std::mem::replace(&mut is_revised, true),
+                Event::Message { step, at: None, .. } | Event::RoundBegin { step } if is_own => {
+                    self.first_own_step.get_or_insert(*step);
+                }
+                _ => {}
+            }
+        }
+        let Some(bill) = bill else { return };
+        let cut = match std::mem::take(&mut self.is_cut) {
+            true => Cut::Client,
+            false => Cut::Assumed,
+        };
+        let before = self.requests.last().map_or(0, |it| it.baseline_tokens);
+        self.requests.push(RequestPoint {
+            time,
+            context_tokens: bill.context_tokens,
+            baseline_tokens: bill.baseline_tokens,
+            folds: std::mem::take(&mut self.folds),
+            drop: (bill.baseline_tokens < before / 5 * 4).then_some(cut),
+        });
+        self.inherited_requests += usize::from(!is_own);
+    }
 }
 
 impl Reader<'_> {
     pub fn overview(&self) -> Overview<'_> {
         let blocks = self.context.blocks.values();
+        let forked_at = (self.conversation.forked_from.as_ref()).and(self.course.first_own_step);
         Overview {
             conversation: &self.conversation,
             streaming: self.streaming.is_some(),
             lengths: self.lengths(),
-            requests: &self.requests,
+            requests: &self.course.requests,
+            inherited_requests: self.course.inherited_requests,
+            forked_at: forked_at.map(|name| name.to_string()),
             blocks: blocks
                 .map(|live| self.block_facts(&live.block, live.time))
                 .collect(),
         }
-    }
-
-    /// As `search_context`, but over every step: those in view and those the client let go of too.
-    pub fn search(self, query: &str, limit: usize) -> Result<Vec<Hit>, ArchiveError> {
-        let is_stored = |slot: &Slot| Some(slot.step.name) != self.streaming;
-        let archive = StoreArchive::new(self.store);
-        let hits = tools::search(&self.context.with_past(), &archive, query, limit, is_stored)?;
-        let hit = |hit: tools::Hit| Hit {
-            target: hit.target.to_string(),
-            block: hit.block.map(|block| block.to_string()),
-            speaker: hit.speaker,
-            excerpt: hit.excerpt,
-        };
-        Ok(hits.into_iter().map(hit).collect())
     }
 }

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use pleat_engine::journal::{Context, Event, Reducer, Transcript};
-use pleat_engine::{BlockId, Digest, Part, Ref, Target};
+use pleat_engine::{BlockId, Digest, Part, Ref};
 use serde::Serialize;
 
 use super::Error;
-use super::entry::Entry;
-use super::overview::RequestPoint;
-use super::rows::{Row, Span, View, spans};
+use super::overview::Course;
+use super::spans::{Span, spans};
 use crate::journal::Unfinished;
 use crate::store::{Conversation, Store};
 
@@ -19,31 +18,10 @@ pub struct Reader<'a> {
     pub(super) transcript: Transcript,
     pub(super) context: Context,
     pub(super) spans: BTreeMap<BlockId, Span>,
-    pub(super) requests: Vec<RequestPoint>,
+    pub(super) course: Course,
     /// The reply that is being relayed, and what there is of its present round.
     pub(super) streaming: Option<Ref>,
-    unstored: HashMap<Digest, Part>,
-}
-
-/// Which entries of a view to load.
-#[derive(Clone, Copy, Debug)]
-pub struct Window {
-    /// `offset` counts from this entry, or else from the first.
-    pub at: Option<Target>,
-    pub offset: usize,
-    pub limit: usize,
-    /// Shortens each text to this many bytes, and leaves image data out.
-    pub most_bytes: Option<usize>,
-}
-
-#[derive(Serialize)]
-pub struct Page {
-    /// The entries in the view, over all pages.
-    pub total: usize,
-    pub offset: usize,
-    #[serde(flatten)]
-    pub lengths: Lengths,
-    pub messages: Vec<Entry>,
+    pub(super) unstored: HashMap<Digest, Part>,
 }
 
 /// The same number, as each sink has it.
@@ -66,22 +44,11 @@ impl<'a> Reader<'a> {
             transcript.apply(event, time);
             context.apply(event, time);
         };
-        let (mut requests, mut folds) = (Vec::new(), Vec::new());
+        let mut course = Course::default();
         for node in store.path(conversation.head, |_| false)? {
-            for event in &node.events {
-                apply(event, node.time);
-                if let Event::Compaction(block) = event {
-                    folds.push(block.id.to_string());
-                }
-            }
-            if let Some(bill) = node.bill {
-                requests.push(RequestPoint {
-                    time: node.time,
-                    context_tokens: bill.context_tokens,
-                    baseline_tokens: bill.baseline_tokens,
-                    folds: std::mem::take(&mut folds),
-                });
-            }
+            node.events.iter().for_each(|event| apply(event, node.time));
+            let is_own = node.conversation == conversation.id;
+            course.follow(&node.events, node.bill, node.time, is_own);
         }
 
         let mut unfinished = unfinished.into_iter();
@@ -115,49 +82,10 @@ impl<'a> Reader<'a> {
             conversation,
             transcript,
             context,
-            requests,
+            course,
             streaming,
             unstored,
         })
-    }
-
-    pub fn page(&self, view: View, window: Window) -> Result<Page, Error> {
-        let rows = self.rows(view)?;
-        let anchor = window.at.map(|target| {
-            let found = rows.iter().position(|row| row.target() == target);
-            found.ok_or(Error::Missing(target))
-        });
-        let offset = window
-            .offset
-            .saturating_add(anchor.transpose()?.unwrap_or(0))
-            .min(rows.len());
-        let end = offset.saturating_add(window.limit).min(rows.len());
-        let mut messages = self.load(view, &rows[offset..end])?;
-        if let Some(most_bytes) = window.most_bytes {
-            messages
-                .iter_mut()
-                .for_each(|entry| entry.shorten(most_bytes));
-        }
-        Ok(Page {
-            total: rows.len(),
-            offset,
-            lengths: self.lengths(),
-            messages,
-        })
-    }
-
-    /// Visits a whole view, with only a few entries in memory at a time.
-    pub fn each_entry(
-        &self,
-        view: View,
-        mut visit: impl FnMut(Entry) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        for rows in self.rows(view)?.chunks(128) {
-            self.load(view, rows)?
-                .into_iter()
-                .try_for_each(&mut visit)?;
-        }
-        Ok(())
     }
 
     pub(super) fn lengths(&self) -> Lengths {
@@ -165,15 +93,5 @@ impl<'a> Reader<'a> {
             folded_length: self.transcript.folded_len(),
             live_length: self.context.items().len(),
         }
-    }
-
-    fn load(&self, view: View, rows: &[Row]) -> Result<Vec<Entry>, Error> {
-        let mut digests: Vec<Digest> = rows.iter().flat_map(Row::parts).collect();
-        digests.retain(|digest| !self.unstored.contains_key(digest));
-        let stored = self.store.parts(&digests)?;
-        let mut parts: HashMap<Digest, Part> = digests.into_iter().zip(stored).collect();
-        parts.extend(self.unstored.clone());
-        let entry = |row| self.entry(row, view == View::Live, &parts);
-        Ok(rows.iter().map(entry).collect())
     }
 }

@@ -1,9 +1,9 @@
 //! Which steps and blocks each view lists, and in what order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashSet};
 
-use pleat_engine::journal::{Block, Context, Item, Line, Step, Transcript};
-use pleat_engine::{BlockId, Digest, Ref, Target};
+use pleat_engine::journal::{Block, Item, Line, Step};
+use pleat_engine::{BlockId, Target};
 
 use super::{Error, Reader};
 
@@ -15,6 +15,14 @@ pub enum View {
     Folded(Option<BlockId>),
     /// What the model sees now.
     Live,
+}
+
+/// The blocks of the folded view that are followed by what they hold.
+#[derive(Clone, Debug, Default)]
+pub struct Opened {
+    pub named: Vec<BlockId>,
+    /// So are all that were made after this one, so that a fold hides nothing that is being read.
+    pub after: Option<BlockId>,
 }
 
 pub(super) enum Row<'a> {
@@ -36,13 +44,6 @@ impl Row<'_> {
             Self::Block { block, .. } => Target::Block(block.id),
         }
     }
-
-    pub fn parts(&self) -> Vec<Digest> {
-        match self {
-            Self::Step { step, .. } => step.parts(),
-            Self::Block { .. } => Vec::new(),
-        }
-    }
 }
 
 impl<'a> From<&'a Line> for Row<'a> {
@@ -58,57 +59,36 @@ impl<'a> From<&'a Line> for Row<'a> {
     }
 }
 
-/// The steps under a block, at any depth. Each end is a line of the transcript and its ref.
-#[derive(Clone, Copy)]
-pub(super) struct Span {
-    pub first: (usize, Ref),
-    pub last: (usize, Ref),
-    pub steps: usize,
-    pub tokens: u32,
-}
-
-pub(super) fn spans(transcript: &Transcript, context: &Context) -> BTreeMap<BlockId, Span> {
-    fn widen(spans: &mut BTreeMap<BlockId, Span>, block: BlockId, more: Span) {
-        let join = |span: &mut Span| {
-            span.first = span.first.min(more.first);
-            span.last = span.last.max(more.last);
-            span.steps += more.steps;
-            span.tokens = span.tokens.saturating_add(more.tokens);
-        };
-        spans.entry(block).and_modify(join).or_insert(more);
-    }
-    let mut spans = BTreeMap::new();
-    for (index, line) in transcript.lines().iter().enumerate() {
-        if let Line::Step(held) = line
-            && let Some(block) = held.block
-        {
-            let place = (index, held.step.name);
-            let span = Span {
-                first: place,
-                last: place,
-                steps: 1,
-                tokens: held.step.tokens(),
-            };
-            widen(&mut spans, block, span);
-        }
-    }
-    // A parent has a higher number than its children, so each span is whole when its turn comes.
-    for (id, live) in &context.blocks {
-        if let (Some(parent), Some(&span)) = (live.parent, spans.get(id)) {
-            widen(&mut spans, parent, span);
-        }
-    }
-    spans
-}
-
 impl Reader<'_> {
-    pub(super) fn rows(&self, view: View) -> Result<Vec<Row<'_>>, Error> {
+    /// Those that `opened` names, and those over `shown`.
+    pub(super) fn open_blocks(&self, opened: &Opened, shown: Option<Target>) -> BTreeSet<BlockId> {
+        let is_open = |id: &BlockId| {
+            opened.named.contains(id) || opened.after.is_some_and(|after| *id > after)
+        };
+        let open = self.context.blocks.keys().copied().filter(is_open);
+        let over = shown.into_iter().flat_map(|it| self.blocks_over(it));
+        open.chain(over).collect()
+    }
+
+    /// The lowest first.
+    pub(super) fn blocks_over(&self, target: Target) -> impl Iterator<Item = BlockId> {
+        let parent = |id: &BlockId| self.context.blocks.get(id)?.parent;
+        let lowest = match target {
+            Target::Block(id) => parent(&id),
+            Target::Step(name) => {
+                (self.context.position(name)).and_then(|at| self.context.slots[at].block)
+            }
+        };
+        std::iter::successors(lowest, parent)
+    }
+
+    pub(super) fn rows(&self, view: View, open: &BTreeSet<BlockId>) -> Result<Vec<Row<'_>>, Error> {
         Ok(match view {
             View::Transcript => self.transcript.lines().iter().map(Row::from).collect(),
             View::Folded(Some(block)) if !self.transcript.holds(block) => {
                 return Err(Error::Missing(Target::Block(block)));
             }
-            View::Folded(within) => self.directly_within(within),
+            View::Folded(within) => self.outline(within, open),
             View::Live => {
                 let row = |item| match item {
                     Item::Step(at) => Row::Step {
@@ -123,17 +103,21 @@ impl Reader<'_> {
         })
     }
 
-    fn directly_within(&self, within: Option<BlockId>) -> Vec<Row<'_>> {
+    /// Steps keep the order in which they were said, whatever is open. A block stands before its first.
+    fn outline(&self, within: Option<BlockId>, open: &BTreeSet<BlockId>) -> Vec<Row<'_>> {
+        let mut shown = HashSet::from([within]);
+        let mut rows = Vec::new();
+        // A parent has a higher number than its children.
+        for (&id, span) in self.spans.iter().rev() {
+            if shown.contains(&self.context.blocks[&id].parent) {
+                rows.push((span.first().line, self.block_row(id)));
+                shown.extend(open.contains(&id).then_some(Some(id)));
+            }
+        }
         let lines = self.transcript.lines().iter().enumerate();
         let steps = lines
-            .filter(|(_, line)| matches!(line, Line::Step(held) if held.block == within))
-            .map(|(index, line)| (index, Row::from(line)));
-        let blocks = self
-            .spans
-            .iter()
-            .filter(|(id, _)| self.context.blocks[id].parent == within)
-            .map(|(&id, span)| (span.first.0, self.block_row(id)));
-        let mut rows: Vec<_> = steps.chain(blocks).collect();
+            .filter(|(_, line)| matches!(line, Line::Step(held) if shown.contains(&held.block)));
+        rows.extend(steps.map(|(index, line)| (index, Row::from(line))));
         rows.sort_by_key(|(line, _)| *line);
         rows.into_iter().map(|(_, row)| row).collect()
     }

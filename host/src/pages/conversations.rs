@@ -1,36 +1,43 @@
 //! `/_pleat/api/conversations` and what is below it. docs/dashboard.md describes the answers.
 
-use std::collections::HashMap;
-use std::fmt::Display;
+use std::io;
+use std::sync::Arc;
 
+use bytes::Bytes;
+use futures_util::{StreamExt as _, TryStreamExt as _, stream};
+use http_body_util::{BodyExt as _, StreamBody};
+use hyper::body::Frame;
 use hyper::{Response, StatusCode};
 use pleat_engine::Target;
 
 use super::json;
-use crate::conversations::{self, Error, Reader, View, Window};
-use crate::http::{Body, error_response};
+use super::parameters::{ApiError, Parameters, bad_query};
+use crate::conversations::{self, Drafts, Error, Opened, Order, Place, Reader, View, Window};
+use crate::http::{Body, document, error_response};
 use crate::journal::{Journal, Unfinished};
-use crate::store::{Selection, Store};
+use crate::store::{Arrangement, Selection, SortKey, Store};
 
 const DEFAULT_LIMIT: usize = 100;
+const DEFAULT_HITS: usize = 30;
 const MOST_ENTRIES: usize = 1000;
-const MOST_HITS: usize = 30;
-
-struct Parameters(HashMap<String, String>);
-
-struct ApiError(StatusCode, String);
 
 /// `path` is what follows `/_pleat/api/conversations`.
-pub async fn handle(journal: &Journal, tenant: &str, path: &str, query: &str) -> Response<Body> {
+pub async fn handle(
+    journal: &Arc<Journal>,
+    tenant: &str,
+    path: &str,
+    query: &str,
+) -> Response<Body> {
     let [tenant, path, query] = [tenant, path, query].map(str::to_owned);
-    let unfinished = journal.unfinished();
+    let (unfinished, later) = (journal.unfinished(), journal.clone());
     journal
-        .read(move |store| answer(store, &tenant, &path, &query, unfinished))
+        .read(move |store| answer(later, store, &tenant, &path, &query, unfinished))
         .await
         .unwrap_or_else(|ApiError(status, message)| error_response(status, &message))
 }
 
 fn answer(
+    journal: Arc<Journal>,
     store: &Store,
     tenant: &str,
     path: &str,
@@ -40,89 +47,135 @@ fn answer(
     let open = |id| Reader::open(store, conversations::find(store, tenant, id)?, unfinished);
     Ok(match path.split('/').collect::<Vec<_>>()[..] {
         [""] => {
-            let query = Parameters::parse(query, &["since", "offset", "limit"])?;
-            let selection = Selection {
-                since: query.number("since")?.unwrap_or(0),
-                offset: query.number("offset")?.unwrap_or(0),
-                limit: query.limit()? as u64,
-            };
-            let listing = store.conversations(tenant, &selection);
+            let (selection, arrangement) = read_list_query(query)?;
+            let listing = store.arranged_conversations(tenant, &selection, &arrangement);
             json(&listing.map_err(Error::from)?)
         }
         ["", id] => json(&open(id)?.overview()),
         ["", id, "messages"] => {
-            let keys = ["view", "block", "at", "offset", "limit", "most_bytes"];
-            let query = Parameters::parse(query, &keys)?;
-            let window = Window {
-                at: query.target("at")?,
-                offset: query.number("offset")?.unwrap_or(0),
-                limit: query.limit()?,
-                most_bytes: query.number("most_bytes")?,
-            };
-            let view = query.view()?;
-            json(&open(id)?.page(view, window)?)
+            let (view, window) = read_page_query(query)?;
+            let (page, mut drafts) = open(id)?.page(view, &window)?;
+            let mut opening = serde_json::to_vec(&page).expect("pages have only string keys");
+            opening.pop();
+            opening.extend(br#","messages":["#);
+            opening.extend(next_entries(&mut drafts, store)?);
+            with_the_rest(journal, opening, drafts)
         }
         ["", id, "search"] => {
-            let query = Parameters::parse(query, &["q"])?;
+            let query = Parameters::parse(query, &["q", "order", "offset", "limit"])?;
             let words = query.text("q").ok_or_else(|| bad_query("`q` is missing"))?;
-            let hits = open(id)?
-                .search(words, MOST_HITS)
-                .map_err(|error| ApiError(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
-            json(&serde_json::json!({"hits": hits}))
+            let orders = [
+                ("best", Order::Best),
+                ("newest", Order::Newest),
+                ("oldest", Order::Oldest),
+            ];
+            let order = query.choice("order", &orders)?;
+            let offset = query.number("offset")?.unwrap_or(0);
+            json(&open(id)?.search(words, order, offset, limit(&query, DEFAULT_HITS)?)?)
         }
         _ => return Err(ApiError(StatusCode::NOT_FOUND, "no such page".into())),
     })
 }
 
-impl Parameters {
-    fn parse(query: &str, keys: &[&str]) -> Result<Self, ApiError> {
-        let pairs: HashMap<_, _> = form_urlencoded::parse(query.as_bytes())
-            .into_owned()
-            .collect();
-        match pairs.keys().find(|key| !keys.contains(&key.as_str())) {
-            Some(key) => Err(bad_query(format_args!(
-                "{key:?} is none of `{}`",
-                keys.join("`, `")
-            ))),
-            None => Ok(Self(pairs)),
-        }
-    }
-
-    fn text(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str)
-    }
-
-    fn number<T: std::str::FromStr>(&self, key: &str) -> Result<Option<T>, ApiError> {
-        let number = self.text(key).map(str::parse).transpose();
-        number.map_err(|_| bad_query(format_args!("`{key}` takes a whole number")))
-    }
-
-    fn target(&self, key: &str) -> Result<Option<Target>, ApiError> {
-        let refusal = || bad_query(format_args!("`{key}` takes a name like m00012 or b3"));
-        let target = |name| Target::parse(name).ok_or_else(refusal);
-        self.text(key).map(target).transpose()
-    }
-
-    fn limit(&self) -> Result<usize, ApiError> {
-        let asked = self.number("limit")?;
-        Ok(asked.unwrap_or(DEFAULT_LIMIT).min(MOST_ENTRIES))
-    }
-
-    fn view(&self) -> Result<View, ApiError> {
-        match (self.text("view"), self.target("block")?) {
-            (None | Some("transcript"), None) => Ok(View::Transcript),
-            (Some("live"), None) => Ok(View::Live),
-            (Some("folded"), None) => Ok(View::Folded(None)),
-            (Some("folded"), Some(Target::Block(block))) => Ok(View::Folded(Some(block))),
-            (_, None) => Err(bad_query("`view` is `transcript`, `folded` or `live`")),
-            (_, Some(_)) => Err(bad_query("`block` takes a block's id, with view=folded")),
-        }
-    }
+/// The JSON of the next batch, with a comma or the end of the page after it.
+fn next_entries(drafts: &mut Drafts, store: &Store) -> Result<Vec<u8>, Error> {
+    let mut json = serde_json::to_vec(&drafts.load(store)?).expect("pages have only string keys");
+    json.remove(0);
+    json.pop();
+    json.extend(if drafts.is_empty() { "]}" } else { "," }.bytes());
+    Ok(json)
 }
 
-fn bad_query(why: impl Display) -> ApiError {
-    let message = format!("cannot use the query: {why}");
-    ApiError(StatusCode::BAD_REQUEST, message)
+/// Each further batch is loaded once the client has taken the one before it.
+fn with_the_rest(journal: Arc<Journal>, opening: Vec<u8>, drafts: Drafts) -> Response<Body> {
+    if drafts.is_empty() {
+        return document("application/json", opening);
+    }
+    let rest = stream::try_unfold((journal, drafts), |(journal, mut drafts)| async {
+        if drafts.is_empty() {
+            return Ok(None);
+        }
+        let loading = journal.read(move |store| (next_entries(&mut drafts, store), drafts));
+        let (json, drafts) = loading.await;
+        io::Result::Ok(Some((json.map_err(io::Error::other)?, (journal, drafts))))
+    });
+    let chunks = stream::iter([Ok(opening)]).chain(rest);
+    let body = StreamBody::new(chunks.map_ok(|json| Frame::data(Bytes::from(json))));
+    document("application/json", "").map(|_| body.boxed_unsync())
+}
+
+fn limit(query: &Parameters, default: usize) -> Result<usize, ApiError> {
+    Ok(query.number("limit")?.unwrap_or(default).min(MOST_ENTRIES))
+}
+
+fn read_list_query(query: &str) -> Result<(Selection, Arrangement), ApiError> {
+    let keys = ["since", "offset", "limit", "q", "sort", "order", "forks"];
+    let query = Parameters::parse(query, &keys)?;
+    let selection = Selection {
+        since: query.number("since")?.unwrap_or(0),
+        offset: query.number("offset")?.unwrap_or(0),
+        limit: limit(&query, DEFAULT_LIMIT)? as u64,
+    };
+    let sort_keys = [
+        ("updated", SortKey::Updated),
+        ("started", SortKey::Started),
+        ("tokens", SortKey::Tokens),
+        ("cache", SortKey::CacheHits),
+        ("folds", SortKey::Folds),
+        ("saving", SortKey::Saving),
+    ];
+    let arrangement = Arrangement {
+        words: query.text("q").unwrap_or_default().into(),
+        key: query.choice("sort", &sort_keys)?,
+        is_ascending: query.choice("order", &[("descending", false), ("ascending", true)])?,
+        nests_forks: query.choice("forks", &[("apart", false), ("nested", true)])?,
+    };
+    Ok((selection, arrangement))
+}
+
+fn read_page_query(query: &str) -> Result<(View, Window), ApiError> {
+    let keys = "view block open open_after at near offset before limit most_bytes";
+    let query = Parameters::parse(query, &Vec::from_iter(keys.split(' ')))?;
+    let block = |key| match query.target(key)? {
+        Some(Target::Step(_)) => Err(bad_query(format_args!("`{key}` takes a block's id"))),
+        Some(Target::Block(id)) => Ok(Some(id)),
+        None => Ok(None),
+    };
+    let within = block("block")?;
+    let views = [
+        ("transcript", View::Transcript),
+        ("folded", View::Folded(within)),
+        ("live", View::Live),
+    ];
+    let view = query.choice("view", &views)?;
+    if within.is_some() && view != View::Folded(within) {
+        return Err(bad_query("`block` takes a block's id, with view=folded"));
+    }
+    let place = match (query.target("at")?, query.text("near")) {
+        (Some(_), Some(_)) => return Err(bad_query("give `at` or `near`, not both")),
+        (Some(target), None) => Place::At(target),
+        (None, Some("end")) => Place::End,
+        (None, _) => query.target("near")?.map_or(Place::Start, Place::Near),
+    };
+    let mut window = Window {
+        place,
+        offset: query.number("offset")?.unwrap_or(0),
+        before: query.number("before")?.unwrap_or(0),
+        limit: limit(&query, DEFAULT_LIMIT)?,
+        opened: Opened {
+            named: Vec::new(),
+            after: block("open_after")?,
+        },
+        most_bytes: query.number("most_bytes")?,
+        whole: Vec::new(),
+    };
+    for target in query.targets("open")? {
+        match target {
+            Target::Block(id) => window.opened.named.push(id),
+            Target::Step(name) => window.whole.push(name),
+        }
+    }
+    Ok((view, window))
 }
 
 impl From<Error> for ApiError {
@@ -130,7 +183,7 @@ impl From<Error> for ApiError {
         let status = match error {
             Error::Unknown(_) | Error::Missing(_) => StatusCode::NOT_FOUND,
             Error::Ambiguous { .. } => StatusCode::BAD_REQUEST,
-            Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Store(_) | Error::Search(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self(status, error.to_string())
     }

@@ -2,6 +2,7 @@
 
 mod assets;
 mod conversations;
+mod parameters;
 
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderValue};
