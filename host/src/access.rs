@@ -22,6 +22,8 @@ const SHORTEST_TOKEN: usize = 16;
 #[serde(default, deny_unknown_fields)]
 pub struct Access {
     tokens: Tokens,
+    /// They see the figures of all tenants, and no conversation.
+    operators: Tokens,
     /// Empty allows all.
     upstreams: Vec<BaseUrl>,
     /// Names besides loopback's by which a proxy without tokens may be reached.
@@ -30,22 +32,40 @@ pub struct Access {
     pub origins: Vec<String>,
 }
 
-/// Each tenant and the hash of its token. Hashes compare in constant time.
+/// Whose token a request has.
+pub enum Caller {
+    Tenant(Arc<str>),
+    Operator,
+}
+
+/// Each holder and the hash of its token. Hashes compare in constant time.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
 struct Tokens(Vec<(Arc<str>, blake3::Hash)>);
 
 impl Access {
-    /// `PLEAT_TOKENS` and `PLEAT_ALLOWED_UPSTREAMS` take the place of the file's lists.
+    /// A variable takes the place of the file's list.
     pub fn with_environment(mut self) -> anyhow::Result<Self> {
         let list = |name| std::env::var(name).ok().filter(|list| !list.is_empty());
         if let Some(tokens) = list("PLEAT_TOKENS") {
             self.tokens = Tokens::parse(&tokens).context("PLEAT_TOKENS")?;
         }
+        if let Some(tokens) = list("PLEAT_OPERATOR_TOKENS") {
+            self.operators = Tokens::parse(&tokens).context("PLEAT_OPERATOR_TOKENS")?;
+        }
         if let Some(urls) = list("PLEAT_ALLOWED_UPSTREAMS") {
             let urls: Result<_, _> = urls.split(',').map(str::parse).collect();
             self.upstreams = urls.context("PLEAT_ALLOWED_UPSTREAMS")?;
         }
+        ensure!(
+            self.operators.0.is_empty() || self.needs_token(),
+            "there are operators' tokens but no tenants' (access.tokens or PLEAT_TOKENS), so anyone \
+             could read every conversation"
+        );
+        ensure!(
+            (self.operators.0.iter()).all(|(_, hash)| self.tokens.holder(hash).is_none()),
+            "a token is both an operator's and a tenant's"
+        );
         Ok(self)
     }
 
@@ -63,25 +83,39 @@ impl Access {
         !self.tokens.0.is_empty()
     }
 
+    pub fn has_several_tenants(&self) -> bool {
+        self.tokens.0.len() > 1
+    }
+
     pub fn allows(&self, target: &UpstreamUrl) -> bool {
         self.upstreams.is_empty() || self.upstreams.iter().any(|base| base.confines(target))
     }
 
-    pub fn tenant(&self, headers: &HeaderMap) -> Option<Arc<str>> {
+    pub fn caller(&self, headers: &HeaderMap) -> Option<Caller> {
         if !self.needs_token() {
-            return Some(LOCAL_TENANT.into());
+            return Some(Caller::Tenant(LOCAL_TENANT.into()));
         }
-        self.tokens.holder(headers.get(TOKEN_HEADER)?.as_bytes())
+        self.holder(headers.get(TOKEN_HEADER)?.as_bytes())
     }
 
-    /// A browser cannot add a header, but it can ask for a password. The user name is ignored.
-    pub fn tenant_by_password(&self, headers: &HeaderMap) -> Option<Arc<str>> {
-        let (scheme, encoded) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-        let pair = BASE64_STANDARD.decode(encoded).ok()?;
-        let password = &pair[memchr::memchr(b':', &pair)? + 1..];
-        self.tokens
-            .holder(password)
-            .filter(|_| scheme.eq_ignore_ascii_case("basic"))
+    /// A browser cannot add a header, but it can ask for a password; the user name is ignored.
+    /// Monitoring tools send a bearer token.
+    pub fn caller_by_authorization(&self, headers: &HeaderMap) -> Option<Caller> {
+        let (scheme, value) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+        match scheme.to_ascii_lowercase().as_str() {
+            "bearer" => self.holder(value.as_bytes()),
+            "basic" => {
+                let pair = BASE64_STANDARD.decode(value).ok()?;
+                self.holder(&pair[memchr::memchr(b':', &pair)? + 1..])
+            }
+            _ => None,
+        }
+    }
+
+    fn holder(&self, token: &[u8]) -> Option<Caller> {
+        let hash = blake3::hash(token);
+        let operator = self.operators.holder(&hash).map(|_| Caller::Operator);
+        self.tokens.holder(&hash).map(Caller::Tenant).or(operator)
     }
 }
 
@@ -107,9 +141,8 @@ impl Tokens {
         Self::new(pairs.context("expected TENANT=TOKEN pairs with commas between them")?)
     }
 
-    fn holder(&self, token: &[u8]) -> Option<Arc<str>> {
-        let hash = blake3::hash(token);
-        let (tenant, _) = self.0.iter().find(|(_, known)| *known == hash)?;
+    fn holder(&self, hash: &blake3::Hash) -> Option<Arc<str>> {
+        let (tenant, _) = self.0.iter().find(|(_, known)| known == hash)?;
         Some(tenant.clone())
     }
 }

@@ -1,6 +1,7 @@
-//! Prometheus metrics. Each tenant has a set of its own, and sees no other.
+//! Prometheus metrics. Each tenant has a set of its own, and sees no other. An operator sees all.
 //!
-//! A label's value is one of pleat's own words or an adapter's name, never anything from a request.
+//! A label's value is one of pleat's own words, or an adapter's or a tenant's name: never anything from
+//! a request.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use pleat_engine::bill::Bill;
 use prometheus::core::Collector;
+use prometheus::proto::{LabelPair, MetricFamily};
 use prometheus::{
     CounterVec, GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts,
     Registry, TextEncoder,
@@ -16,6 +18,7 @@ use prometheus::{
 use crate::adapters::report::Inventory;
 use crate::sync::lock;
 
+pub const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const SECONDS: [f64; 12] = [
     0.01, 0.05, 0.25, 1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0, 160.0, 600.0,
 ];
@@ -29,6 +32,26 @@ impl Tenants {
         let mut tenants = lock(&self.0);
         let new = || Arc::new(Metrics::new());
         tenants.entry(tenant.into()).or_insert_with(new).clone()
+    }
+
+    /// Every tenant's series, each with a `tenant` label.
+    pub fn render(&self, adapters: &Inventory) -> String {
+        let tenants: BTreeMap<_, _> = lock(&self.0).clone().into_iter().collect();
+        let mut merged = BTreeMap::new();
+        for (tenant, metrics) in tenants {
+            let mut label = LabelPair::default();
+            label.set_name("tenant".into());
+            label.set_value(tenant);
+            for mut family in metrics.registry.gather() {
+                let mut series = family.take_metric();
+                for one in &mut series {
+                    one.set_label([one.get_label(), std::slice::from_ref(&label)].concat());
+                }
+                let family = merged.entry(family.name().to_owned()).or_insert(family);
+                family.mut_metric().extend(series);
+            }
+        }
+        render(merged.into_values().collect(), adapters)
     }
 }
 
@@ -203,31 +226,35 @@ impl Metrics {
             .collect()
     }
 
-    /// In Prometheus's text format.
     pub fn render(&self, adapters: &Inventory) -> String {
-        let present = Registry::new();
-        let health = Opts::new(
-            "pleat_adapter_health",
-            "1 for the state that each adapter is in.",
-        );
-        let health = add(&present, IntGaugeVec::new(health, &["adapter", "health"]));
-        let faults = Opts::new(
-            "pleat_adapter_faults_total",
-            "Calls in which an adapter failed.",
-        );
-        let faults = add(&present, IntCounterVec::new(faults, &["adapter"]));
-        for adapter in &adapters.adapters {
-            let state = serde_json::json!(adapter.health);
-            let labels = [adapter.name.as_str(), state.as_str().unwrap_or_default()];
-            health.with_label_values(&labels).set(1);
-            faults
-                .with_label_values(&labels[..1])
-                .inc_by(adapter.faults);
-        }
-        TextEncoder::new()
-            .encode_to_string(&[self.registry.gather(), present.gather()].concat())
-            .expect("gathered families are named and not empty")
+        render(self.registry.gather(), adapters)
     }
+}
+
+/// In Prometheus's text format, with the state of the adapters.
+fn render(families: Vec<MetricFamily>, adapters: &Inventory) -> String {
+    let present = Registry::new();
+    let health = Opts::new(
+        "pleat_adapter_health",
+        "1 for the state that each adapter is in.",
+    );
+    let health = add(&present, IntGaugeVec::new(health, &["adapter", "health"]));
+    let faults = Opts::new(
+        "pleat_adapter_faults_total",
+        "Calls in which an adapter failed.",
+    );
+    let faults = add(&present, IntCounterVec::new(faults, &["adapter"]));
+    for adapter in &adapters.adapters {
+        let state = serde_json::json!(adapter.health);
+        let labels = [adapter.name.as_str(), state.as_str().unwrap_or_default()];
+        health.with_label_values(&labels).set(1);
+        faults
+            .with_label_values(&labels[..1])
+            .inc_by(adapter.faults);
+    }
+    TextEncoder::new()
+        .encode_to_string(&[families, present.gather()].concat())
+        .expect("gathered families are named and not empty")
 }
 
 fn add<T: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<T>) -> T {

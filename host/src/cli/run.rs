@@ -57,7 +57,7 @@ pub async fn run(
 
 pub(super) fn ensure_open(config: &Config) -> anyhow::Result<()> {
     anyhow::ensure!(
-        !config.access.needs_token(),
+        !config.live().access.needs_token(),
         "these settings have access tokens, which `pleat run` does not send; name other settings with \
          --config, or give the agent the proxy's URL and an x-pleat-token header yourself"
     );

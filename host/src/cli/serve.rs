@@ -34,7 +34,7 @@ pub struct Arguments {
 
 pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     let mut config = Config::resolve(flags, &arguments.proxy)?;
-    config.access.check_listen(config.listen)?;
+    config.live().prepare(config.listen)?;
     let listener = if arguments.for_runs {
         launcher::become_daemon(config.listen).await
     } else {
@@ -62,13 +62,20 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     let proxy = Proxy::new(config, adapters, journal, observers)?;
     tokio::spawn(memory::keep_returning());
     let signal = stop_signal()?;
+    let follow_settings = async {
+        proxy.config.follow(flags, &arguments.proxy).await;
+        std::future::pending().await
+    };
     let stop = async {
         tokio::select! {
             () = signal => proxy.runs.close(),
             () = proxy.runs.all_ended(), if arguments.for_runs => {}
+            () = follow_settings => {}
         }
     };
-    tracing::info!("listening on http://{}", listener.local_addr()?);
+    let has_tls = proxy.config.live().tls.is_some();
+    let scheme = if has_tls { "https" } else { "http" };
+    tracing::info!("listening on {scheme}://{}", listener.local_addr()?);
     if arguments.for_runs {
         println!("{}", listener.local_addr()?);
     }

@@ -1,7 +1,9 @@
-//! Settings, resolved once: flags over the environment over the file over the defaults.
+//! Settings: flags over the environment over the file over the defaults. [`Live`] holds those that
+//! follow the file while the proxy runs.
 
 mod clients;
 mod context;
+mod live;
 mod mistake;
 mod models;
 mod terms;
@@ -12,6 +14,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context as _;
@@ -20,10 +23,12 @@ use serde::Deserialize;
 
 pub use clients::Compaction;
 pub use context::Policies;
+pub use live::{Live, Unapplied};
 pub use terms::Terms;
 
 use crate::access::Access;
 use crate::adapters;
+use crate::http::tls::Identity;
 use crate::http::{BaseUrl, Limits};
 use crate::store::Location;
 use crate::upstream::Outbound;
@@ -63,6 +68,14 @@ pub struct Flags {
     pub store: Option<String>,
 }
 
+impl Flags {
+    /// The file that is named, or else the usual one, which need not exist.
+    fn settings_file(&self) -> Option<PathBuf> {
+        let usual = || Some(dirs::config_dir()?.join("pleat/config.toml"));
+        self.config.clone().map(expand_home).or_else(usual)
+    }
+}
+
 /// The flags of a command that runs the proxy.
 #[derive(Debug, Default, clap::Args)]
 pub struct ProxyFlags {
@@ -82,6 +95,12 @@ pub struct ProxyFlags {
     /// Relay every request untouched, as a baseline to compare with
     #[arg(long)]
     pub passthrough: bool,
+    /// Serve HTTPS with the certificate chain in this PEM file
+    #[arg(long, env = "PLEAT_TLS_CERTIFICATE", value_name = "FILE")]
+    pub tls_certificate: Option<PathBuf>,
+    /// The certificate's private key, in a PEM file
+    #[arg(long, env = "PLEAT_TLS_KEY", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
 }
 
 pub const MARKERS_VARIABLE: &str = "PLEAT_MARKERS";
@@ -106,6 +125,7 @@ struct File {
     markers: Option<ShowMarkers>,
     access: Access,
     limits: Limits,
+    tls: TlsFiles,
     outbound: Outbound,
     context: ContextSettings,
     upstreams: BTreeMap<BaseUrl, ContextSettings>,
@@ -113,45 +133,49 @@ struct File {
     adapters: adapters::Settings,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct TlsFiles {
+    certificate: Option<PathBuf>,
+    key: Option<PathBuf>,
+}
+
 pub struct Config {
     /// The settings file, if there is one.
     pub file: Option<PathBuf>,
     pub listen: SocketAddr,
-    pub upstream: Option<BaseUrl>,
     pub data_dir: PathBuf,
     pub store: Location,
-    pub access: Access,
-    pub limits: Limits,
     pub outbound: Outbound,
     pub adapter_dir: PathBuf,
     pub cache_dir: PathBuf,
     pub passthrough: bool,
-    /// The longest that a stream to the client stays silent.
-    pub keepalive: Duration,
-    pub policies: Policies,
     pub adapters: adapters::Settings,
+    live: Mutex<Arc<Live>>,
+    /// What the file says besides the live settings.
+    read_once: toml::Table,
+    unapplied: Mutex<Unapplied>,
 }
 
 impl Config {
     pub fn resolve(flags: &Flags, proxy: &ProxyFlags) -> anyhow::Result<Self> {
-        let default_file =
-            || Some(dirs::config_dir()?.join("pleat/config.toml")).filter(|path| path.exists());
-        let path = flags.config.clone().map(expand_home).or_else(default_file);
-        let file = path
+        let path = (flags.settings_file()).filter(|path| flags.config.is_some() || path.exists());
+        let (file, mut read_once) = path
             .as_deref()
             .map(read_file)
             .transpose()?
             .unwrap_or_default();
+        read_once.retain(|key, _| !live::LIVE_KEYS.contains(&key));
         let beside_file = |folder| beside(path.as_deref(), folder);
 
-        let folder = |flag: &Option<PathBuf>, key: Option<PathBuf>| {
+        let located = |flag: &Option<PathBuf>, key: Option<PathBuf>| {
             (flag.clone().map(expand_home)).or_else(|| key.map(beside_file))
         };
-        let data_dir = folder(&flags.data_dir, file.data_dir);
+        let data_dir = located(&flags.data_dir, file.data_dir);
         let data_dir = data_dir.or_else(|| Some(dirs::data_local_dir()?.join("pleat")));
         let data_dir =
             data_dir.context("this user has no data folder; name one with --data-dir")?;
-        let adapter_dir = folder(&flags.adapter_dir, file.adapter_dir);
+        let adapter_dir = located(&flags.adapter_dir, file.adapter_dir);
         let upstream = proxy
             .upstream
             .as_deref()
@@ -160,23 +184,14 @@ impl Config {
             .context("--upstream")?;
         let outbound = file.outbound.with_environment(beside_file);
         let store = flags.store.as_deref().or(file.store.as_deref());
-        Ok(Self {
-            store: Location::new(store, &data_dir, &outbound.extra_root_certificates)?,
+        let certificate = located(&proxy.tls_certificate, file.tls.certificate);
+        let keepalive_ms = (file.keepalive_ms).map_or(DEFAULT_KEEPALIVE_MS, NonZeroU32::get);
+        let live = Live {
+            upstream: upstream.or(file.upstream),
             access: file.access.with_environment()?,
             limits: file.limits,
-            outbound,
-            listen: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
-            upstream: upstream.or(file.upstream),
-            adapter_dir: adapter_dir.unwrap_or_else(|| data_dir.join("adapters")),
-            cache_dir: dirs::cache_dir()
-                .map_or_else(|| data_dir.join("cache"), |cache| cache.join("pleat")),
-            data_dir,
-            passthrough: proxy.passthrough,
-            keepalive: Duration::from_millis(
-                file.keepalive_ms
-                    .map_or(DEFAULT_KEEPALIVE_MS, NonZeroU32::get)
-                    .into(),
-            ),
+            tls: Identity::new(certificate, located(&proxy.tls_key, file.tls.key))?,
+            keepalive: Duration::from_millis(keepalive_ms.into()),
             policies: Policies::new(
                 file.context,
                 file.upstreams,
@@ -184,21 +199,36 @@ impl Config {
                 proxy.context_window,
                 proxy.markers.markers.or(file.markers),
             ),
+        };
+        Ok(Self {
+            store: Location::new(store, &data_dir, &outbound.extra_root_certificates)?,
+            outbound,
+            listen: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
+            adapter_dir: adapter_dir.unwrap_or_else(|| data_dir.join("adapters")),
+            cache_dir: dirs::cache_dir()
+                .map_or_else(|| data_dir.join("cache"), |cache| cache.join("pleat")),
+            data_dir,
+            passthrough: proxy.passthrough,
             adapters: file.adapters,
             file: path,
+            live: Mutex::new(live.into()),
+            read_once,
+            unapplied: Mutex::default(),
         })
     }
 }
 
-fn read_file(path: &Path) -> anyhow::Result<File> {
+fn read_file(path: &Path) -> anyhow::Result<(File, toml::Table)> {
     let text = std::fs::read_to_string(path);
     let text = text.with_context(|| format!("cannot read the settings in {}", path.display()))?;
-    toml::from_str(&text).map_err(|error| {
+    let read = || Ok((toml::from_str(&text)?, toml::from_str(&text)?));
+    read().map_err(|error| {
         let sections = [
             ("", keys_of::<File>()),
             ("context", keys_of::<ContextSettings>()),
             ("access", keys_of::<Access>()),
             ("limits", keys_of::<Limits>()),
+            ("tls", keys_of::<TlsFiles>()),
             ("outbound", keys_of::<Outbound>()),
             ("adapters", keys_of::<adapters::Settings>()),
         ];

@@ -1,8 +1,6 @@
-//! The `[limits]` table of the settings file, and the count of what is in flight.
+//! The `[limits]` table of the settings file.
 
 use std::num::NonZeroU16;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -48,6 +46,14 @@ impl Limits {
         bytes(self.body_mb)
     }
 
+    pub(super) fn all_bodies_bytes(&self) -> usize {
+        bytes(self.all_bodies_mb)
+    }
+
+    pub(super) fn concurrent_requests(&self) -> usize {
+        self.concurrent_requests.get().into()
+    }
+
     pub fn response_bytes(&self) -> usize {
         bytes(self.response_mb)
     }
@@ -63,61 +69,4 @@ impl Limits {
     pub fn shutdown_timeout(&self) -> Duration {
         Duration::from_secs(self.shutdown_timeout_s.into())
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("too busy: the requests in flight have reached limits.{0}; try again shortly")]
-pub struct Overloaded(&'static str);
-
-pub struct InFlight {
-    limits: Limits,
-    requests: AtomicUsize,
-    body_bytes: AtomicUsize,
-}
-
-/// One request's share of the load, given back on drop.
-pub struct Permit {
-    load: Arc<InFlight>,
-    body_bytes: AtomicUsize,
-}
-
-impl InFlight {
-    pub fn new(limits: Limits) -> Arc<Self> {
-        Arc::new(Self {
-            limits,
-            requests: AtomicUsize::new(0),
-            body_bytes: AtomicUsize::new(0),
-        })
-    }
-
-    pub fn admit(self: &Arc<Self>) -> Result<Arc<Permit>, Overloaded> {
-        let most = self.limits.concurrent_requests.get().into();
-        take(&self.requests, 1, most).ok_or(Overloaded("concurrent_requests"))?;
-        Ok(Arc::new(Permit {
-            load: self.clone(),
-            body_bytes: AtomicUsize::new(0),
-        }))
-    }
-}
-
-impl Permit {
-    pub(super) fn reserve(&self, body_bytes: usize) -> Result<(), Overloaded> {
-        let most = bytes(self.load.limits.all_bodies_mb);
-        take(&self.load.body_bytes, body_bytes, most).ok_or(Overloaded("all_bodies_mb"))?;
-        self.body_bytes.fetch_add(body_bytes, Relaxed);
-        Ok(())
-    }
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        let bytes = *self.body_bytes.get_mut();
-        self.load.body_bytes.fetch_sub(bytes, Relaxed);
-        self.load.requests.fetch_sub(1, Relaxed);
-    }
-}
-
-fn take(used: &AtomicUsize, more: usize, most: usize) -> Option<usize> {
-    let add = |used: usize| used.checked_add(more).filter(|&sum| sum <= most);
-    used.fetch_update(Relaxed, Relaxed, add).ok()
 }

@@ -3,6 +3,7 @@
 pub mod addresses;
 pub mod body;
 mod limits;
+mod load;
 mod target;
 pub mod tls;
 pub mod upload;
@@ -11,7 +12,8 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
 
 pub use body::Body;
-pub use limits::{InFlight, Limits, Overloaded, Permit};
+pub use limits::Limits;
+pub use load::{InFlight, Overloaded, Permit};
 pub use target::{BaseUrl, UpstreamUrl};
 
 pub fn document(media_type: &'static str, content: impl Into<bytes::Bytes>) -> Response<Body> {

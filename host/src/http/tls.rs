@@ -1,13 +1,14 @@
-//! Whom pleat trusts when it opens a TLS connection: the system's roots, and those that the user adds.
+//! Whom pleat trusts when it opens a TLS connection, and what it shows when it accepts one.
 
-use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context as _, ensure};
-use rustls::pki_types::CertificateDer;
+use anyhow::{Context as _, anyhow, bail, ensure};
 use rustls::pki_types::pem::PemObject as _;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
+/// The system's roots, and those that the user adds.
 pub struct Trust {
     extra: RootCertStore,
     /// Made on first use: reading the system's certificates would slow start-up.
@@ -52,5 +53,61 @@ impl Trust {
             .with_no_client_auth()
         };
         self.config.get_or_init(make).clone()
+    }
+}
+
+/// A listener's certificate and key. Only a proxy reads the files: other commands may not be allowed to.
+pub struct Identity {
+    certificate: PathBuf,
+    key: PathBuf,
+    loaded: OnceLock<Arc<ServerConfig>>,
+}
+
+impl Identity {
+    pub fn new(certificate: Option<PathBuf>, key: Option<PathBuf>) -> anyhow::Result<Option<Self>> {
+        match (certificate, key) {
+            (None, None) => Ok(None),
+            (Some(certificate), Some(key)) => Ok(Some(Self {
+                certificate,
+                key,
+                loaded: OnceLock::new(),
+            })),
+            _ => bail!(
+                "TLS needs both a certificate (tls.certificate or --tls-certificate) and its key \
+                 (tls.key or --tls-key)"
+            ),
+        }
+    }
+
+    pub fn files(&self) -> [&Path; 2] {
+        [&self.certificate, &self.key]
+    }
+
+    pub fn load(&self) -> anyhow::Result<()> {
+        let [certificate, key] = self.files().map(Path::display);
+        let read = |path: &Path| {
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+        };
+        // The parser's own errors can quote a line of the key.
+        let chain: Result<Vec<_>, _> =
+            CertificateDer::pem_slice_iter(&read(&self.certificate)?).collect();
+        let chain = (chain.ok().filter(|chain| !chain.is_empty()))
+            .with_context(|| format!("{certificate} holds no certificate in PEM form"))?;
+        let private = PrivateKeyDer::from_pem_slice(&read(&self.key)?)
+            .map_err(|_| anyhow!("{key} holds no private key in PEM form without a password"))?;
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
+        let mut config = ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(chain, private)
+            .with_context(|| format!("the key in {key} does not fit {certificate}"))?;
+        config.alpn_protocols = vec!["h2".into(), "http/1.1".into()];
+        let _ = self.loaded.set(config.into());
+        Ok(())
+    }
+
+    pub fn server_config(&self) -> Arc<ServerConfig> {
+        let loaded = self.loaded.get();
+        loaded.expect("settings are prepared before use").clone()
     }
 }

@@ -42,7 +42,7 @@ pub async fn run(
     };
     let mut lease = Lease::take(&config.data_dir, config.listen, daemon).await?;
     let terms = Terms {
-        markers: config.policies.markers,
+        markers: config.live().policies.markers,
         is_headless: !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()),
         ..Terms::default()
     };

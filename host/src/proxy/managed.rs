@@ -204,7 +204,7 @@ impl Managed {
         let Forward {
             headers, permit, ..
         } = &self.forward;
-        let most_bytes = self.proxy.config.limits.body_bytes();
+        let most_bytes = self.forward.settings.limits.body_bytes();
         let (encoded, decoded) = if headers.contains_key(CONTENT_ENCODING) {
             let sent = body::read_for(Some(permit), body, most_bytes).await?;
             (Some(sent.clone()), body::decoded(headers, body::full(sent)))
@@ -233,7 +233,7 @@ impl Managed {
     ) -> Result<Result<Begun, NotBegun>, Failure> {
         // Beginning a turn with more new content would hold up the other streams on this thread.
         const MOST_PARTS_IN_PLACE: usize = 2000;
-        let policies = &self.proxy.config.policies;
+        let policies = &self.forward.settings.policies;
         let takes_system_entries = (parser.add_facts(&mut parsed, policies, &self.forward)).await?;
         let Parsed {
             request,
@@ -264,7 +264,7 @@ impl Managed {
         };
         self.downstream.dialect.clone_from(&request.dialect);
         self.downstream.is_streaming = request.streaming;
-        let policy = Arc::new(proxy.config.policies.for_request(
+        let policy = Arc::new(forward.settings.policies.for_request(
             &forward.target,
             &request.model,
             &forward.headers,

@@ -22,8 +22,8 @@ use tracing::Instrument as _;
 
 use crate::access::TOKEN_HEADER;
 use crate::adapters::{Adapter, Registry};
-use crate::config::{Config, Terms};
-use crate::http::{Body, InFlight, Permit, UpstreamUrl, body};
+use crate::config::{Config, Live, Terms};
+use crate::http::{Body, InFlight, Overloaded, Permit, UpstreamUrl, body};
 use crate::journal::Journal;
 use crate::lessons::Lessons;
 use crate::runs::Runs;
@@ -58,6 +58,8 @@ pub struct Proxy {
 
 /// A request on its way to the upstream, without its body.
 struct Forward {
+    /// As they were when the request came.
+    settings: Arc<Live>,
     tenant: Arc<str>,
     /// The tenant and the upstream's origin. Nothing is shared between scopes.
     scope: Digest,
@@ -82,7 +84,7 @@ impl Proxy {
     ) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             upstreams: Upstreams::new(&config.outbound, config.listen)?,
-            load: InFlight::new(config.limits),
+            load: Arc::default(),
             runs: Runs::new(&config.data_dir),
             lessons: Lessons::open(&config.data_dir, crate::journal::now()),
             config,
@@ -97,6 +99,7 @@ impl Proxy {
 
     pub async fn handle(
         self: Arc<Self>,
+        settings: Arc<Live>,
         tenant: Arc<str>,
         mut request: Request<Body>,
     ) -> Response<Body> {
@@ -107,11 +110,11 @@ impl Proxy {
         let (mut head, incoming) = request.into_parts();
         let mut log = RequestLog::new(&head.method, &tenant, self.metrics.of(&tenant));
         log.run = head.extensions.remove();
-        let (adapter, forward) = match self.route(tenant, head) {
+        let keepalive = settings.keepalive;
+        let (adapter, forward) = match self.route(settings, tenant, head) {
             Ok((adapter, Ok(forward))) => (adapter, forward),
             Ok((Some(adapter), Err(failure))) => {
                 log.failed(&failure);
-                let keepalive = self.config.keepalive;
                 let refuse = |outlet| Downstream::new(adapter, outlet, keepalive).fail(failure);
                 return outlet::respond(refuse).await;
             }
@@ -142,7 +145,7 @@ impl Proxy {
         let span = log.span.clone();
         let serve = |outlet| {
             let managed = Managed {
-                downstream: Downstream::new(adapter, outlet, self.config.keepalive),
+                downstream: Downstream::new(adapter, outlet, forward.settings.keepalive),
                 proxy: self,
                 forward,
                 log,
@@ -156,6 +159,7 @@ impl Proxy {
 
     fn route(
         &self,
+        settings: Arc<Live>,
         tenant: Arc<str>,
         head: hyper::http::request::Parts,
     ) -> Result<Routed, Failure> {
@@ -176,7 +180,7 @@ impl Proxy {
         }
         let bad_request =
             |error: &dyn std::error::Error| Failure::new(StatusCode::BAD_REQUEST, error);
-        let target = UpstreamUrl::of_request(&head.uri, self.config.upstream.as_ref())
+        let target = UpstreamUrl::of_request(&head.uri, settings.upstream.as_ref())
             .map_err(|error| bad_request(&error))?;
         let mut headers = head.headers;
         remove_hop_headers(&mut headers);
@@ -199,28 +203,42 @@ impl Proxy {
                 .route(target.uri.path(), wanted.as_deref())
                 .map_err(|error| bad_request(&error))?
         };
-        let forward = self.admit(&target).map(|permit| Forward {
-            scope: Digest::of(&[tenant.as_bytes(), target.origin.as_bytes()]),
-            tenant,
-            method: head.method,
-            target,
-            headers,
-            label,
-            terms,
-            permit,
-        });
+        let forward = self
+            .admit(&settings, &tenant, &target)
+            .map(|permit| Forward {
+                settings,
+                scope: Digest::of(&[tenant.as_bytes(), target.origin.as_bytes()]),
+                tenant,
+                method: head.method,
+                target,
+                headers,
+                label,
+                terms,
+                permit,
+            });
         Ok((adapter, forward))
     }
 
-    fn admit(&self, target: &UpstreamUrl) -> Result<Arc<Permit>, Failure> {
-        if !self.config.access.allows(target) {
+    fn admit(
+        &self,
+        settings: &Live,
+        tenant: &Arc<str>,
+        target: &UpstreamUrl,
+    ) -> Result<Arc<Permit>, Failure> {
+        if !settings.access.allows(target) {
             let message = format!(
                 "this URL at {} is not among access.upstreams",
                 target.origin
             );
             return Err(Failure::new(StatusCode::FORBIDDEN, message));
         }
-        Ok(self.load.admit()?)
+        Ok(self.permit(settings, tenant)?)
+    }
+
+    /// Counts a request toward its tenant's share.
+    pub fn permit(&self, settings: &Live, tenant: &Arc<str>) -> Result<Arc<Permit>, Overloaded> {
+        let is_shared = settings.access.has_several_tenants();
+        self.load.admit(tenant, &settings.limits, is_shared)
     }
 
     /// Passes a request on and its response back, both untouched.

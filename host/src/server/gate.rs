@@ -1,12 +1,12 @@
-//! What every request passes first: it must not come from a web page, and it must name a tenant.
+//! What every request passes first: it must not come from a web page, and it must have a token if
+//! there are any.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use hyper::header::{HOST, HeaderName, HeaderValue, ORIGIN, WWW_AUTHENTICATE};
 use hyper::{Request, Response, StatusCode};
 
-use crate::access::Access;
+use crate::access::{Access, Caller};
 use crate::http::{Body, error_response};
 
 const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
@@ -43,12 +43,20 @@ pub enum Denial {
     NoToken,
     #[error("send a valid access token as the password, or in the x-pleat-token header")]
     NoPassword,
+    #[error(
+        "an operator's token opens only /_pleat/metrics and /_pleat/api/tenants, status and adapters; \
+         conversations need a tenant's token"
+    )]
+    Operator,
+    #[error("this proxy takes plain HTTP only from its own machine; use https://")]
+    NoTls,
 }
 
 impl Denial {
     pub fn response(self) -> Response<Body> {
         let status = match self {
-            Self::ForeignHost | Self::WebPage => StatusCode::FORBIDDEN,
+            Self::NoTls => StatusCode::BAD_REQUEST,
+            Self::ForeignHost | Self::WebPage | Self::Operator => StatusCode::FORBIDDEN,
             Self::NoToken | Self::NoPassword => StatusCode::UNAUTHORIZED,
         };
         let mut response = error_response(status, &self.to_string());
@@ -60,8 +68,16 @@ impl Denial {
     }
 }
 
-/// The request's tenant.
-pub fn admit<B>(access: &Access, door: Door, request: &Request<B>) -> Result<Arc<str>, Denial> {
+/// Who asks; nobody, if it is about health. `lacks_tls` says that the connection should have had it.
+pub fn admit<B>(
+    access: &Access,
+    door: Door,
+    lacks_tls: bool,
+    request: &Request<B>,
+) -> Result<Option<Caller>, Denial> {
+    if lacks_tls && door != Door::Health {
+        return Err(Denial::NoTls);
+    }
     let headers = request.headers();
     let authority = match request.uri().authority() {
         Some(authority) => authority.as_str(),
@@ -75,12 +91,13 @@ pub fn admit<B>(access: &Access, door: Door, request: &Request<B>) -> Result<Arc
         return Err(Denial::WebPage);
     }
     match door {
-        Door::Proxy => access.tenant(headers).ok_or(Denial::NoToken),
+        Door::Proxy => access.caller(headers).map(Some).ok_or(Denial::NoToken),
         Door::Pages => access
-            .tenant(headers)
-            .or_else(|| access.tenant_by_password(headers))
+            .caller(headers)
+            .or_else(|| access.caller_by_authorization(headers))
+            .map(Some)
             .ok_or(Denial::NoPassword),
-        Door::Health => Ok(Arc::default()),
+        Door::Health => Ok(None),
     }
 }
 

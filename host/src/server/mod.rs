@@ -1,30 +1,31 @@
-//! The HTTP server: accepts connections, and sends each request to pleat's own pages or the proxy.
+//! The HTTP server. [`connection`] speaks TLS and HTTP, and [`dispatch`] sends each request through
+//! the [`gate`] to the proxy, the pages or the [`reports`].
 
+mod connection;
+mod dispatch;
 mod gate;
+mod half_close;
+mod reports;
 mod threads;
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use hyper::body::Incoming;
-use hyper::service::service_fn;
-use hyper::{Request, Response};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto;
-use hyper_util::server::graceful::{GracefulShutdown, Watcher};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use hyper_util::server::graceful::GracefulShutdown;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
 
-use crate::http::{Body, upload};
-use crate::pages;
 use crate::proxy::Proxy;
-use gate::Door;
+use connection::Connection;
 
-/// A connection keeps its buffer for as long as it is open.
-const BUFFER_BYTES: usize = 64 << 10;
 /// How long the last writes may take when pleat stops.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What all connections share.
+struct Server {
+    proxy: Arc<Proxy>,
+    stopping: CancellationToken,
+}
 
 pub fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
     // With the usual queue of 128, a burst of clients gets its connections reset.
@@ -51,17 +52,24 @@ pub async fn serve(
     }
     let mut threads = threads::Threads::start()?;
     let connections = GracefulShutdown::new();
+    let server = Arc::new(Server {
+        proxy: proxy.clone(),
+        stopping: CancellationToken::new(),
+    });
     let mut stop = std::pin::pin!(stop);
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
             () = &mut stop => break,
         };
-        let handed_over = accepted.and_then(|(stream, _)| {
+        let handed_over = accepted.and_then(|(stream, peer)| {
             stream.set_nodelay(true)?;
-            threads.hand_over(stream, |stream| {
-                serve_connection(stream, proxy.clone(), connections.watcher())
-            })
+            let connection = Connection {
+                server: server.clone(),
+                shutdown: connections.watcher(),
+                peer: peer.ip(),
+            };
+            threads.hand_over(stream, |stream| connection.serve(stream))
         });
         if let Err(error) = handed_over {
             // Usually the process is out of file descriptors, and only time can free some.
@@ -70,8 +78,9 @@ pub async fn serve(
         }
     }
     drop(listener);
+    server.stopping.cancel();
     tracing::info!("stopping once the responses in flight have ended");
-    let grace = proxy.config.limits.shutdown_timeout();
+    let grace = proxy.config.live().limits.shutdown_timeout();
     if tokio::time::timeout(grace, connections.shutdown())
         .await
         .is_err()
@@ -88,51 +97,4 @@ pub async fn serve(
         tracing::warn!("stopping before the last turns are stored");
     }
     Ok(())
-}
-
-async fn serve_connection(stream: TcpStream, proxy: Arc<Proxy>, shutdown: Watcher) {
-    let patience = proxy.config.limits.header_timeout();
-    let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1()
-        .timer(TokioTimer::new())
-        .max_buf_size(BUFFER_BYTES)
-        // An event is small, and copying it costs less than a write in three parts.
-        .writev(false)
-        .header_read_timeout(patience);
-    http.http2()
-        .timer(TokioTimer::new())
-        .keep_alive_interval(patience);
-    let has_asked = AtomicBool::new(false);
-    let service = service_fn(|request| {
-        has_asked.store(true, Relaxed);
-        handle(proxy.clone(), request)
-    });
-    let connection = http.serve_connection(TokioIo::new(stream), service);
-    let mut connection = std::pin::pin!(shutdown.watch(connection));
-    // hyper's own timer starts only once the first bytes have told it the protocol.
-    let is_open = tokio::time::timeout(patience, &mut connection)
-        .await
-        .is_err();
-    if is_open && has_asked.load(Relaxed) {
-        let _ = connection.await;
-    }
-}
-
-async fn handle(
-    proxy: Arc<Proxy>,
-    request: Request<Incoming>,
-) -> Result<Response<Body>, Infallible> {
-    proxy.afterwork.catch_up();
-    let door = Door::of(request.uri().path());
-    let patience = proxy.config.limits.body_stall_timeout();
-    let watched = |body| upload::watch(body, patience);
-    Ok(match gate::admit(&proxy.config.access, door, &request) {
-        Ok(tenant) if door == Door::Proxy => proxy.handle(tenant, request.map(watched)).await,
-        Ok(tenant) => pages::handle(&proxy, &tenant, &request).await,
-        Err(denial) => {
-            tracing::warn!("{} refused: {denial}", request.method());
-            drop(request.map(watched));
-            denial.response()
-        }
-    })
 }

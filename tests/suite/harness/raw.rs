@@ -59,7 +59,7 @@ pub async fn rest(mut stream: TcpStream) -> String {
 
 impl Pleat {
     pub fn socket_address(&self) -> SocketAddr {
-        self.url["http://".len()..].parse().unwrap()
+        self.url.split_once("://").unwrap().1.parse().unwrap()
     }
 
     /// A new connection on which `bytes` have been sent.

@@ -55,7 +55,7 @@ async fn port(config: &Config) -> anyhow::Result<String> {
         version: String,
     }
     let address = config.listen;
-    config.access.check_listen(address)?;
+    config.live().prepare(address)?;
     match tokio::net::TcpListener::bind(address).await {
         Ok(_) => return Ok(format!("{address} is free")),
         Err(error) if error.kind() == ErrorKind::AddrInUse => {}

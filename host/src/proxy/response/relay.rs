@@ -204,7 +204,7 @@ impl Relay<'_> {
         let body = body::decoded(&head.headers, body::incoming(body)).map_err(|_| {
             bad_gateway("the upstream's response has an unknown content encoding".into())
         })?;
-        let most_bytes = self.proxy.config.limits.response_bytes();
+        let most_bytes = self.forward.settings.limits.response_bytes();
         self.reading = Some((Bursts::new(body, most_bytes), false));
         self.tap.response(head.status, &head.headers);
         self.downstream.begin_round(head.headers, own_tools).await?;

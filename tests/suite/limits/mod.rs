@@ -1,5 +1,8 @@
 //! Each limit from both sides, a slow reader, and stopping.
 
+mod half_close;
+mod shares;
+
 use std::time::Duration;
 
 use pleat_sim::{At, Client, Failure, Gate, Protocol, Provider, Reply};
@@ -159,24 +162,6 @@ async fn requests_past_the_limit_are_refused_until_one_ends() {
     eventually("a free slot", async || next.start().await.ok().map(drop)).await;
     gate.release();
     managed.finish().await.unwrap();
-}
-
-#[tokio::test]
-async fn bodies_in_flight_share_one_budget() {
-    let (pleat, provider) = limited("all_bodies_mb = 1").await;
-    let asking =
-        post_head(&provider.url(), MEGABYTE).replace("host:", "expect: 100-continue\r\nhost:");
-    let mut hog = pleat.write(&asking).await;
-    assert!(raw::head(&mut hog).await.starts_with("HTTP/1.1 100"));
-    let mut client = client(&pleat, &provider, Protocol::Anthropic);
-    assert_refused(
-        Protocol::Anthropic,
-        client.send().await.unwrap_err(),
-        503,
-        "limits.all_bodies_mb",
-    );
-    drop(hog);
-    eventually("the budget to come back", async || client.send().await.ok()).await;
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! The settings file: as people save it, and with the mistakes that they make.
 
+mod saving;
+
 use std::process::Output;
 
 use crate::harness::{Launch, Pleat};

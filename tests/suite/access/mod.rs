@@ -1,5 +1,8 @@
 //! Who gets in, where a request may go, and what one tenant can see of another.
 
+mod operator;
+mod tls;
+
 use std::sync::{Arc, OnceLock};
 
 use base64::Engine as _;
