@@ -5,6 +5,7 @@
 //!   Its model is a closure from a [`Prompt`] to a [`Reply`], which can also be a fault.
 //! - A [`Client`] keeps a native history, edits it as real agents do, and checks the lifecycle of
 //!   every response. It returns a [`Turn`] or a [`Failure`].
+//! - Both also speak the forms that a [`Cloud`] gives these protocols.
 //! - A [`Generator`] makes seeded content and whole histories.
 //! - A [`Recording`] is an exchange with a real provider, against which both ends are tested.
 //!
@@ -31,6 +32,7 @@
 //! ```
 
 mod client;
+mod cloud;
 mod document;
 mod generate;
 mod json;
@@ -49,6 +51,7 @@ use std::time::Duration;
 pub use client::{
     Client, Failure, Habit, Incoming, Oddity, PNG, Turn, parse_odd_response, parse_response,
 };
+pub use cloud::Cloud;
 pub use document::{PAGE_TOKENS, pdf};
 pub use generate::{Generator, Size};
 pub use prompt::{

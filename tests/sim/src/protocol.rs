@@ -42,6 +42,18 @@ pub enum Framing {
     Sse,
     /// Gemini's stream without `alt=sse`: one JSON array of chunks.
     Array,
+    /// Ollama's stream: one JSON object on each line.
+    Lines,
+}
+
+impl Framing {
+    pub(crate) fn content_type(self) -> &'static str {
+        match self {
+            Self::Json | Self::Array => "application/json",
+            Self::Sse => "text/event-stream",
+            Self::Lines => "application/x-ndjson",
+        }
+    }
 }
 
 /// Why a reply ended.
@@ -188,6 +200,20 @@ impl Call {
                 json!({"functionCall": function})
             }
         }
+    }
+
+    pub(crate) fn from_ollama(call: &Value) -> Self {
+        let function = &call["function"];
+        Self::new(function.text("name"), &function["arguments"]).with_id(call.text("id"))
+    }
+
+    pub(crate) fn to_ollama(&self) -> Value {
+        let mut call =
+            json!({"id": self.id, "function": {"name": self.name, "arguments": self.object()}});
+        if self.id.is_empty() {
+            call.remove("id");
+        }
+        call
     }
 
     /// Protocols that carry arguments as an object cannot carry broken JSON, so it is wrapped.

@@ -1,5 +1,6 @@
 //! The strict client: an agent that keeps a native history and checks every response.
 
+mod clouds;
 mod decode;
 mod edits;
 mod habits;
@@ -15,7 +16,7 @@ pub use self::habits::Habit;
 pub use self::history::PNG;
 pub use self::transport::Incoming;
 pub use self::turn::{Failure, Turn};
-use crate::{Framing, Prompt, Protocol, Sent};
+use crate::{Cloud, Framing, Prompt, Protocol, Sent};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Thinking {
@@ -44,7 +45,7 @@ pub struct Client {
     pub has_hour_cache: bool,
     codex: bool,
     array_stream: bool,
-    vertex: bool,
+    pub cloud: Option<Cloud>,
     habits: Vec<Habit>,
     tolerated: Vec<Oddity>,
     /// How many turns it has asked for.
@@ -79,7 +80,7 @@ impl Client {
             has_hour_cache: false,
             codex: false,
             array_stream: false,
-            vertex: false,
+            cloud: None,
             habits: Vec::new(),
             tolerated: Vec::new(),
             requests: 0,
@@ -154,12 +155,9 @@ impl Client {
         }
     }
 
-    /// Gemini: uses Vertex's paths, and so gets Vertex's rules.
+    /// Anthropic, Gemini: uses Vertex's paths, and so gets Vertex's rules.
     pub fn vertex(self) -> Self {
-        Self {
-            vertex: true,
-            ..self
-        }
+        self.on(Cloud::Vertex)
     }
 
     /// Notes each body that it sends, for [`Objection::Changes`](crate::Objection::Changes).

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Client, Thinking};
 use crate::json::{Fields, blocks};
-use crate::{Framing, Protocol};
+use crate::{Cloud, Framing, Protocol};
 
 const MAX_OUTPUT: u64 = 2048;
 
@@ -14,20 +14,21 @@ impl Client {
         if let Some((path, _)) = &self.template {
             return path.clone();
         }
-        match (self.protocol, self.framing()) {
+        self.cloud_path(match (self.protocol, self.framing()) {
             (Protocol::Anthropic, _) => "/v1/messages".into(),
             (Protocol::Chat, _) => "/v1/chat/completions".into(),
             (Protocol::Responses, _) => "/v1/responses".into(),
             (Protocol::Gemini, Framing::Json) => self.gemini_path("generateContent"),
             (Protocol::Gemini, Framing::Sse) => self.gemini_path("streamGenerateContent?alt=sse"),
-            (Protocol::Gemini, Framing::Array) => self.gemini_path("streamGenerateContent"),
-        }
+            (Protocol::Gemini, _) => self.gemini_path("streamGenerateContent"),
+        })
     }
 
     /// The layout of the responses that this client asks for.
     pub fn framing(&self) -> Framing {
         match self.protocol {
             _ if !self.stream => Framing::Json,
+            _ if self.cloud == Some(Cloud::Ollama) => Framing::Lines,
             Protocol::Gemini if self.array_stream => Framing::Array,
             _ => Framing::Sse,
         }
@@ -37,6 +38,7 @@ impl Client {
     pub fn request_headers(&self) -> Vec<(String, String)> {
         let mut headers = vec![("content-type", "application/json".to_string())];
         match self.protocol {
+            _ if let Some(key) = self.cloud_key() => headers.push(key),
             Protocol::Anthropic => headers.extend([
                 ("x-api-key", self.key.clone()),
                 ("anthropic-version", "2023-06-01".into()),
@@ -55,6 +57,10 @@ impl Client {
 
     /// The body that [`Client::send`] would send now.
     pub fn body(&self) -> Value {
+        self.cloud_body(self.plain_body())
+    }
+
+    fn plain_body(&self) -> Value {
         let mut body = match self.protocol {
             protocol if let Some((_, template)) = &self.template => {
                 let mut body = template.clone();
@@ -77,14 +83,21 @@ impl Client {
 
     /// The path and body of a token count, and the field of the response that holds it.
     pub(super) fn count_request(&self) -> (String, Value, &'static str) {
-        let mut body = self.body();
+        let mut body = self.plain_body();
         match self.protocol {
             Protocol::Anthropic => {
                 body.remove("max_tokens");
                 body.remove("stream");
-                ("/v1/messages/count_tokens".into(), body, "input_tokens")
+                let path = self.cloud_path("/v1/messages/count_tokens".into());
+                (path, body, "input_tokens")
             }
-            Protocol::Gemini if self.vertex => {
+            Protocol::Gemini if self.cloud == Some(Cloud::CodeAssist) => {
+                let model = format!("models/{}", self.model);
+                let request = json!({"model": model, "contents": body["contents"]});
+                let path = self.cloud_path(self.gemini_path("countTokens"));
+                (path, json!({"request": request}), "totalTokens")
+            }
+            Protocol::Gemini if self.cloud == Some(Cloud::Vertex) => {
                 (self.gemini_path("countTokens"), body, "totalTokens")
             }
             Protocol::Gemini => {
@@ -100,7 +113,7 @@ impl Client {
     }
 
     fn gemini_path(&self, action: &str) -> String {
-        let home = if self.vertex {
+        let home = if self.cloud == Some(Cloud::Vertex) {
             "/v1beta1/projects/made-up/locations/global/publishers/google"
         } else {
             "/v1beta"

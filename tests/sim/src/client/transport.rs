@@ -37,7 +37,12 @@ impl Client {
         let body = self.body().to_string();
         self.requests += 1;
         let (head, body) = self.post(&self.path(), body).await?.into_parts();
-        let parser = Parser::new(self.protocol, self.framing(), head.headers, &self.tolerated);
+        let parser = Parser::new(
+            (self.protocol, self.cloud),
+            self.framing(),
+            head.headers,
+            &self.tolerated,
+        );
         Ok(Incoming {
             history: &mut self.history,
             body: Some(body),

@@ -5,9 +5,11 @@ use serde_json::Value;
 use super::options::{CallIds, Dialect, Options, Quirk};
 use super::rejection::error_body;
 use super::signature::random_hex;
-use super::{anthropic, chat, gemini, responses};
+use super::{anthropic, chat, gemini, ollama, responses};
 use crate::reply::LONE_ESCAPE;
-use crate::{Framing, LONE_SURROGATE, Part, Prompt, Protocol, Reply, Stop, ToolChoice, Usage};
+use crate::{
+    Cloud, Framing, LONE_SURROGATE, Part, Prompt, Protocol, Reply, Stop, ToolChoice, Usage,
+};
 
 /// What an event means to a fault that is placed by meaning.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,6 +125,7 @@ impl<'a> Answer<'a> {
     pub fn events(&self) -> Vec<Event> {
         type Stream = fn(&Answer) -> Vec<Event>;
         let (whole, stream): (fn(&Answer) -> Value, Stream) = match self.prompt.protocol {
+            _ if is_ollama(self.prompt) => (ollama::whole, ollama::stream),
             Protocol::Anthropic => (anthropic::response::whole, anthropic::response::stream),
             Protocol::Chat => (chat::response::whole, chat::response::stream),
             Protocol::Responses => (responses::response::whole, responses::response::stream),
@@ -148,6 +151,9 @@ impl<'a> Answer<'a> {
     pub fn error_event(&self, sent: usize, message: &str) -> Event {
         let error = error_body(self.prompt.protocol, 529, message);
         match self.prompt.protocol {
+            _ if is_ollama(self.prompt) => {
+                ollama::event(Mark::Ending, &ollama::error_body(message))
+            }
             Protocol::Anthropic => Event::named(Mark::Ending, &error),
             Protocol::Chat => chat::response::event(self.options, Mark::Ending, error),
             Protocol::Responses => responses::response::error_event(sent, message),
@@ -175,9 +181,14 @@ impl<'a> Answer<'a> {
     }
 }
 
+fn is_ollama(prompt: &Prompt) -> bool {
+    prompt.cloud() == Some(Cloud::Ollama)
+}
+
 /// Whether arguments travel as an object, and not as text.
 fn carries_objects(prompt: &Prompt) -> bool {
     prompt.protocol == Protocol::Gemini
+        || is_ollama(prompt)
         || (prompt.protocol == Protocol::Anthropic && !prompt.stream)
 }
 
@@ -215,6 +226,7 @@ fn call_id(prompt: &Prompt, options: &Options, name: &str, index: usize) -> Stri
             format!("call_{}", numbers.max().unwrap_or(0) as usize + index + 1)
         }
         (Protocol::Gemini, CallIds::Absent) => String::new(),
+        (_, CallIds::Absent) if is_ollama(prompt) => String::new(),
         (Protocol::Anthropic, _) => format!("toolu_{}", random_hex()),
         _ => format!("call_{}", random_hex()),
     }

@@ -21,7 +21,7 @@ pub enum CallIds {
     Random,
     /// `call_1`, `call_2` and so on, counted within each conversation.
     Counting,
-    /// No ids on Gemini; random ones elsewhere.
+    /// No ids on Gemini and Ollama; random ones elsewhere.
     Absent,
 }
 
@@ -47,7 +47,7 @@ pub enum Dialect {
     /// Chat, Gemini: user and assistant messages alternate. Tool results count as neither.
     StrictAlternation,
     /// Gemini: only `skip_thought_signature_validator` stands in for a signature, and no text
-    /// follows function responses in their turn. A path with `/publishers/` turns this on too.
+    /// follows function responses in their turn. Vertex's and Code Assist's paths turn this on too.
     Vertex,
     /// Gemini: calls get no ids, and one on a call or a response is refused, as on some Vertex endpoints.
     RefusesCallIds,

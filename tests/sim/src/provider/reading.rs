@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::options::Options;
 use super::rejection::{Verdict, check_shared, require};
-use super::{anthropic, chat, gemini, responses};
+use super::{anthropic, chat, gemini, google, ollama, responses};
 use crate::document::pages;
 use crate::json::{Fields, blocks, parse_strict};
 use crate::prefix::{Place, Prefix};
 use crate::prompt::json_tokens;
 use crate::{
-    Framing, Message, Part, Prompt, Protocol, Rejection, Role, Rule, ToolChoice, ToolResult,
+    Cloud, Framing, Message, Part, Prompt, Protocol, Rejection, Role, Rule, ToolChoice, ToolResult,
 };
 
 /// A request, with the provider's verdict on it.
@@ -71,10 +71,11 @@ fn judge(path: &str, body: Bytes, options: &Options) -> Reading {
 }
 
 fn route(path: &str) -> Option<(Protocol, bool)> {
-    const ROUTES: [(&str, Protocol, bool); 7] = [
+    const ROUTES: [(&str, Protocol, bool); 8] = [
         ("/messages", Protocol::Anthropic, false),
         ("/messages/count_tokens", Protocol::Anthropic, true),
         ("/chat/completions", Protocol::Chat, false),
+        ("/api/chat", Protocol::Chat, false),
         ("/responses", Protocol::Responses, false),
         (":generateContent", Protocol::Gemini, false),
         (":streamGenerateContent", Protocol::Gemini, false),
@@ -85,19 +86,23 @@ fn route(path: &str) -> Option<(Protocol, bool)> {
         .iter()
         .find(|route| path.ends_with(route.0))
         .map(|route| (route.1, route.2))
+        .or_else(|| google::route(path))
 }
 
-fn fill_and_check(prompt: &mut Prompt, json: &Value, options: &Options) -> Verdict {
+fn fill_and_check(prompt: &mut Prompt, body: &Value, options: &Options) -> Verdict {
+    let json = google::unwrapped(prompt, body);
     prompt.model = json.text("model").into();
     prompt.stream = json["stream"] == true;
     type Check = fn(&Prompt, &Value, &Options) -> Verdict;
     let (fill, check): (fn(&mut Prompt, &Value), Check) = match prompt.protocol {
+        _ if prompt.cloud() == Some(Cloud::Ollama) => (ollama::fill, ollama::check),
         Protocol::Anthropic => (anthropic::request::fill, anthropic::rules::check),
         Protocol::Chat => (chat::request::fill, chat::request::check),
         Protocol::Responses => (responses::request::fill, responses::request::check),
         Protocol::Gemini => (gemini::request::fill, gemini::request::check),
     };
     fill(prompt, json);
+    google::check(prompt, body)?;
     require!(
         options
             .max_body_bytes
@@ -127,6 +132,7 @@ impl Prompt {
     pub(crate) fn framing(&self) -> Framing {
         match self.protocol {
             _ if !self.stream => Framing::Json,
+            _ if self.cloud() == Some(Cloud::Ollama) => Framing::Lines,
             Protocol::Gemini if !self.path.contains("alt=sse") => Framing::Array,
             _ => Framing::Sse,
         }

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use super::ollama;
 use super::options::{Dialect, Options, Wording};
-use crate::{Prompt, Protocol, ToolChoice};
+use crate::{Cloud, Prompt, Protocol, ToolChoice};
 
 /// The kind of rule that a request broke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -190,13 +191,15 @@ impl Rejection {
         }
     }
 
-    pub(crate) fn body(&self, protocol: Protocol, options: &Options) -> String {
+    pub(crate) fn body(&self, prompt: &Prompt, options: &Options) -> String {
+        let protocol = prompt.protocol;
         if self.rule == Rule::Objection && self.message.starts_with(['{', '<']) {
             return self.message.clone();
         }
-        let mut body = error_body(protocol, self.status, &self.message);
+        let mut body = error_for(prompt, self.status, &self.message);
         let openai = matches!(protocol, Protocol::Chat | Protocol::Responses);
         let code = match (self.rule, options.wording) {
+            _ if body["error"].is_string() => return body.to_string(),
             (Rule::Overflow, Some(Wording::Glm)) => "1261",
             (Rule::Overflow, None | Some(Wording::OpenAi)) if openai => "context_length_exceeded",
             (Rule::Signature, _) if protocol == Protocol::Responses => "invalid_encrypted_content",
@@ -204,6 +207,14 @@ impl Rejection {
         };
         body["error"]["code"] = code.into();
         body.to_string()
+    }
+}
+
+/// The error in the form of the service that was asked.
+pub(crate) fn error_for(prompt: &Prompt, status: u16, message: &str) -> Value {
+    match prompt.cloud() {
+        Some(Cloud::Ollama) => ollama::error_body(message),
+        _ => error_body(prompt.protocol, status, message),
     }
 }
 

@@ -19,10 +19,11 @@ use tokio::sync::watch;
 use super::answer::{Answer, Event, Mark};
 use super::cache::Cache;
 use super::delivery::ResponseBody;
+use super::google;
 use super::log::{Echo, Exchange, Log, Watch};
 use super::options::Options;
 use super::reading::{Reading, read};
-use super::rejection::error_body;
+use super::rejection::error_for;
 use super::stored::Stored;
 use crate::reply::Fault;
 use crate::{At, Framing, Prompt, Protocol, Reply, Usage};
@@ -73,6 +74,9 @@ impl State {
         {
             return self.exchange(reading).await;
         }
+        if let Some(account) = google::account(path) {
+            return whole(200, account.to_string());
+        }
         self.echo(Echo {
             method: head.method.to_string(),
             path: path.into(),
@@ -112,10 +116,7 @@ impl State {
         if let Err(rejection) = verdict
             && !self.options.forgiving
         {
-            return Reply::http(
-                rejection.status,
-                rejection.body(prompt.protocol, &self.options),
-            );
+            return Reply::http(rejection.status, rejection.body(prompt, &self.options));
         }
         if prompt.counting {
             let field = if prompt.protocol == Protocol::Gemini {
@@ -133,12 +134,8 @@ impl State {
         let reply = self.reply_to(&reading);
         let prompt = Arc::new(reading.prompt);
         let mut answer = Answer::new(&prompt, &reading.json, &self.options, &reply);
-        let error = |status, message| {
-            Some((
-                status,
-                error_body(prompt.protocol, status, message).to_string(),
-            ))
-        };
+        let error =
+            |status, message| Some((status, error_for(&prompt, status, message).to_string()));
         let fixed = match &reply.fault {
             Some(Fault::Status(status, Some(body))) => Some((*status, body.clone())),
             Some(Fault::Status(status, None)) => error(*status, "The provider failed as scripted."),
@@ -220,7 +217,7 @@ fn scripted(answer: &Answer, events: Vec<Event>, reply: &Reply, watch: Watch) ->
     let content_type = if answer.framing == Framing::Sse {
         "text/event-stream; charset=utf-8"
     } else {
-        "application/json"
+        answer.framing.content_type()
     };
     let mut response = Response::builder().header(CONTENT_TYPE, content_type);
     if answer.framing == Framing::Json && reply.fault.is_none() {

@@ -1,6 +1,7 @@
 //! The simulator's own tests: an oracle that is wrong misleads every test built on it.
 
 mod cache;
+mod clouds;
 mod conversation;
 mod edits;
 mod habits;

@@ -4,6 +4,7 @@ mod anthropic;
 mod chat;
 mod gemini;
 mod oddity;
+mod ollama;
 mod responses;
 
 use hyper::HeaderMap;
@@ -12,7 +13,7 @@ use serde_json::Value;
 use self::oddity::Leeway;
 pub use self::oddity::Oddity;
 use crate::json::{Fields, parse_strict};
-use crate::{Failure, Framing, Protocol, Stop, Turn};
+use crate::{Cloud, Failure, Framing, Protocol, Stop, Turn};
 
 /// The error is the rule that was broken.
 type Check = Result<(), String>;
@@ -57,13 +58,14 @@ pub fn parse_odd_response(
     body: &[u8],
     tolerated: &[Oddity],
 ) -> Result<Turn, Failure> {
-    let mut parser = Parser::new(protocol, framing, HeaderMap::new(), tolerated);
+    let mut parser = Parser::new((protocol, None), framing, HeaderMap::new(), tolerated);
     parser.feed(body);
     parser.finish(false)
 }
 
 pub(crate) struct Parser {
     protocol: Protocol,
+    cloud: Option<Cloud>,
     framing: Framing,
     decoder: Box<dyn Decoder>,
     leeway: Leeway,
@@ -81,28 +83,26 @@ pub(crate) struct Parser {
 
 impl Parser {
     pub fn new(
-        protocol: Protocol,
+        (protocol, cloud): (Protocol, Option<Cloud>),
         framing: Framing,
         headers: HeaderMap,
         tolerated: &[Oddity],
     ) -> Self {
         let decoder: Box<dyn Decoder> = match protocol {
+            _ if cloud == Some(Cloud::Ollama) => Box::<ollama::Stream>::default(),
             Protocol::Anthropic => Box::<anthropic::Stream>::default(),
             Protocol::Chat => Box::<chat::Stream>::default(),
             Protocol::Responses => Box::<responses::Stream>::default(),
             Protocol::Gemini => Box::<gemini::Stream>::default(),
         };
-        let expected = if framing == Framing::Sse {
-            "text/event-stream"
-        } else {
-            "application/json"
-        };
+        let expected = framing.content_type();
         let given = headers
             .get("content-type")
             .filter(|given| !given.as_bytes().starts_with(expected.as_bytes()));
         let violation = given.map(|given| format!("the content type is {given:?}, not {expected}"));
         Self {
             protocol,
+            cloud,
             framing,
             decoder,
             leeway: Leeway {
@@ -123,7 +123,7 @@ impl Parser {
     pub fn feed(&mut self, bytes: &[u8]) {
         let searched = self.raw.len();
         self.raw.extend_from_slice(bytes);
-        if self.framing != Framing::Sse {
+        if !self.reads_lines() {
             return;
         }
         for end in (0..bytes.len())
@@ -141,7 +141,14 @@ impl Parser {
         }
     }
 
+    fn reads_lines(&self) -> bool {
+        matches!(self.framing, Framing::Sse | Framing::Lines)
+    }
+
     fn line(&mut self, line: &str) -> Check {
+        if self.framing == Framing::Lines {
+            return self.dispatch(None, line);
+        }
         if line.is_empty() {
             let name = self.name.take();
             return self
@@ -198,6 +205,7 @@ impl Parser {
             "an event follows the error: {data}"
         );
         let Some(error) = error_in(data) else {
+            let data = self.unwrapped(data)?;
             return self.decoder.event(data, &mut self.text, &mut self.leeway);
         };
         ensure!(
@@ -205,7 +213,10 @@ impl Parser {
             "an error follows the end: {data}"
         );
         ensure!(
-            error["message"].is_string(),
+            match self.cloud {
+                Some(Cloud::Ollama) => error.is_string(),
+                _ => error["message"].is_string(),
+            },
             "an error has no message: {data}"
         );
         if failed {
@@ -217,9 +228,20 @@ impl Parser {
         Ok(())
     }
 
+    fn unwrapped<'a>(&self, data: &'a Value) -> Result<&'a Value, String> {
+        if self.cloud != Some(Cloud::CodeAssist) {
+            return Ok(data);
+        }
+        ensure!(
+            data["response"].is_object() && !data.has("candidates"),
+            "a chunk is not wrapped: {data}"
+        );
+        Ok(&data["response"])
+    }
+
     /// The whole response, or `None` if it is incomplete.
     fn response(&mut self) -> Result<Option<Value>, String> {
-        if self.framing == Framing::Sse {
+        if self.reads_lines() {
             if self.data.is_some()
                 && self.consumed == self.raw.len()
                 && self.leeway.takes(Oddity::UnterminatedEvent)
@@ -238,7 +260,10 @@ impl Parser {
         };
         if self.framing == Framing::Json {
             self.error = error_in(&body).cloned();
-            return Ok(Some(body));
+            return match self.error {
+                Some(_) => Ok(None),
+                None => self.unwrapped(&body).cloned().map(Some),
+            };
         }
         body.as_array()
             .ok_or("the body is not an array")?
@@ -249,6 +274,7 @@ impl Parser {
 
     pub fn finish(mut self, dropped: bool) -> Result<Turn, Failure> {
         let response = self.violation.take().map_or_else(|| self.response(), Err);
+        let needs_ids = self.protocol != Protocol::Gemini && self.cloud != Some(Cloud::Ollama);
         let mut turn = Box::new(Turn {
             headers: self.headers,
             raw: self.raw.into(),
@@ -269,7 +295,7 @@ impl Parser {
                 match self
                     .decoder
                     .read(&response, &mut turn, &mut self.leeway)
-                    .and_then(|()| check_calls(self.protocol, &turn, &mut self.leeway))
+                    .and_then(|()| check_calls(needs_ids, &turn, &mut self.leeway))
                 {
                     Ok(()) => Ok(Turn {
                         oddities: self.leeway.seen,
@@ -298,11 +324,11 @@ fn error_in(data: &Value) -> Option<&Value> {
     }
 }
 
-fn check_calls(protocol: Protocol, turn: &Turn, leeway: &mut Leeway) -> Check {
+fn check_calls(needs_ids: bool, turn: &Turn, leeway: &mut Leeway) -> Check {
     for (index, call) in turn.calls.iter().enumerate() {
         ensure!(!call.name.is_empty(), "a call has no name");
         ensure!(
-            !call.id.is_empty() || protocol == Protocol::Gemini,
+            !call.id.is_empty() || !needs_ids,
             "the call of {} has no id",
             call.name
         );

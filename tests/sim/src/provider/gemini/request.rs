@@ -116,7 +116,7 @@ fn part(wire: &Value) -> Part {
 
 pub fn check(prompt: &Prompt, request: &Value, options: &Options) -> Verdict {
     let generation = prompt.generation("gemini-");
-    let is_vertex = options.speaks(Dialect::Vertex) || prompt.path.contains("/publishers/");
+    let is_vertex = options.speaks(Dialect::Vertex) || prompt.cloud().is_some();
     require!(
         !prompt.counting
             || is_vertex

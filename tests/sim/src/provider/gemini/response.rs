@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::provider::answer::{Answer, Event, Mark};
+use crate::provider::google::wrapped;
 use crate::provider::signature::{random_hex, sign};
 use crate::{Framing, Part, Protocol, Quirk, Stop};
 
@@ -68,11 +69,9 @@ fn last_chunk(answer: &Answer, id: &str, parts: Vec<Value>) -> Value {
 }
 
 pub fn whole(answer: &Answer) -> Value {
-    last_chunk(
-        answer,
-        &random_hex(),
-        parts(answer).into_iter().map(|(_, part)| part).collect(),
-    )
+    let (id, parts) = (random_hex(), parts(answer).into_iter());
+    let chunk = last_chunk(answer, &id, parts.map(|(_, part)| part).collect());
+    wrapped(answer.prompt, &id, chunk)
 }
 
 pub fn stream(answer: &Answer) -> Vec<Event> {
@@ -85,6 +84,7 @@ pub fn stream(answer: &Answer) -> Vec<Event> {
         last_chunk(answer, &id, vec![json!({"text": ""})]),
     )]);
     chunks
+        .map(|(mark, chunk)| (mark, wrapped(answer.prompt, &id, chunk)))
         .enumerate()
         .map(|(sent, (mark, chunk))| event(answer.framing, sent, mark, &chunk))
         .collect()
