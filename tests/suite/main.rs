@@ -2,6 +2,7 @@
 //! provider simulator.
 
 mod access;
+mod adapter_interface;
 mod authoring;
 mod context;
 mod conversations_api;

@@ -1,5 +1,6 @@
 //! The trait that an adapter implements. `wit/adapter.wit` says when each function runs.
 
+use crate::codec::Codec;
 use crate::framing::Framing;
 use crate::json::Json;
 use crate::types::{
@@ -15,7 +16,17 @@ use crate::{Adaptation, Result, errors, triggers};
 /// streaming through [`join_response`](Self::join_response). For as long as pleat changes nothing in a
 /// response, the SDK sends the upstream's own bytes in place of what the adapter writes.
 pub trait Adapter: Sized + 'static {
+    /// The form of the frames that the adapter reads and writes.
     const FRAMING: Framing = Framing::Sse;
+
+    /// For a stream of byte frames: how to translate them from and to those frames.
+    const CODEC: Option<Codec> = None;
+
+    /// The content type of a stream.
+    const STREAM_TYPE: &'static str = Self::FRAMING.content_type();
+
+    /// What the protocol lacks, from [`cannot`](crate::cannot). pleat and its kit do without.
+    const CANNOT: &'static [&'static str] = &[];
 
     fn describe() -> Description;
 

@@ -4,11 +4,12 @@
 use std::mem::take;
 
 use crate::array::{ArrayReader, ArrayWriter};
+use crate::codec::{Codec, Decoder};
 use crate::framing::{Framer, Framing, MAX_FRAME_BYTES, text_of};
 use crate::json::{Document, Json, Problem};
 use crate::original::{Original, Returned, is_shown};
 use crate::types::{CallDelta, Completion, Delta, Event, Failure, Parsed, Passed};
-use crate::{Adapter, Result, markers};
+use crate::{Adapter, Result, cannot, markers};
 
 pub struct Exchange<A> {
     adapter: A,
@@ -28,12 +29,15 @@ pub struct Exchange<A> {
     out: String,
     ready: Vec<u8>,
     array: ArrayWriter,
+    /// A gateway has decoded the stream, and its clients expect that.
+    is_decoded: bool,
 }
 
 enum Source {
     /// Servers mislabel their responses, so the first byte decides.
     Unknown,
     Stream(Framer),
+    Encoded(Decoder),
     Array(ArrayReader),
     Whole(Vec<u8>),
 }
@@ -61,6 +65,18 @@ impl<A: Adapter> Exchange<A> {
             out: String::new(),
             ready: Vec::new(),
             array: ArrayWriter::default(),
+            is_decoded: false,
+        }
+    }
+
+    fn codec(&self) -> Option<Codec> {
+        A::CODEC.filter(|_| !self.is_decoded)
+    }
+
+    fn stream(&self) -> Source {
+        match self.codec() {
+            Some(codec) => Source::Encoded(Decoder::new(codec)),
+            None => Source::Stream(Framer::new(A::FRAMING)),
         }
     }
 
@@ -74,18 +90,28 @@ impl<A: Adapter> Exchange<A> {
         self.progress = Progress::default();
         self.rounds += 1;
         self.original = (self.rounds == 1).then(Original::default);
+        if self.rounds == 1 {
+            self.is_decoded =
+                A::CODEC.is_some() && content_type.starts_with(A::FRAMING.content_type());
+        }
+        let is_called_stream = content_type.starts_with(A::STREAM_TYPE);
         self.source = match A::FRAMING {
+            _ if A::CODEC.is_some() && is_called_stream => self.stream(),
             Framing::Sse => Source::Unknown,
+            // Where a stream and a whole response have one type, only the request tells them apart.
+            Framing::Lines if is_called_stream && self.streaming => self.stream(),
             Framing::Lines if content_type.starts_with("application/json") => {
                 Source::Whole(Vec::new())
             }
-            Framing::Lines => Source::Stream(Framer::new(Framing::Lines)),
+            Framing::Lines => self.stream(),
         };
         self.adapter.begin_round(&mut self.out);
-        match A::FRAMING {
-            _ if !self.streaming || self.adapter.streams_array() => "application/json",
-            Framing::Sse => "text/event-stream",
-            Framing::Lines => "application/x-ndjson",
+        if !self.streaming || self.adapter.streams_array() {
+            "application/json"
+        } else if self.is_decoded {
+            A::FRAMING.content_type()
+        } else {
+            A::STREAM_TYPE
         }
     }
 
@@ -118,7 +144,7 @@ impl<A: Adapter> Exchange<A> {
             match bytes.first() {
                 Some(b'{') => self.source = Source::Whole(Vec::new()),
                 Some(b'[') => self.source = Source::Array(ArrayReader::default()),
-                Some(_) => self.source = Source::Stream(Framer::new(A::FRAMING)),
+                Some(_) => self.source = self.stream(),
                 None => return Ok(()),
             }
         }
@@ -129,6 +155,8 @@ impl<A: Adapter> Exchange<A> {
         };
         if !has_clients_form {
             self.original = None;
+        } else if let (Source::Encoded(_), Some(original)) = (&self.source, &mut self.original) {
+            original.is_binary = true;
         }
         let (adapter, mut noted) = (&mut self.adapter, 0);
         let mut note_frame = |unread: Option<usize>, events: &[Event], withholds: bool| {
@@ -151,6 +179,16 @@ impl<A: Adapter> Exchange<A> {
                 end && !has_ended(events)
                     && (framer.finish())
                         .is_none_or(|rest| adapter.read_frame(&rest, events).is_ok())
+            }
+            Source::Encoded(decoder) => {
+                decoder.push(bytes);
+                while !has_ended(events)
+                    && let Some(frame) = decoder.next_frame()?
+                {
+                    adapter.read_frame(&frame, events)?;
+                    note_frame(Some(decoder.unread()), events, adapter.withholds());
+                }
+                end && !has_ended(events) && decoder.unread() == 0
             }
             Source::Array(reader) => {
                 for (element, unread) in reader.push(bytes)? {
@@ -270,10 +308,17 @@ impl<A: Adapter> Exchange<A> {
         if self.adapter.streams_array() {
             self.out = self.array.write(&self.out, false);
         }
+        let (codec, mut encoded) = (self.codec(), Vec::new());
+        let written = codec.map_or(self.out.as_bytes(), |codec| {
+            codec.encode_all(A::FRAMING, &self.out, &mut encoded);
+            &encoded
+        });
         if let Some(original) = &mut self.original
-            && let Some(frame) = original.send(self.out.as_bytes(), returned, &mut self.ready)
+            && let Some(frame) = original.send(written, returned, &mut self.ready)
         {
-            self.adapter.follow(&text_of(&frame));
+            let decoded = codec.and_then(|codec| (codec.decode)(&frame).ok());
+            self.adapter
+                .follow(&decoded.map_or_else(|| text_of(&frame), Into::into));
         }
         self.out.clear();
     }
@@ -348,6 +393,8 @@ impl<A: Adapter> Exchange<A> {
     pub fn emit_error(&mut self, failure: &Failure, in_stream: bool) -> Vec<u8> {
         if !in_stream {
             self.out.clear();
+        } else if A::CANNOT.contains(&cannot::STREAM_ERROR) {
+            return Vec::new();
         } else if let Some(rest) = self.end_original(Some(failure)) {
             return rest;
         } else {
@@ -364,6 +411,9 @@ impl<A: Adapter> Exchange<A> {
     fn take_stream(&mut self, is_last: bool) -> Vec<u8> {
         if self.adapter.streams_array() {
             self.out = self.array.write(&self.out, is_last);
+        }
+        if let Some(codec) = self.codec() {
+            codec.encode_all(A::FRAMING, &take(&mut self.out), &mut self.ready);
         }
         if self.ready.is_empty() {
             return take(&mut self.out).into_bytes();

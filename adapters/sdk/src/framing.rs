@@ -15,6 +15,15 @@ pub enum Framing {
     Lines,
 }
 
+impl Framing {
+    pub const fn content_type(self) -> &'static str {
+        match self {
+            Self::Sse => "text/event-stream",
+            Self::Lines => "application/x-ndjson",
+        }
+    }
+}
+
 /// Lines end in LF, CRLF or CR. A frame keeps its terminator; blank lines between frames are dropped.
 pub struct Framer {
     framing: Framing,

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use crate::bindings::exports::pleat::adapter::adapter::{Guest, GuestReply};
 use crate::exchange::Exchange;
+use crate::inability_bindings::exports::pleat::adapter::inabilities;
 use crate::json::{Document, valid_arguments, without_lone_surrogates};
 use crate::trait_bindings::exports::pleat::adapter::model_traits;
 use crate::types::{
@@ -50,6 +51,12 @@ impl<A: Adapter> model_traits::Guest for Component<A> {
     fn adapt(mut request: Adaptation, traits: Vec<String>) -> Adaptation {
         A::adapt(&mut request, &traits);
         request
+    }
+}
+
+impl<A: Adapter> inabilities::Guest for Component<A> {
+    fn cannot() -> Vec<String> {
+        A::CANNOT.iter().map(|&name| name.to_owned()).collect()
     }
 }
 

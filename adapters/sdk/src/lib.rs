@@ -6,12 +6,16 @@
 //! | [`json`] | Read JSON in place, and edit it without touching the other bytes |
 //! | [`content`] | Edit content that is a string or a list of blocks: tags, notes, clips, markers |
 //! | [`request`], [`parts`] | What reading a request has in common between protocols |
-//! | [`framing`], [`sse`], [`usage`] | Cut a response into frames, read and write server-sent events, count tokens |
+//! | [`framing`], [`codec`] | Cut a response into frames of text, or of bytes |
+//! | [`sse`], [`usage`] | Read and write server-sent events, count tokens |
+//! | [`cannot`] | Say what a protocol lacks |
 //! | [`markers`], [`triggers`], [`errors`] | pleat's lines in a reply, the text protocol, providers' errors |
 //! | [`testing`] | Drive an adapter natively, the way the host does |
 
 mod adapter;
 mod array;
+pub mod cannot;
+pub mod codec;
 pub mod content;
 mod derived;
 pub mod errors;
@@ -63,6 +67,17 @@ pub mod trait_bindings {
     });
 }
 
+#[doc(hidden)]
+#[allow(unsafe_code)]
+pub mod inability_bindings {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "pleat-inabilities",
+        pub_export_macro: true,
+        export_macro_name: "export_inabilities",
+    });
+}
+
 /// Makes the crate a component that serves the given [`Adapter`]. Native builds export nothing.
 #[macro_export]
 macro_rules! export {
@@ -72,6 +87,7 @@ macro_rules! export {
             type Exported = $crate::glue::Component<$adapter>;
     $crate::bindings::export_bindings!(Exported with_types_in $crate::bindings);
     $crate::trait_bindings::export_traits!(Exported with_types_in $crate::trait_bindings);
+    $crate::inability_bindings::export_inabilities!(Exported with_types_in $crate::inability_bindings);
         };
     };
 }

@@ -28,6 +28,8 @@ pub struct Original {
     holds_call: bool,
     /// Where the round ended, and the error if it ended in one.
     ending: Option<(usize, Option<Failure>)>,
+    /// The frames are a codec's, so no byte tells where one ends.
+    pub is_binary: bool,
 }
 
 /// An event that has come back unchanged.
@@ -58,9 +60,10 @@ impl Original {
         let start = self.frames.back().map_or(self.sent, |&(end, _)| end);
         // Neither a cut frame nor a page of HTML may come before the error that it causes.
         let is_sound = unread.is_some()
-            && !self.bytes[start - self.sent..]
-                .trim_ascii_start()
-                .starts_with(b"<");
+            && (self.is_binary
+                || !self.bytes[start - self.sent..]
+                    .trim_ascii_start()
+                    .starts_with(b"<"));
         let is_keepalive = matches!(events, [Event::Keepalive]);
         self.frames.push_back((end, is_keepalive && is_sound));
         self.owed_keepalives += events
@@ -179,7 +182,7 @@ impl Original {
         };
         // What follows the ending may have been cut anywhere.
         let is_whole = self.bytes.ends_with(b"\n") || self.bytes.ends_with(b"]");
-        let len = if is_whole {
+        let len = if is_whole && !self.is_binary {
             self.bytes.len()
         } else {
             end - self.sent

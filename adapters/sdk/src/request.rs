@@ -49,6 +49,13 @@ impl Head {
             .map(|(_, value)| value.as_str())
     }
 
+    /// What `{name}` in the route stands for in this request's path, decoded.
+    pub fn captured(&self, name: &str) -> Option<&str> {
+        let wanted = format!("{{{name}}}");
+        let pair = self.query.iter().find(|(key, _)| *key == wanted);
+        pair.map(|(_, value)| value.as_str())
+    }
+
     fn label(&self) -> Option<String> {
         let conversation = CONVERSATION_HEADERS
             .iter()
@@ -62,12 +69,15 @@ impl Head {
 
 impl Request {
     /// An ordinary turn, not streamed and without tools. Leaves the system entries that open
-    /// `history` to the envelope.
+    /// `history` to the envelope. If `model` is empty, the route's `{model}` takes its place.
     pub fn new(head: &Head, model: String, history: impl IntoIterator<Item = Message>) -> Self {
         Self {
             class: RequestClass::Turn,
             binds_reasoning: false,
-            model,
+            model: match model.is_empty() {
+                true => head.captured("model").unwrap_or_default().to_owned(),
+                false => model,
+            },
             streaming: false,
             messages: history
                 .into_iter()

@@ -51,6 +51,9 @@ pub struct Request {
     pub binds_reasoning: bool,
     /// The model takes a system entry in mid-conversation, and the adapter can write one.
     pub takes_system_entries: bool,
+    /// The protocol has no way to add a tool, or to forbid the use of those that are declared.
+    pub cannot_inject_tools: bool,
+    pub cannot_forbid_tools: bool,
     pub cache_marker_room: usize,
     /// Whose conversations these are. Nothing is found across scopes.
     pub scope: Digest,

@@ -6,6 +6,7 @@
 
 mod permissions;
 mod registry;
+pub mod route;
 mod runtime;
 mod settings;
 pub mod wit;

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use serde::Deserialize;
+
+use super::{route, wit};
 
 /// An adapter named `NAME.shadow` shadows `NAME` with no configuration.
 pub const SHADOW_SUFFIX: &str = ".shadow";
@@ -32,6 +34,8 @@ pub struct Settings {
     pub poll_interval_ms: NonZeroU32,
     /// For an adapter's name, the only SHA-256 that may serve under it.
     pub pins: BTreeMap<String, String>,
+    /// For an adapter's name, routes that it claims besides its own.
+    pub routes: BTreeMap<String, Vec<String>>,
     /// For an adapter's name, the adapters whose routes it may take.
     pub takes_routes_from: BTreeMap<String, Vec<String>>,
     /// For a candidate's name, the adapter whose traffic it gets a copy of.
@@ -51,6 +55,7 @@ impl Default for Settings {
             probation_requests: 100,
             poll_interval_ms: const { NonZeroU32::new(1000).unwrap() },
             pins: BTreeMap::new(),
+            routes: BTreeMap::new(),
             takes_routes_from: BTreeMap::new(),
             shadows: BTreeMap::new(),
         }
@@ -69,6 +74,10 @@ impl Settings {
                 pin.len() == 64 && pin.bytes().all(|byte| byte.is_ascii_hexdigit()),
                 "adapters.pins.{name} must be a SHA-256 of 64 hexadecimal digits"
             );
+        }
+        for (name, routes) in &self.routes {
+            (routes.iter().try_for_each(|it| route::check(it)))
+                .with_context(|| format!("adapters.routes.{name}"))?;
         }
         for (candidate, serving) in &self.shadows {
             ensure!(
@@ -93,6 +102,17 @@ impl Settings {
     pub(super) fn shadowed_by<'a>(&'a self, candidate: &'a str) -> Option<&'a str> {
         let configured = self.shadows.get(candidate).map(String::as_str);
         configured.or_else(|| candidate.strip_suffix(SHADOW_SUFFIX))
+    }
+
+    /// Adds the routes that the settings give `name`. A shadow gets those of the adapter that it shadows.
+    pub(super) fn add_routes(&self, name: &str, routes: &mut Vec<wit::Route>) {
+        let further = self.routes.get(self.shadowed_by(name).unwrap_or(name));
+        for path_suffix in further.into_iter().flatten().cloned() {
+            let route = wit::Route { path_suffix };
+            if !routes.contains(&route) {
+                routes.push(route);
+            }
+        }
     }
 
     pub(super) fn may_take(&self, taker: &str, owner: &str) -> bool {

@@ -17,8 +17,9 @@ pub(super) use bindings::{PleatAdapter, PleatAdapterIndices, PleatAdapterPre};
 /// The interface that a component must export.
 pub(super) const INTERFACE: &str = "pleat:adapter/adapter@0.1.0";
 
-/// The one that it may export as well.
+/// Those that it may export as well.
 pub(super) const MODEL_TRAITS: &str = "pleat:adapter/model-traits@0.1.0";
+pub(super) const INABILITIES: &str = "pleat:adapter/inabilities@0.1.0";
 
 #[derive(ComponentType, Lift, Lower)]
 #[component(record)]

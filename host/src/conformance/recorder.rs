@@ -40,9 +40,8 @@ impl Observer for Recorder {
         let name = format!("{unix_ms}-{:06}.json", self.saved.fetch_add(1, Relaxed));
         let (folder, exchange) = (self.folder.join(adapter.name()), exchange.clone());
         tokio::task::spawn_blocking(move || {
-            let saved = Fixture::of(&exchange).and_then(|it| {
-                write_whole(&folder.join(name), it.to_json()?.as_bytes(), Readers::Owner)
-            });
+            let saved = (Fixture::of(&exchange).to_json())
+                .and_then(|json| write_whole(&folder.join(name), json.as_bytes(), Readers::Owner));
             if let Err(error) = saved {
                 tracing::warn!("an exchange was not recorded: {error:#}");
             }

@@ -77,6 +77,8 @@ pub fn request(
         envelope_bytes: builder.envelope_bytes(),
         inserted_calls: request.inserted_calls.into(),
         binds_reasoning: request.binds_reasoning,
+        cannot_inject_tools: adapter.cannot.inject_tools,
+        cannot_forbid_tools: adapter.cannot.forbid_tools,
         cache_marker_room: request.cache_marker_room.into(),
         label: request.label.unwrap_or_default(),
         ..Request::default()

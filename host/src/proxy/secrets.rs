@@ -30,12 +30,15 @@ impl Secrets {
 
     pub fn redact(&self, error: Bytes) -> Bytes {
         self.0.iter().fold(error, |error, secret| {
-            if memchr::memmem::find(&error, secret.as_bytes()).is_none() {
-                return error;
+            let (mut redacted, mut copied) = (Vec::new(), 0);
+            for at in memchr::memmem::find_iter(&error, secret) {
+                redacted.extend([&error[copied..at], b"[redacted]"].concat());
+                copied = at + secret.len();
             }
-            String::from_utf8_lossy(&error)
-                .replace(secret, "[redacted]")
-                .into()
+            match copied {
+                0 => error,
+                _ => [&redacted, &error[copied..]].concat().into(),
+            }
         })
     }
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http_body_util::BodyExt as _;
-use hyper::header::CONTENT_TYPE;
+use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
 use hyper::{HeaderMap, Response, StatusCode};
 
 use super::secrets::Secrets;
 use super::{Forward, Proxy};
-use crate::adapters::{Adapter, wit};
+use crate::adapters::{Adapter, holds_credential, wit};
 use crate::http::Body;
 
 /// Something that wants copies of live exchanges.
@@ -33,6 +33,8 @@ pub struct HttpExchange {
 pub struct UpstreamResponse {
     pub status: u16,
     pub content_type: String,
+    /// The others, but for those that describe the body's transfer or can hold a credential.
+    pub headers: Vec<(String, String)>,
     pub chunks: Vec<Bytes>,
 }
 
@@ -49,6 +51,7 @@ impl UpstreamResponse {
         Self {
             status: self.status,
             content_type: self.content_type.clone(),
+            headers: self.headers.clone(),
             chunks,
         }
     }
@@ -90,7 +93,19 @@ impl Tap {
     }
 
     pub fn response(&mut self, status: StatusCode, headers: &HeaderMap) {
-        if let Some((.., exchange)) = &mut self.0 {
+        if let Some((.., secrets, exchange)) = &mut self.0 {
+            let left_out = [
+                CONTENT_ENCODING,
+                CONTENT_LENGTH,
+                CONTENT_TYPE,
+                TRANSFER_ENCODING,
+            ];
+            let others = (headers.iter())
+                .filter(|(name, _)| !left_out.contains(name) && !holds_credential(name.as_str()))
+                .map(|(name, value)| {
+                    let value = secrets.redact(Bytes::copy_from_slice(value.as_bytes()));
+                    (name.to_string(), String::from_utf8_lossy(&value).into())
+                });
             let content_type = headers
                 .get(CONTENT_TYPE)
                 .and_then(|value| value.to_str().ok())
@@ -99,6 +114,7 @@ impl Tap {
             exchange.responses.push(UpstreamResponse {
                 status: status.as_u16(),
                 content_type,
+                headers: others.collect(),
                 chunks: Vec::new(),
             });
         }

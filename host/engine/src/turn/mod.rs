@@ -313,7 +313,11 @@ impl Turn {
     fn mode(&self) -> Option<Mode> {
         match self.stance {
             _ if self.form == Form::Original => None,
-            Stance::Reading(_) | Stance::Writing(_) if self.form == Form::Text => Some(Mode::Text),
+            Stance::Reading(_) | Stance::Writing(_)
+                if self.form == Form::Text || self.request.cannot_inject_tools =>
+            {
+                Some(Mode::Text)
+            }
             Stance::Reading(mode) | Stance::Writing(mode) => Some(mode),
             Stance::Aloof | Stance::Listening | Stance::Dormant => None,
         }

@@ -56,8 +56,10 @@ impl Turn {
             Some(link) => self.plan_continued(link, is_last),
             None => self.plan_history(is_last),
         };
-        plan.forbid_tools =
-            is_last && self.mode() == Some(Mode::Tools) && !self.descent.allows_tools;
+        plan.forbid_tools = is_last
+            && self.mode() == Some(Mode::Tools)
+            && !self.descent.allows_tools
+            && !self.request.cannot_forbid_tools;
         plan.is_read = self.reads_response();
         plan.tokens = self.sent.tokens;
         self.sent.forbids_tools = plan.forbid_tools;

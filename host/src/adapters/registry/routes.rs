@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::adapters::{Adapter, Settings};
+use crate::adapters::{Adapter, Settings, route};
 
 pub struct Claim {
     pub adapter: Arc<Adapter>,
@@ -40,7 +40,7 @@ impl Routes {
         // A longer suffix would win some of an owner's paths, so it counts as taking them.
         let mut owners: Vec<_> = (self.0.iter_mut())
             .filter(|old| old.withheld_for.is_none() && old.adapter.name() != name)
-            .filter(|old| claim.suffix.ends_with(&old.suffix))
+            .filter(|old| route::takes_from(&claim.suffix, &old.suffix))
             .collect();
         let keeper = owners
             .iter()
@@ -58,9 +58,9 @@ impl Routes {
         let matching = self
             .0
             .iter()
-            .filter(|claim| claim.withheld_for.is_none() && path.ends_with(&claim.suffix));
+            .filter(|claim| claim.withheld_for.is_none() && route::matches(&claim.suffix, path));
         matching
-            .max_by_key(|claim| claim.suffix.len())
+            .max_by_key(|claim| route::weight(&claim.suffix))
             .map(|claim| &claim.adapter)
     }
 

@@ -9,9 +9,10 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use super::Runtime;
+use super::inabilities::Inabilities;
 use super::sandbox::Sandbox;
 use super::{Fault, Guest};
-use crate::adapters::{permissions, wit};
+use crate::adapters::{permissions, route, wit};
 use crate::sync::lock;
 
 /// A component's bytes with their SHA-256, in hexadecimal.
@@ -87,7 +88,9 @@ impl TrackRecord {
 pub struct Adapter {
     name: String,
     digest: String,
+    /// With the routes that the settings add.
     description: wit::Description,
+    pub cannot: Inabilities,
     header_value: HeaderValue,
     pub code: Arc<Code>,
     /// An instance that has served no request yet.
@@ -113,10 +116,13 @@ impl Adapter {
         };
 
         let mut probe = Guest::new(code(name.unwrap_or("component").to_owned())).await?;
-        let description = probe.describe().await?;
-        permissions::check_description(&description)?;
+        let mut description = probe.describe().await?;
         let name = name.unwrap_or(&description.name).to_owned();
+        runtime.settings.add_routes(&name, &mut description.routes);
+        permissions::check_description(&description)?;
         permissions::check_name(&name)?;
+        (description.routes.iter()).try_for_each(|it| route::check(&it.path_suffix))?;
+        let cannot = Inabilities::named(&probe.cannot().await?)?;
         let path = description
             .routes
             .first()
@@ -138,6 +144,7 @@ impl Adapter {
             spare: Mutex::default(),
             large_reads: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
             description,
+            cannot,
             name,
         }))
     }
@@ -164,17 +171,23 @@ impl Adapter {
         self.header_value.clone()
     }
 
+    /// The one of this adapter's routes that fits `path` best.
+    pub fn route_of(&self, path: &str) -> Option<&str> {
+        let routes = self.description.routes.iter();
+        routes
+            .map(|route| route.path_suffix.as_str())
+            .filter(|route| route::matches(route, path))
+            .max_by_key(|route| route::weight(route))
+    }
+
     /// The whole segments of `path` that this adapter's route matches. Those before can hold a key.
     pub fn shown_path<'a>(&self, path: &'a str) -> &'a str {
-        let routes = self.description.routes.iter();
-        let starts = routes.filter_map(|route| {
-            let before = path.strip_suffix(&route.path_suffix)?;
-            match route.path_suffix.starts_with('/') {
-                true => Some(before.len()),
-                false => before.rfind('/'),
-            }
-        });
-        starts.min().map_or("/", |start| &path[start..])
+        (self.route_of(path)).map_or("/", |route| route::matched(route, path))
+    }
+
+    /// What this adapter's route captures of `path`, as `head.query` holds it.
+    pub fn captures(&self, path: &str) -> Vec<(String, String)> {
+        (self.route_of(path)).map_or_else(Vec::new, |route| route::captures(route, path))
     }
 
     /// As much of a request's head as this adapter asked for. Query values are not decoded.
@@ -194,11 +207,13 @@ impl Adapter {
         let query = (query.unwrap_or_default().split('&'))
             .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
             .filter(|(key, _)| query_keys.iter().any(|wanted| wanted == key))
+            .filter(|(key, _)| !route::is_capture(key))
             .map(|(key, value)| (key.to_owned(), value.to_owned()));
+        let path = self.shown_path(path);
         wit::Head {
-            path: self.shown_path(path).to_owned(),
+            path: path.to_owned(),
             headers: headers.collect(),
-            query: query.collect(),
+            query: query.chain(self.captures(path)).collect(),
         }
     }
 

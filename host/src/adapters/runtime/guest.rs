@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use wasmtime::Store;
-use wasmtime::component::{Instance, ResourceAny};
+use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower, ResourceAny, TypedFunc};
 
 use super::adapter::Code;
 use super::fault::quote;
@@ -16,7 +16,7 @@ pub struct Guest {
     code: Arc<Code>,
     store: Store<Sandbox>,
     instance: Box<wit::PleatAdapter>,
-    /// The whole instance, in which the optional export is looked up.
+    /// The whole instance, in which the optional exports are looked up.
     whole: Instance,
     reply: Option<ResourceAny>,
     /// False once a call has trapped or been dropped midway: the instance cannot be entered again.
@@ -106,6 +106,28 @@ impl Guest {
         call!(self, "describe", call_describe())
     }
 
+    /// Nothing, if the adapter lacks the export.
+    pub(super) async fn cannot(&mut self) -> Result<Vec<String>, Fault> {
+        const NAME: &str = "cannot";
+        let Some(function) = self.optional(wit::INABILITIES, NAME)? else {
+            return Ok(Vec::new());
+        };
+        let (names,) = call!(self, NAME, function, call_async(()))?;
+        Ok(names)
+    }
+
+    fn optional<Arguments: ComponentNamedList + Lower, Results: ComponentNamedList + Lift>(
+        &mut self,
+        interface: &str,
+        name: &'static str,
+    ) -> Result<Option<TypedFunc<Arguments, Results>>, Fault> {
+        let (whole, store) = (self.whole, &mut self.store);
+        let interface = whole.get_export_index(&mut *store, None, interface);
+        let index = interface.and_then(|it| whole.get_export_index(&mut *store, Some(&it), name));
+        let function = index.map(|index| whole.get_typed_func(store, index));
+        (function.transpose()).map_err(|error| self.code.diagnose(name, &self.store, &error))
+    }
+
     /// The inner error is the adapter's reason for leaving the body alone.
     pub async fn parse_request(
         &mut self,
@@ -127,15 +149,9 @@ impl Guest {
         traits: &[String],
     ) -> Result<bool, Fault> {
         const NAME: &str = "adapt";
-        let (whole, store) = (self.whole, &mut self.store);
-        let interface = whole.get_export_index(&mut *store, None, wit::MODEL_TRAITS);
-        let Some(index) =
-            interface.and_then(|it| whole.get_export_index(&mut *store, Some(&it), NAME))
-        else {
+        let Some(function) = self.optional(wit::MODEL_TRAITS, NAME)? else {
             return Ok(false);
         };
-        let function = (whole.get_typed_func(store, index))
-            .map_err(|error| self.code.diagnose(NAME, &self.store, &error))?;
         let plain = wit::Adaptation {
             dialect: std::mem::take(&mut request.dialect),
             inserted_calls: request.inserted_calls,

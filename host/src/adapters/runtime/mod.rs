@@ -4,6 +4,7 @@ mod adapter;
 mod checks;
 mod fault;
 mod guest;
+mod inabilities;
 mod sandbox;
 mod ticker;
 

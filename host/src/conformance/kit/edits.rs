@@ -119,7 +119,9 @@ pub async fn inserted_entries(parsed: &Sample<'_>) -> anyhow::Result<()> {
             "{markers:?} left {words:?}"
         );
     }
-    if parsed.request.inserted_calls != wit::InsertedCalls::Never {
+    if parsed.request.inserted_calls != wit::InsertedCalls::Never
+        && !parsed.adapter.cannot.inject_tools
+    {
         inserted_call(parsed).await?;
     }
     Ok(())

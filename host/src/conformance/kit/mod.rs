@@ -27,7 +27,7 @@ pub struct CheckResult {
 
 /// What `adapter` reads in a fixture, in the form of its `expect`.
 pub async fn reading(adapter: &Adapter, fixture: &Fixture) -> anyhow::Result<Value> {
-    Sample::new(adapter, &fixture.exchange())
+    Sample::new(adapter, &fixture.exchange(adapter))
         .await?
         .reading()
         .await
@@ -43,7 +43,7 @@ pub async fn check_alone(adapter: &Adapter) -> Vec<CheckResult> {
 
 /// Runs the checks that apply to a fixture.
 pub async fn check(adapter: &Adapter, fixture: &Fixture) -> Vec<CheckResult> {
-    let exchange = fixture.exchange();
+    let exchange = fixture.exchange(adapter);
     let parsed = match Sample::new(adapter, &exchange).await {
         Ok(parsed) => parsed,
         Err(error) => return vec![verdict("reading", Err(error))],
@@ -121,7 +121,7 @@ fn route(adapter: &Adapter, path: &str) -> anyhow::Result<()> {
         .map(|route| &route.path_suffix)
         .collect();
     ensure!(
-        suffixes.iter().any(|suffix| path.ends_with(*suffix)),
+        adapter.route_of(path).is_some(),
         "{path} ends in none of {suffixes:?}"
     );
     Ok(())
@@ -145,8 +145,12 @@ fn same(complaint: &str, expected: impl Serialize, actual: impl Serialize) -> an
     bail!("{complaint}\n{}", lines.join("\n"))
 }
 
-fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    String::from_utf8_lossy(bytes)
+/// Bytes that are not text are escaped, so that a difference in them shows.
+fn text(bytes: &[u8]) -> String {
+    let pieces = bytes.utf8_chunks();
+    pieces
+        .map(|piece| format!("{}{}", piece.valid(), piece.invalid().escape_ascii()))
+        .collect()
 }
 
 fn json_of(what: &str, bytes: &[u8]) -> anyhow::Result<Value> {

@@ -16,8 +16,22 @@ pub fn as_sent(parsed: &Sample<'_>) -> Vec<wit::Entry> {
 
 /// Reads a body that the adapter built.
 pub async fn read_back(parsed: &Sample<'_>, body: &[u8]) -> anyhow::Result<wit::Request> {
-    json_of("the built request", body)?;
+    if is_json(parsed) {
+        json_of("the built request", body)?;
+    }
     play::parse(parsed.adapter, &parsed.exchange.head, body).await
+}
+
+fn is_json(parsed: &Sample<'_>) -> bool {
+    serde_json::from_slice::<serde::de::IgnoredAny>(&parsed.exchange.body).is_ok()
+}
+
+/// A body in the form in which it is compared: as JSON if the request is, or else byte for byte.
+fn form(parsed: &Sample<'_>, what: &str, body: &[u8]) -> anyhow::Result<Value> {
+    match is_json(parsed) {
+        true => json_of(what, body),
+        false => Ok(text(body).into()),
+    }
 }
 
 fn identities(request: &wit::Request) -> Value {
@@ -29,11 +43,11 @@ pub async fn round_trip(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let (_, separator) = parsed.build(&as_sent(parsed), Additions::Nothing).await?;
     // Only the white space between two messages may change.
     let rejoined = parsed.body_with(&messages.join(&separator[..]))?;
-    let original = json_of("the request", &parsed.exchange.body)?;
+    let original = form(parsed, "the request", &parsed.exchange.body)?;
     same(
         "the messages' spans do not cover the history",
         original,
-        json_of("the history, rejoined", &rejoined)?,
+        form(parsed, "the history, rejoined", &rejoined)?,
     )?;
 
     // A message with a marker is partly pleat's own, and never goes up unedited.
@@ -43,8 +57,8 @@ pub async fn round_trip(parsed: &Sample<'_>) -> anyhow::Result<()> {
     let (built, _) = parsed.build(&entries, Additions::Nothing).await?;
     same(
         "with no edits, the request changed",
-        json_of("the request", &expected)?,
-        json_of("the built request", &built)?,
+        form(parsed, "the request", &expected)?,
+        form(parsed, "the built request", &built)?,
     )?;
     same(
         "with no edits, the request's bytes changed",
@@ -54,14 +68,16 @@ pub async fn round_trip(parsed: &Sample<'_>) -> anyhow::Result<()> {
 }
 
 pub async fn stable_identity(parsed: &Sample<'_>) -> anyhow::Result<()> {
-    let mut respelled = json_of("the request", &parsed.exchange.body)?;
-    respelled.sort_all_objects();
-    let again = read_back(parsed, &serde_json::to_vec_pretty(&respelled)?).await?;
-    same(
-        "key order and white space changed the messages",
-        identities(&parsed.request),
-        identities(&again),
-    )?;
+    if is_json(parsed) {
+        let mut respelled = json_of("the request", &parsed.exchange.body)?;
+        respelled.sort_all_objects();
+        let again = read_back(parsed, &serde_json::to_vec_pretty(&respelled)?).await?;
+        same(
+            "key order and white space changed the messages",
+            identities(&parsed.request),
+            identities(&again),
+        )?;
+    }
 
     // The host leaves out the entries that it has seen. A system entry alone would open the history.
     let messages: Vec<_> = parsed.messages().zip(&parsed.request.messages).collect();
@@ -94,17 +110,24 @@ pub async fn prompt_and_tools(parsed: &Sample<'_>) -> anyhow::Result<()> {
         identities(&request),
     )?;
     let mut tools = parsed.request.tool_names.clone();
-    tools.push(TOOL.to_owned());
+    let cannot = parsed.adapter.cannot;
+    tools.extend((!cannot.inject_tools).then(|| TOOL.to_owned()));
     same(
         "pleat's tool must be declared after the client's",
         tools,
         &request.tool_names,
     )?;
+    if cannot.inject_tools || cannot.forbid_tools {
+        return Ok(());
+    }
 
     let (forbidding, _) = parsed
         .build(&as_sent(parsed), Additions::PromptAndForbiddenTool)
         .await?;
     read_back(parsed, &forbidding).await?;
-    ensure!(forbidding != built, "`forbid-tools` changed nothing");
+    ensure!(
+        forbidding != built,
+        "`forbid-tools` changed nothing; if the protocol has no way, say so in `cannot`"
+    );
     Ok(())
 }

@@ -19,12 +19,15 @@ async fn read_back(
     content_type: &str,
     sent: Vec<u8>,
 ) -> anyhow::Result<Heard> {
-    if content_type.starts_with("application/json") {
+    // Some streams of lines call themselves JSON too.
+    let is_whole = !parsed.request.streaming || sent.starts_with(b"[");
+    if content_type.starts_with("application/json") && is_whole {
         json_of("the client's response", &sent)?;
     }
     let response = UpstreamResponse {
         status: 200,
         content_type: content_type.to_owned(),
+        headers: Vec::new(),
         chunks: vec![sent.into()],
     };
     let heard = parsed.hear(&response).await;
@@ -202,9 +205,14 @@ pub async fn failures(parsed: &Sample<'_>, response: &UpstreamResponse) -> anyho
         "the first third of the response ends in `done`"
     );
     if parsed.request.streaming && heard.failure.is_none() {
-        let failure = read_back(parsed, &heard.content_type, sent).await?.failure;
-        let failure =
-            failure.context("a stream that ends in `emit-error` does not read as an error")?;
+        let relayed = read_back(parsed, &heard.content_type, sent).await?;
+        if parsed.adapter.cannot.stream_error {
+            ensure!(relayed.round.is_none(), "a failed stream ends cleanly");
+            return Ok(());
+        }
+        let failure = relayed
+            .failure
+            .context("a stream that ends in `emit-error` does not read as an error")?;
         ensure!(
             failure.message.contains("the upstream's response ended"),
             "the error event lacks the message: {:?}",

@@ -161,7 +161,7 @@ impl<'a> Sample<'a> {
         let adds = additions != Additions::Nothing;
         let plan = Plan {
             prompt: adds.then(|| PROMPT.to_owned()),
-            tools: adds.then_some(tool).into_iter().collect(),
+            tools: Vec::from_iter((adds && !self.adapter.cannot.inject_tools).then_some(tool)),
             forbid_tools: additions == Additions::PromptAndForbiddenTool,
             ..Plan::default()
         };
@@ -218,6 +218,7 @@ impl<'a> Sample<'a> {
             responses: rounds.iter().copied().collect(),
             own_tools: turn.own_tools(),
             allows_passing: passing.is_some(),
+            hides_in_text: self.adapter.cannot.inject_tools,
             chunks: Default::default(),
             played: Played::default(),
         };

@@ -104,6 +104,8 @@ pub struct Recorded<'a> {
     pub hiding_tool: String,
     pub own_tools: Vec<String>,
     pub allows_passing: bool,
+    /// The protocol takes no tool of pleat's, so a command at the end of its text hides a round.
+    pub hides_in_text: bool,
     pub chunks: VecDeque<Bytes>,
     pub played: Played,
 }
@@ -144,12 +146,18 @@ impl Ends for Recorded<'_> {
         is_last: bool,
         may_pass: bool,
     ) -> Result<wit::Parsed, Fault> {
-        let may_pass = may_pass && self.allows_passing;
+        let is_hidden = !self.responses.is_empty();
+        // A call that the adapter had passed on could not be taken out of the round.
+        let may_pass = may_pass && self.allows_passing && !(is_hidden && self.hides_in_text);
         let mut parsed = self.guest.parse_stream(bytes, is_last, may_pass).await?;
         if let Some(heard) = self.played.heard.last_mut() {
             heard.note(&parsed);
         }
-        let hiding_tool = (!self.responses.is_empty()).then_some(&*self.hiding_tool);
+        if is_hidden && self.hides_in_text {
+            end_in_command(&mut parsed.events);
+            return Ok(parsed);
+        }
+        let hiding_tool = is_hidden.then_some(&*self.hiding_tool);
         for event in &mut parsed.events {
             recast(event, hiding_tool, &self.own_tools);
         }
@@ -205,6 +213,21 @@ fn recast(event: &mut Event, hiding_tool: Option<&str>, own_tools: &[String]) {
         }
         _ => {}
     }
+}
+
+/// Puts a command in place of the round's calls.
+fn end_in_command(events: &mut Vec<Event>) {
+    events.retain(|event| !matches!(event, Event::ToolCall(_)));
+    let Some(Event::Done(round)) = events.last_mut() else {
+        return;
+    };
+    round.stop = wit::Stop::Finished;
+    round.parts.retain(|part| !matches!(part, Part::Call(_)));
+    let command = wit::Delta {
+        text: "\n<acp_status>{}</acp_status>".into(),
+        frame: Vec::new(),
+    };
+    events.insert(events.len() - 1, Event::Text(command));
 }
 
 struct NoArchive;
