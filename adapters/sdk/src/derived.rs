@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 
+use crate::codec::Codec;
 use crate::framing::{Framer, Framing};
 use crate::json::Json;
 use crate::types::{
@@ -20,6 +21,12 @@ pub trait Service: 'static {
     const VERSION: &str;
     const ROUTES: &[&str];
     const FRAMING: Framing = Self::Base::FRAMING;
+    const CODEC: Option<Codec> = Self::Base::CODEC;
+    const STREAM_TYPE: &str = match (Self::FRAMING, Self::Base::FRAMING) {
+        (Framing::Sse, Framing::Sse) | (Framing::Lines, Framing::Lines) => Self::Base::STREAM_TYPE,
+        (own, _) => own.content_type(),
+    };
+    const CANNOT: &[&str] = Self::Base::CANNOT;
 
     /// The base's `protocol` stays, since either adapter can replay the other's rounds.
     fn describe() -> Description {
@@ -106,6 +113,9 @@ impl<S: Service> Derived<S> {
 
 impl<S: Service> Adapter for Derived<S> {
     const FRAMING: Framing = S::FRAMING;
+    const CODEC: Option<Codec> = S::CODEC;
+    const STREAM_TYPE: &str = S::STREAM_TYPE;
+    const CANNOT: &[&str] = S::CANNOT;
 
     fn describe() -> Description {
         S::describe()

@@ -17,8 +17,8 @@ async fn a_component_of_the_first_release_loads_and_folds() {
     pleat.install("released", &released).await;
     let mut rig = Rig::new(&pleat, (Protocol::Anthropic, true))
         .client(|client| client.header("x-pleat-adapter", "released"));
-    rig.work(8).await;
-    let turn = rig.fold("m00002", "m00004", "Three builds failed.").await;
+    rig.work(20).await;
+    let turn = rig.fold("m00002", "m00008", "Seven builds failed.").await;
     assert!((turn.header("x-pleat-adapter").unwrap()).ends_with(&released.digest()));
     rig.provider.assert_no_rejections();
 }
