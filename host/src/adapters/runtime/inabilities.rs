@@ -32,9 +32,4 @@ impl Inabilities {
             stream_error,
         })
     }
-
-    pub fn names(self) -> impl Iterator<Item = &'static str> {
-        let flags = [self.inject_tools, self.forbid_tools, self.stream_error];
-        (KNOWN.into_iter().zip(flags)).filter_map(|(name, holds)| holds.then_some(name))
-    }
 }
