@@ -3,6 +3,7 @@
 mod adapter;
 mod conversations;
 mod doctor;
+mod finding;
 mod run;
 mod serve;
 

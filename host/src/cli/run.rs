@@ -15,6 +15,7 @@ Examples:
   pleat run claude -- --continue
   pleat run codex -- exec 'fix the build'
   pleat run --context-window 32768 aider -- --model openai/local
+  PLEAT_TOKEN=... pleat run --team https://pleat.example.com claude
 
 The agent keeps its own login and upstream, and none of its files is changed. Launchers share one
 proxy, which stops when the last has ended. It logs to proxy.log in the data folder.";
@@ -47,21 +48,11 @@ pub async fn run(
         ..ProxyFlags::default()
     };
     let config = Config::resolve(flags, &proxy)?;
-    ensure_open(&config)?;
     let daemon = Daemon {
         settings: daemon_settings(matches, arguments.context_window),
         is_private: arguments.context_window.is_some(),
     };
     launcher::run(&config, daemon, arguments.agent, arguments.arguments).await
-}
-
-pub(super) fn ensure_open(config: &Config) -> anyhow::Result<()> {
-    anyhow::ensure!(
-        !config.live().access.needs_token(),
-        "these settings have access tokens, which `pleat run` does not send; name other settings with \
-         --config, or give the agent the proxy's URL and an x-pleat-token header yourself"
-    );
-    Ok(())
 }
 
 /// This command's settings, as the variables that give them to a proxy.

@@ -6,6 +6,7 @@ mod context;
 mod live;
 mod mistake;
 mod models;
+mod team;
 mod terms;
 mod traits;
 mod values;
@@ -24,6 +25,7 @@ use serde::Deserialize;
 pub use clients::Compaction;
 pub use context::Policies;
 pub use live::{Live, Unapplied};
+pub use team::{TOKEN_VARIABLE, Team};
 pub use terms::Terms;
 
 use crate::access::Access;
@@ -66,6 +68,15 @@ pub struct Flags {
         value_name = "URL"
     )]
     pub store: Option<String>,
+    /// Your team's proxy, for `run`, `status` and `dashboard`; the token goes in PLEAT_TOKEN
+    #[arg(
+        long,
+        global = true,
+        env = "PLEAT_TEAM",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    pub team: Option<String>,
 }
 
 impl Flags {
@@ -126,6 +137,7 @@ struct File {
     access: Access,
     limits: Limits,
     tls: TlsFiles,
+    team: Team,
     outbound: Outbound,
     context: ContextSettings,
     upstreams: BTreeMap<BaseUrl, ContextSettings>,
@@ -146,6 +158,7 @@ pub struct Config {
     pub listen: SocketAddr,
     pub data_dir: PathBuf,
     pub store: Location,
+    pub team: Team,
     pub outbound: Outbound,
     pub adapter_dir: PathBuf,
     pub cache_dir: PathBuf,
@@ -202,6 +215,7 @@ impl Config {
         };
         Ok(Self {
             store: Location::new(store, &data_dir, &outbound.extra_root_certificates)?,
+            team: file.team.overridden(flags.team.as_deref())?,
             outbound,
             listen: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
             adapter_dir: adapter_dir.unwrap_or_else(|| data_dir.join("adapters")),
@@ -229,6 +243,7 @@ fn read_file(path: &Path) -> anyhow::Result<(File, toml::Table)> {
             ("access", keys_of::<Access>()),
             ("limits", keys_of::<Limits>()),
             ("tls", keys_of::<TlsFiles>()),
+            ("team", keys_of::<Team>()),
             ("outbound", keys_of::<Outbound>()),
             ("adapters", keys_of::<adapters::Settings>()),
         ];

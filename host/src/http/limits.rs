@@ -46,6 +46,12 @@ impl Limits {
         bytes(self.body_mb)
     }
 
+    /// A client resends all that was folded, so a conversation that pleat has stored may grow this far.
+    /// By default that is 512 MiB, the longest string that Node can make.
+    pub fn grown_body_bytes(&self) -> usize {
+        self.body_bytes().saturating_mul(4)
+    }
+
     pub(super) fn all_bodies_bytes(&self) -> usize {
         bytes(self.all_bodies_mb)
     }

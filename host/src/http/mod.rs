@@ -8,13 +8,20 @@ mod target;
 pub mod tls;
 pub mod upload;
 
-use hyper::header::{CONTENT_TYPE, HeaderValue};
-use hyper::{Response, StatusCode};
+use hyper::header::{CONTENT_TYPE, HeaderValue, UPGRADE};
+use hyper::{HeaderMap, Response, StatusCode};
 
 pub use body::Body;
 pub use limits::Limits;
 pub use load::{InFlight, Overloaded, Permit};
 pub use target::{BaseUrl, UpstreamUrl};
+
+/// With status 426, which makes agents fall back on HTTP at once.
+pub const NO_WEBSOCKETS: &str = "WebSockets are not relayed; use HTTP";
+
+pub fn asks_for_websocket(headers: &HeaderMap) -> bool {
+    (headers.get(UPGRADE)).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
 
 pub fn document(media_type: &'static str, content: impl Into<bytes::Bytes>) -> Response<Body> {
     let mut response = Response::new(body::full(content));

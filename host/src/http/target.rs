@@ -1,9 +1,12 @@
 //! Which upstream a request is for. A URL can hold a credential, so only its origin is ever shown.
 
+use std::fmt;
 use std::str::FromStr;
 
 use hyper::Uri;
 use serde::Deserialize;
+
+use super::addresses::is_this_machine;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TargetError {
@@ -28,6 +31,19 @@ pub struct BaseUrl {
 }
 
 impl BaseUrl {
+    /// `rest` is a path, with any query.
+    pub fn join(&self, rest: &str) -> Result<UpstreamUrl, TargetError> {
+        let mut url = format!("{self}{rest}");
+        if let Some(query) = &self.query {
+            url.extend([if rest.contains('?') { "&" } else { "?" }, query]);
+        }
+        UpstreamUrl::parse(&url)
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        self.join("").is_ok_and(|url| url.is_on_this_machine())
+    }
+
     pub fn contains(&self, target: &UpstreamUrl) -> bool {
         let rest = target.uri.path().strip_prefix(&self.path);
         self.origin == target.origin
@@ -41,6 +57,13 @@ impl BaseUrl {
             path.replace("%2e", ".").contains("..")
         };
         self.contains(target) && (self.path.is_empty() || !climbs())
+    }
+}
+
+/// With its path, so not for an upstream's URL in a log.
+impl fmt::Display for BaseUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.origin, self.path)
     }
 }
 
@@ -87,12 +110,12 @@ impl UpstreamUrl {
                 rest.strip_prefix('/').unwrap_or(rest)
             ));
         }
-        let base = default.ok_or(TargetError::Missing)?;
-        let mut url = format!("{}{}{whole}", base.origin, base.path);
-        if let Some(query) = &base.query {
-            url.extend([if request.query().is_some() { "&" } else { "?" }, query]);
-        }
-        Self::parse(&url)
+        default.ok_or(TargetError::Missing)?.join(whole)
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        let host = self.uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_this_machine)
     }
 
     fn parse(url: &str) -> Result<Self, TargetError> {

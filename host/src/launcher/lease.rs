@@ -186,7 +186,7 @@ async fn get(address: SocketAddr, path: &str) -> anyhow::Result<Limited<Incoming
 }
 
 /// A proxy that listens on every interface is reached on loopback.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
+pub(super) fn reachable(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         address.set_ip(match address {
             SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),

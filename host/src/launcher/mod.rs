@@ -1,14 +1,17 @@
 //! Runs an agent through a proxy that lives as long as some launcher needs it.
 //!
 //! [`agents`] knows how to point each agent at a proxy. [`lease`] finds or starts that proxy and holds
-//! it open; [`crate::runs`] is the proxy's side of a lease. [`foreground`] runs the agent itself.
-//! [`trial`] does the same unattended, for `pleat doctor --live`.
+//! it open; [`crate::runs`] is the proxy's side of a lease. [`relay`] leads to a team's proxy instead.
+//! [`foreground`] runs the agent itself. [`trial`] does the same unattended, for `pleat doctor --live`.
 
 mod agents;
 mod daemon;
 mod folder;
 mod foreground;
+mod gateway;
 mod lease;
+mod relay;
+mod remote;
 mod route;
 pub mod trial;
 
@@ -22,10 +25,10 @@ pub use daemon::{Daemon, become_daemon};
 pub use lease::ask;
 use tokio::process::Command;
 
-use crate::config::{Config, Terms};
+use crate::config::{Config, TOKEN_VARIABLE, Terms};
 use crate::runs::TERMS_FILE;
-use lease::Lease;
-use route::{Environment, Route, Site};
+use gateway::Gateway;
+use route::{Entrance, Environment, Route, Site};
 
 /// As a shell reports a command that it cannot find.
 const NOT_INSTALLED: u8 = 127;
@@ -40,42 +43,44 @@ pub async fn run(
         eprintln!("pleat: {}", agent.how_to_install());
         return Ok(ExitCode::from(NOT_INSTALLED));
     };
-    let mut lease = Lease::take(&config.data_dir, config.listen, daemon).await?;
+    let mut gateway = Gateway::open(config, daemon).await?;
     let terms = Terms {
         markers: config.live().policies.markers,
         is_headless: !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()),
         ..Terms::default()
     };
     let project = std::env::current_dir().unwrap_or_default();
-    let routed = routed_command(agent, &program, &arguments, &project, &lease, terms).await;
+    let way = (gateway.entrance(), gateway.folder());
+    let routed = routed_command(agent, &program, &arguments, &project, way, terms).await;
     let is_routed = routed.is_ok();
     // An agent that cannot be routed still works as it always did.
-    let command = routed.unwrap_or_else(|why| {
+    let mut command = routed.unwrap_or_else(|why| {
         eprintln!("pleat: {agent} runs without pleat, so nothing is folded: {why:#}");
         let mut command = Command::new(&program);
         command.args(&arguments);
         command
     });
+    command.env_remove(TOKEN_VARIABLE);
     let code = tokio::select! {
         code = foreground::run(command) => code?,
-        never = lease.keep() => match never {},
+        never = gateway.keep() => match never {},
     };
     if is_routed {
-        let line = lease.summary().await;
+        let line = gateway.summary().await;
         // The terminal may be gone by now, and the agent's exit code still counts.
         let _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("pleat: {line}\n"));
     }
     Ok(code)
 }
 
-/// The command that runs `agent` through the proxy of `lease`. Writes `terms` where that proxy reads
-/// them.
+/// The command that runs `agent` through `entrance`. Writes `terms` in the run's `folder`, where they
+/// are read for the proxy.
 async fn routed_command(
     agent: Agent,
     program: &Path,
     arguments: &[OsString],
     project: &Path,
-    lease: &Lease,
+    (entrance, folder): (Entrance, &Path),
     terms: Terms,
 ) -> anyhow::Result<Command> {
     let site = Site {
@@ -83,8 +88,8 @@ async fn routed_command(
         arguments,
         environment: Environment::of_process(),
         project,
-        entrance: lease.entrance(),
-        folder: lease.folder(),
+        entrance,
+        folder,
     };
     let Route {
         arguments,

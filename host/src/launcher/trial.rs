@@ -78,7 +78,8 @@ impl Trial {
             ..Terms::default()
         };
         let project = self.project();
-        let command = routed_command(agent, &program, &arguments, &project, &self.lease, terms);
+        let way = (self.lease.entrance(), self.lease.folder());
+        let command = routed_command(agent, &program, &arguments, &project, way, terms);
         let mut command = command.await.context("it would run without pleat")?;
 
         // Files, since a program that the agent leaves behind would hold a pipe open.

@@ -125,7 +125,10 @@ impl From<Overloaded> for Failure {
 impl From<ReadError> for Failure {
     fn from(error: ReadError) -> Self {
         let (status, hint) = match &error {
-            ReadError::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, " (limits.body_mb)"),
+            ReadError::TooLarge(_) => (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                " (see limits.body_mb); compact the conversation, or start another",
+            ),
             ReadError::Overloaded(_) => (StatusCode::SERVICE_UNAVAILABLE, ""),
             ReadError::Broken(cause) if cause.kind() == std::io::ErrorKind::TimedOut => {
                 (StatusCode::REQUEST_TIMEOUT, "")

@@ -14,6 +14,7 @@ use super::request::{Builder, Continued, Parsed, Parser, Received, Sender};
 use super::response::{Downstream, Relay};
 use super::tap::Tap;
 use super::{Failure, Forward, Proxy, RequestLog};
+use crate::http::body::ReadError;
 use crate::http::{Body, body};
 use crate::journal::{self, Place, Recording};
 use crate::lessons::Subject;
@@ -204,7 +205,7 @@ impl Managed {
         let Forward {
             headers, permit, ..
         } = &self.forward;
-        let most_bytes = self.forward.settings.limits.body_bytes();
+        let most_bytes = self.forward.settings.limits.grown_body_bytes();
         let (encoded, decoded) = if headers.contains_key(CONTENT_ENCODING) {
             let sent = body::read_for(Some(permit), body, most_bytes).await?;
             (Some(sent.clone()), body::decoded(headers, body::full(sent)))
@@ -309,6 +310,9 @@ impl Managed {
             let Ok(place) = proxy.journal.find(asked.clone()).await? else {
                 return Ok(Err(NotBegun::PartsNeeded));
             };
+            if place.as_ref().and_then(Place::conversation).is_none() {
+                self.check_new_body(body)?;
+            }
             let (request, history, parts) = Arc::unwrap_or_clone(asked);
             let (anchor, is_slow) = (
                 place.as_ref().map(Place::anchor),
@@ -351,7 +355,16 @@ impl Managed {
         })
     }
 
+    /// For a body that continues no stored conversation.
+    fn check_new_body(&self, body: &[u8]) -> Result<(), ReadError> {
+        match self.forward.settings.limits.body_bytes() {
+            most if body.len() > most => Err(ReadError::TooLarge(most)),
+            _ => Ok(()),
+        }
+    }
+
     async fn pass_by(&mut self, body: Bytes, why: &'static str, tap: Tap) -> Result<(), Failure> {
+        self.check_new_body(&body)?;
         if tap.is_open() {
             // A copy of a compressed response would be of no use.
             self.forward.headers.remove(ACCEPT_ENCODING);

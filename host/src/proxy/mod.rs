@@ -15,7 +15,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use hyper::body::Incoming;
-use hyper::header::{HeaderName, UPGRADE};
+use hyper::header::HeaderName;
 use hyper::{HeaderMap, Method, Request, Response, StatusCode};
 use pleat_engine::Digest;
 use tracing::Instrument as _;
@@ -23,7 +23,7 @@ use tracing::Instrument as _;
 use crate::access::TOKEN_HEADER;
 use crate::adapters::{Adapter, Registry};
 use crate::config::{Config, Live, Terms};
-use crate::http::{Body, InFlight, Overloaded, Permit, UpstreamUrl, body};
+use crate::http::{self, Body, InFlight, Overloaded, Permit, UpstreamUrl, body};
 use crate::journal::Journal;
 use crate::lessons::Lessons;
 use crate::runs::Runs;
@@ -167,15 +167,10 @@ impl Proxy {
             let message = "pleat cannot see into a tunnel; make it the client's base URL, not its HTTPS_PROXY";
             return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, message));
         }
-        if head
-            .headers
-            .get(UPGRADE)
-            .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
-        {
-            // This status makes agents fall back on HTTP at once.
+        if http::asks_for_websocket(&head.headers) {
             return Err(Failure::new(
                 StatusCode::UPGRADE_REQUIRED,
-                "WebSockets are not relayed; use HTTP",
+                http::NO_WEBSOCKETS,
             ));
         }
         let bad_request =

@@ -4,7 +4,10 @@
 //!   launcher dies.
 //! - `totals` adds up the run's requests.
 //! - Any other path is proxied as if the prefix were not there, on the [`Terms`] in the run's folder.
+//!
+//! A run on another machine has no lease. It sends its terms with each request, in a header.
 
+mod status;
 mod totals;
 
 use std::collections::HashMap;
@@ -15,11 +18,13 @@ use std::time::Duration;
 use futures_util::{StreamExt as _, stream};
 use http_body_util::{BodyExt as _, StreamBody};
 use hyper::body::Frame;
+use hyper::header::HeaderName;
 use hyper::{Request, Response, StatusCode};
 use pleat_engine::bill::Bill;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
+pub use status::Status;
 pub use totals::Totals;
 
 use crate::config::Terms;
@@ -29,6 +34,7 @@ pub const PREFIX: &str = "/run-";
 pub const ID_DIGITS: usize = 32;
 pub const PROOF_FILE: &str = "proof";
 pub const TERMS_FILE: &str = "terms.json";
+pub const TERMS_HEADER: HeaderName = HeaderName::from_static("x-pleat-terms");
 /// How long a proxy waits for the launcher that started it.
 const FIRST_LEASE_WAIT: Duration = Duration::from_secs(60);
 /// A request is counted just after its last byte leaves, and the agent may exit before that.
@@ -74,6 +80,10 @@ impl Runs {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.leases.borrow().held.len()
+    }
+
     /// Completes when the last run has ended. No lease is granted after that.
     pub async fn all_ended(&self) {
         let mut leases = self.leases.subscribe();
@@ -104,6 +114,13 @@ impl Runs {
         request: &mut Request<B>,
         routes: impl FnOnce() -> Vec<String>,
     ) -> Option<Response<Body>> {
+        if let Some(json) = request.headers_mut().remove(TERMS_HEADER) {
+            let Ok(terms) = serde_json::from_slice::<Terms>(json.as_bytes()) else {
+                let why = format!("cannot read {TERMS_HEADER}; use the same pleat as the proxy");
+                return Some(error_response(StatusCode::BAD_REQUEST, &why));
+            };
+            request.extensions_mut().insert(terms);
+        }
         let whole = request.uri().path_and_query()?.as_str();
         let (id, rest) = split_prefix(whole)?;
         let tally = self.leases.borrow().held.get(id).cloned();

@@ -2,13 +2,12 @@
 
 use hyper::header::{CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use hyper::{Method, Response, StatusCode};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Server;
 use crate::access::Caller;
-use crate::config::Unapplied;
 use crate::http::{Body, document, error_response, json_response};
+use crate::runs::Status;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -17,17 +16,6 @@ pub enum Report {
     Status { is_operator: bool },
     Adapters,
     AllMetrics,
-}
-
-/// `/_pleat/api/status`
-#[derive(Serialize, Deserialize)]
-pub struct Status {
-    pub version: String,
-    /// The token that asked is an operator's.
-    pub is_operator: bool,
-    /// The ends of the paths that adapters serve.
-    pub routes: Vec<String>,
-    pub settings: Unapplied,
 }
 
 impl Report {
@@ -57,6 +45,7 @@ impl Server {
                 version: VERSION.into(),
                 is_operator,
                 routes: proxy.adapters.routes(),
+                runs: proxy.runs.count(),
                 settings: proxy.config.unapplied(),
             })),
             Report::Adapters => ok(json!(proxy.adapters.inventory())),

@@ -7,6 +7,7 @@ mod live;
 pub mod markers;
 mod routes;
 mod saving;
+mod team;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt as _;

@@ -1,6 +1,7 @@
 //! Each limit from both sides, a slow reader, and stopping.
 
 mod half_close;
+mod large;
 mod shares;
 
 use std::time::Duration;

@@ -24,4 +24,5 @@ mod reader;
 mod routes;
 mod shell;
 mod task;
+mod team;
 mod terminal;

@@ -38,7 +38,7 @@ pub fn pasted(numbers: impl Iterator<Item = u64>) -> String {
         .collect()
 }
 
-fn prepare(bench: Bench) -> Bench {
+pub fn prepare(bench: Bench) -> Bench {
     bench.provider.set_model(model(bench.agent.shell));
     for number in 1..=PARTS {
         bench.write(
@@ -56,7 +56,10 @@ fn prepare(bench: Bench) -> Bench {
 
 /// The task, and then a follow-up in a new process of the agent and of the proxy.
 pub async fn both_turns(bench: Bench) {
-    let bench = prepare(bench);
+    take_both_turns(&prepare(bench)).await;
+}
+
+pub async fn take_both_turns(bench: &Bench) {
     let output = if matches!(bench.agent.shell, Shell::None) {
         // Without tools, the user pastes the parts and the model uses the text protocol.
         let input = format!("{REQUEST}\n{}", pasted(1..=PARTS));
@@ -65,8 +68,8 @@ pub async fn both_turns(bench: Bench) {
         bench.ask(Way::ThroughPleat, REQUEST).await
     };
     assert!(!output.contains("[pleat]"));
-    check_task(&bench, &output);
-    check_follow_up(&bench, &bench.resume(Way::ThroughPleat, FOLLOW_UP).await);
+    check_task(bench, &output);
+    check_follow_up(bench, &bench.resume(Way::ThroughPleat, FOLLOW_UP).await);
 }
 
 /// The same for a script in `tests/e2e`, through `pleat serve`. It takes `API BASE_URL KEY MESSAGE`.

@@ -45,13 +45,21 @@ pub fn entries(
         ));
     }
     for (pieces, entry) in built.iter().zip(entries) {
-        let source_len = match &entry.content {
-            Content::Client(client) => client.message.len(),
-            _ => 0,
-        };
-        copies(pieces).try_for_each(|span| within(span, source_len))?;
+        copies(pieces).try_for_each(|span| within(span, source_len(entry)))?;
     }
-    bounded(built.iter().flatten(), settings)
+    bounded(
+        built.iter().flatten(),
+        entries.iter().map(source_len).sum(),
+        settings,
+    )
+}
+
+/// The size of the client's message in an entry.
+pub fn source_len(entry: &Entry) -> usize {
+    match &entry.content {
+        Content::Client(client) => client.message.len(),
+        _ => 0,
+    }
 }
 
 pub fn layout(layout: &Layout, envelope: &Envelope, settings: &Settings) -> Result<(), FaultKind> {
@@ -62,7 +70,11 @@ pub fn layout(layout: &Layout, envelope: &Envelope, settings: &Settings) -> Resu
         within(span, envelope.body.len())?;
         outside(span, envelope.history)?;
     }
-    bounded(layout.before.iter().chain(&layout.after), settings)
+    bounded(
+        layout.before.iter().chain(&layout.after),
+        envelope.body.len(),
+        settings,
+    )
 }
 
 pub fn parsed(Parsed { passed, events }: &Parsed, may_pass: bool) -> Result<(), FaultKind> {
@@ -107,15 +119,18 @@ fn outside(Span { start, end }: Span, history: Span) -> Result<(), FaultKind> {
     Ok(())
 }
 
+/// Only what the pieces add to their source counts.
 fn bounded<'a>(
     pieces: impl Iterator<Item = &'a Piece>,
+    source_len: usize,
     settings: &Settings,
 ) -> Result<(), FaultKind> {
     let len = |piece: &Piece| match piece {
         Piece::Copy(span) => span.range().len(),
         Piece::Literal(bytes) => bytes.len(),
     };
-    output(pieces.map(len).fold(0, usize::saturating_add), settings)
+    let total = pieces.map(len).fold(0, usize::saturating_add);
+    output(total.saturating_sub(source_len), settings)
 }
 
 pub fn output(bytes: usize, settings: &Settings) -> Result<(), FaultKind> {

@@ -30,9 +30,9 @@ macro_rules! call {
             return Err($guest.code.fault($name, FaultKind::NotReady));
         }
         $guest.store.set_epoch_deadline(1);
-        let exports = $exports;
+        let (exports, scale) = ($exports, $guest.store.data().scale);
         let call = exports.$function(&mut $guest.store $(, $argument)*);
-        let result = timed(&$guest.code.runtime, call).await;
+        let result = timed(&$guest.code.runtime, scale, call).await;
         $guest.intact = result.is_ok();
         result.map_err(|error| $guest.code.diagnose($name, &$guest.store, &error))
     }};
@@ -75,6 +75,7 @@ impl Guest {
         let mut store = Sandbox::store(&code.runtime);
         let made = timed(
             &code.runtime,
+            1,
             code.linked.instance_pre().instantiate_async(&mut store),
         )
         .await;
@@ -94,6 +95,10 @@ impl Guest {
     /// The size of the instance's memory, which never shrinks.
     pub fn memory_bytes(&self) -> usize {
         self.store.data().memory_bytes
+    }
+
+    fn make_room(&mut self, input_bytes: usize) {
+        Sandbox::make_room(&mut self.store, &self.code.runtime.settings, input_bytes);
     }
 
     /// Applies the output limit of one call to the total of several.
@@ -135,6 +140,7 @@ impl Guest {
         body: &[u8],
     ) -> Result<Result<wit::Request, String>, Fault> {
         const NAME: &str = "parse-request";
+        self.make_room(body.len());
         let parsed = call!(self, NAME, call_parse_request(head, body))?;
         if let Ok(request) = &parsed {
             checks::request(request, body.len()).map_err(|kind| self.code.fault(NAME, kind))?;
@@ -169,6 +175,7 @@ impl Guest {
         entries: &[wit::Entry],
     ) -> Result<Vec<Vec<wit::Piece>>, Fault> {
         const NAME: &str = "build-entries";
+        self.make_room(entries.iter().map(checks::source_len).sum());
         let built = call!(self, NAME, call_build_entries(dialect, entries))?;
         let built =
             built.map_err(|reason| self.code.fault(NAME, FaultKind::Refused(quote(&reason))))?;
@@ -179,6 +186,7 @@ impl Guest {
 
     pub async fn build_request(&mut self, envelope: &wit::Envelope) -> Result<wit::Layout, Fault> {
         const NAME: &str = "build-request";
+        self.make_room(envelope.body.len());
         let layout = call!(self, NAME, call_build_request(envelope))?;
         let layout =
             layout.map_err(|reason| self.code.fault(NAME, FaultKind::Refused(quote(&reason))))?;

@@ -22,6 +22,8 @@ const MAX_HANDLES: usize = 1024;
 const MAX_RANDOM_BYTES: u64 = 64 << 10;
 /// How much of the end of a guest's log is quoted when it traps.
 const LAST_WORDS_BYTES: usize = 1500;
+/// The limits on memory, time and output are for an input of this size, and grow with a larger one.
+const USUAL_INPUT_BYTES: usize = 32 << 20;
 
 pub struct Sandbox {
     wasi: WasiCtx,
@@ -29,6 +31,8 @@ pub struct Sandbox {
     log: MemoryOutputPipe,
     memory_mb: u16,
     pub memory_bytes: usize,
+    /// How many times its limits this instance has.
+    pub scale: u16,
 }
 
 impl Sandbox {
@@ -52,6 +56,7 @@ impl Sandbox {
             log,
             memory_mb,
             memory_bytes: 0,
+            scale: 1,
         };
         let mut store = Store::new(&runtime.engine, sandbox);
         store.limiter(|sandbox| sandbox);
@@ -64,6 +69,14 @@ impl Sandbox {
             ))
         });
         store
+    }
+
+    pub fn make_room(store: &mut Store<Self>, settings: &Settings, input_bytes: usize) {
+        let scale = u16::try_from(input_bytes.div_ceil(USUAL_INPUT_BYTES)).unwrap_or(u16::MAX);
+        if scale > store.data().scale {
+            store.data_mut().scale = scale;
+            store.set_hostcall_fuel(settings.output_bytes().saturating_mul(scale.into()));
+        }
     }
 
     /// What the guest has written to its standard output and error.
@@ -85,7 +98,7 @@ impl Sandbox {
         } else if log.len() >= log_bytes(settings) || cause.contains("MemoryOutputPipe") {
             FaultKind::Log(settings.log_kb.get())
         } else if cause.contains("fuel allocated for hostcalls") {
-            FaultKind::Output(settings.output_mb.get())
+            FaultKind::Output(settings.output_mb.get().saturating_mul(self.scale))
         } else if log.is_empty() {
             FaultKind::Trap(quote(&cause))
         } else {
@@ -104,6 +117,7 @@ fn log_bytes(settings: &Settings) -> usize {
 /// needs no timer; one that computes for long or sleeps returns to the executor, and gets one.
 pub async fn timed<T>(
     runtime: &Runtime,
+    scale: u16,
     call: impl Future<Output = wasmtime::Result<T>>,
 ) -> wasmtime::Result<T> {
     let mut call = pin!(call);
@@ -113,7 +127,7 @@ pub async fn timed<T>(
     {
         return result;
     }
-    let limit_ms = runtime.settings.call_timeout_ms.get();
+    let limit_ms = (runtime.settings.call_timeout_ms.get()).saturating_mul(scale.into());
     let finished = tokio::time::timeout(Duration::from_millis(limit_ms.into()), ticking).await;
     finished.unwrap_or_else(|_| Err(FaultKind::Time(limit_ms).into()))
 }
@@ -137,8 +151,9 @@ impl ResourceLimiter for Sandbox {
         let total = self
             .memory_bytes
             .saturating_add(desired.saturating_sub(current));
-        if total > usize::from(self.memory_mb) << 20 {
-            return Err(FaultKind::Memory(self.memory_mb).into());
+        let most_mb = self.memory_mb.saturating_mul(self.scale);
+        if total > usize::from(most_mb) << 20 {
+            return Err(FaultKind::Memory(most_mb).into());
         }
         self.memory_bytes = total;
         Ok(true)

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use anyhow::ensure;
 use clap::{ArgMatches, ValueEnum as _};
 
-use super::finding::{Finding, Status};
 use super::{Arguments, exercise, verdict};
-use crate::cli::run::{daemon_settings, ensure_open};
+use crate::cli::finding::{Finding, Status};
+use crate::cli::run::daemon_settings;
 use crate::cli::serve::stop_signal;
 use crate::config::{Config, Flags};
 use crate::launcher::Agent;
@@ -22,7 +22,11 @@ pub async fn check(
     arguments: &Arguments,
 ) -> anyhow::Result<Vec<Finding>> {
     let config = Config::resolve(flags, &arguments.proxy)?;
-    ensure_open(&config)?;
+    ensure!(
+        !config.live().access.needs_token(),
+        "these settings have access tokens, and the check runs a proxy without; name other settings \
+         with --config"
+    );
     let agents = choose(arguments.agent)?;
     eprintln!("{}", offer(&agents));
     ensure!(

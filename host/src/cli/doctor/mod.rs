@@ -2,7 +2,6 @@
 //! [`exercise`] with its real provider, and [`verdict`] reads from the journal how that went.
 
 mod exercise;
-mod finding;
 mod live;
 mod setup;
 mod verdict;
@@ -12,9 +11,9 @@ use std::process::ExitCode;
 
 use clap::ArgMatches;
 
+use crate::cli::finding::{self, Finding};
 use crate::config::{Flags, ProxyFlags};
 use crate::launcher::Agent;
-use finding::Finding;
 
 pub const EXAMPLES: &str = "\
 Examples:

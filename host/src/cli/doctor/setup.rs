@@ -8,9 +8,9 @@ use anyhow::{Context as _, bail, ensure};
 use clap::ValueEnum as _;
 use serde::Deserialize;
 
-use super::finding::{Finding, Status};
 use crate::adapters::report::Health;
 use crate::adapters::{Registry, Runtime};
+use crate::cli::finding::{Finding, Status};
 use crate::config::{Config, Flags, ProxyFlags};
 use crate::journal::{self, Journal};
 use crate::launcher::{self, Agent};

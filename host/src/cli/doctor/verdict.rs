@@ -6,8 +6,8 @@ use anyhow::anyhow;
 use pleat_engine::{Form, opening_of};
 
 use super::exercise;
-use super::finding::{Finding, Status};
 use crate::access::LOCAL_TENANT;
+use crate::cli::finding::{Finding, Status};
 use crate::conversations::{Entry, Piece, PieceKind, Reader, View};
 use crate::journal;
 use crate::launcher::trial::TrialResult;

@@ -83,10 +83,15 @@ impl RequestCache {
         } else {
             (request.body.slice(..len), request.capacity)
         };
+        let bytes = capacity + history.approximate_bytes() + built.approximate_bytes();
+        // It would push all the others out, and then itself.
+        if bytes > MOST_BYTES {
+            return;
+        }
         let mut requests = lock(&self.0);
         requests.push_front(Arc::new(Cached {
             key: request.key,
-            bytes: capacity + history.approximate_bytes() + built.approximate_bytes(),
+            bytes,
             body,
             history,
             built,
