@@ -47,7 +47,7 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
         )
     })?;
     config.listen = listener.local_addr()?;
-    let journal = Journal::new(Store::open(&config.store)?)?;
+    let journal = Journal::new(Store::open(&config.store)?);
     journal.resume();
     let adapters = Registry::start(
         config.adapters.clone(),
@@ -61,6 +61,9 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     }
     let proxy = Proxy::new(config, adapters, journal, observers)?;
     tokio::spawn(memory::keep_returning());
+    let settings = proxy.clone();
+    let retention = move || settings.config.live().retention;
+    tokio::spawn(proxy.journal.clone().keep_up(retention));
     let signal = stop_signal()?;
     let follow_settings = async {
         proxy.config.follow(flags, &arguments.proxy).await;

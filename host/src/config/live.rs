@@ -16,10 +16,11 @@ use crate::http::{BaseUrl, Limits};
 use crate::sync::lock;
 
 /// The keys of the file that make up [`Live`]. A change to any other needs a restart.
-pub(super) const LIVE_KEYS: [&str; 10] = [
+pub(super) const LIVE_KEYS: [&str; 11] = [
     "upstream",
     "keepalive_ms",
     "markers",
+    "retention",
     "access",
     "limits",
     "tls",
@@ -40,6 +41,8 @@ pub struct Live {
     pub tls: Option<Identity>,
     /// The longest that a stream to the client stays silent.
     pub keepalive: Duration,
+    /// How long a conversation is kept after its last turn.
+    pub retention: Option<Duration>,
     pub policies: Policies,
 }
 

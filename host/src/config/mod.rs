@@ -32,7 +32,7 @@ use crate::access::Access;
 use crate::adapters;
 use crate::http::tls::Identity;
 use crate::http::{BaseUrl, Limits};
-use crate::store::Location;
+use crate::store::{Age, Location};
 use crate::upstream::Outbound;
 use context::ContextSettings;
 use mistake::keys_of;
@@ -133,6 +133,7 @@ struct File {
     adapter_dir: Option<PathBuf>,
     keepalive_ms: Option<NonZeroU32>,
     store: Option<String>,
+    retention: Option<Age>,
     markers: Option<ShowMarkers>,
     access: Access,
     limits: Limits,
@@ -205,6 +206,7 @@ impl Config {
             limits: file.limits,
             tls: Identity::new(certificate, located(&proxy.tls_key, file.tls.key))?,
             keepalive: Duration::from_millis(keepalive_ms.into()),
+            retention: file.retention.map(|age| age.0),
             policies: Policies::new(
                 file.context,
                 file.upstreams,

@@ -4,21 +4,25 @@
 //! turn reads nothing from it. [`writer::Writer`] stores in the background, so the response need not
 //! wait.
 
+mod archive;
 mod recording;
 mod states;
+mod upkeep;
 mod writer;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::UNIX_EPOCH;
+use std::time::Duration;
 
 use pleat_engine::journal::{Context, Reducer};
 use pleat_engine::{Anchor, Digest, History, Part, Parts, PartsNeeded, Request, anchor};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
 
 pub use recording::{Recording, Unfinished};
 
-use crate::store::{ConversationId, Store, StoreError};
+use crate::store::{ConversationId, NewNode, Store, StoreError, time_ago};
 use crate::sync::{lock, off_thread};
 use states::States;
 use writer::Writer;
@@ -35,6 +39,8 @@ pub struct Journal {
     states: Arc<Mutex<States>>,
     /// The store's count of deletions when `states` was last used.
     deletions: AtomicU64,
+    /// Signals each change of that count.
+    forgotten: watch::Sender<()>,
     unfinished: Mutex<Vec<Arc<Mutex<Unfinished>>>>,
 }
 
@@ -60,16 +66,17 @@ impl Place {
 }
 
 impl Journal {
-    pub fn new(store: Store) -> std::io::Result<Arc<Self>> {
+    pub fn new(store: Store) -> Arc<Self> {
         let (store, states) = (Arc::new(store), Arc::<Mutex<States>>::default());
-        let writer = Writer::start(store.clone(), states.clone())?;
-        Ok(Arc::new(Self {
+        let writer = Writer::new(store.clone(), states.clone());
+        Arc::new(Self {
             deletions: store.deletions().unwrap_or_default().into(),
+            forgotten: watch::Sender::new(()),
             store,
             writer,
             states,
             unfinished: Mutex::default(),
-        }))
+        })
     }
 
     /// Reads back the states of the conversations that were going on when pleat last stopped, so
@@ -99,12 +106,17 @@ impl Journal {
     }
 
     pub async fn flush(&self) {
-        self.writer.flush().await;
+        self.writer.wait_for(|_| true).await;
+    }
+
+    /// Waits while many long histories are waiting to be stored.
+    pub async fn catch_up(&self) {
+        self.writer.catch_up().await;
     }
 
     /// A request's place, given its history and the content of the steps that were parsed.
     pub async fn find(
-        &self,
+        self: &Arc<Self>,
         asked: Arc<(Request, Arc<History>, Parts)>,
     ) -> Result<Result<Option<Place>, PartsNeeded>, StoreError> {
         let latest = anchor::latest(asked.0.scope, &asked.1);
@@ -117,14 +129,10 @@ impl Journal {
                 step: Some(latest.step),
             })));
         }
-        // A reply may still be in the writer's queue. A request that holds none need not wait for that.
-        if latest.is_some() {
-            self.flush().await;
-        }
-        let (store, states) = (self.store.clone(), self.states.clone());
+        let journal = self.clone();
         off_thread(move || {
-            let ((request, history, parts), store, states) = (&*asked, &*store, &*states);
-            match anchor::find(request, history, parts, &Stored { store, states }) {
+            let ((request, history, parts), Self { store, states, .. }) = (&*asked, &*journal);
+            match anchor::find(request, history, parts, &*journal) {
                 Ok(None) => Ok(Ok(None)),
                 Ok(Some((node, Anchor { step, .. }))) => {
                     let state = load(store, states, node)?;
@@ -152,10 +160,11 @@ impl Journal {
         if let Some(found) = self.remembered(&[key]) {
             return Ok(Some(place(found)));
         }
-        let states = self.states.clone();
-        self.read(move |store| {
+        self.wait_for_keys(&[key]).await;
+        let (store, states) = (self.store.clone(), self.states.clone());
+        off_thread(move || {
             let node = store.anchors(&[key])?.remove(&key);
-            node.map(|node| Ok(place((node, load(store, &states, node)?))))
+            node.map(|node| Ok(place((node, load(&store, &states, node)?))))
                 .transpose()
         })
         .await
@@ -169,11 +178,23 @@ impl Journal {
             .store
             .deletions()
             .filter(|_| !self.writer.is_struggling())?;
+        self.note_deletions(deletions);
+        lock(&self.states).find(keys)
+    }
+
+    fn note_deletions(&self, count: u64) {
         let mut states = lock(&self.states);
-        if self.deletions.swap(deletions, Ordering::Relaxed) != deletions {
+        if self.deletions.swap(count, Ordering::Relaxed) != count {
             states.forget_all();
+            self.forgotten.send_replace(());
         }
-        states.find(keys)
+    }
+
+    /// A reply with one of these keys may still be in the writer's queue.
+    async fn wait_for_keys(&self, keys: &[Digest]) {
+        let keys: HashSet<&Digest> = keys.iter().collect();
+        let has_key = |node: &NewNode| node.batch.keys.iter().any(|key| keys.contains(key));
+        self.writer.wait_for(has_key).await;
     }
 
     /// The replies that are being relayed right now.
@@ -185,13 +206,7 @@ impl Journal {
     }
 }
 
-/// The store, with the states that need not be read from it.
-struct Stored<'a> {
-    store: &'a Store,
-    states: &'a Mutex<States>,
-}
-
-enum NotFound {
+pub enum NotFound {
     PartsNeeded,
     Store(StoreError),
 }
@@ -202,15 +217,17 @@ impl From<PartsNeeded> for NotFound {
     }
 }
 
-impl anchor::Index for Stored<'_> {
+/// The store, with the states that need not be read from it. Each method blocks.
+impl anchor::Index for Journal {
     type Error = NotFound;
 
     fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, NotFound> {
+        Handle::current().block_on(self.wait_for_keys(keys));
         self.store.anchors(keys).map_err(NotFound::Store)
     }
 
     fn state(&self, node: Digest) -> Result<Arc<Reducer<Context>>, NotFound> {
-        let state = load(self.store, self.states, node).map_err(NotFound::Store)?;
+        let state = load(&self.store, &self.states, node).map_err(NotFound::Store)?;
         Ok(state.reduced)
     }
 
@@ -242,5 +259,5 @@ fn load(store: &Store, states: &Mutex<States>, node: Digest) -> Result<State, St
 
 /// Milliseconds since 1970.
 pub fn now() -> u64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+    time_ago(Duration::ZERO)
 }

@@ -4,13 +4,15 @@ use std::sync::{Arc, Mutex};
 
 use pleat_engine::bill::Bill;
 use pleat_engine::journal::Event;
+use pleat_engine::tools::{ArchiveError, ToolJob, ToolsRan};
 use pleat_engine::{Batch, Digest, Finished, Ref, Turn};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::archive::TurnArchive;
 use super::writer::Receipt;
 use super::{Journal, Place, State, now};
 use crate::store::{ConversationId, NewNode, Origin, StoreError};
-use crate::sync::lock;
+use crate::sync::{lock, off_thread};
 
 /// A request that adds more than this is bulky: it is stored during its reply, to free its memory.
 const MOST_WAITING_PARTS: usize = 32;
@@ -42,6 +44,8 @@ pub struct Recording {
     bulk_permit: Option<SemaphorePermit<'static>>,
     is_accepted: bool,
     request_receipt: Option<Receipt>,
+    /// That of the node which was queued last.
+    latest_receipt: Option<Receipt>,
     unfinished: Arc<Mutex<Unfinished>>,
     /// The keys that find the reply, once it has ended.
     keys: Vec<Digest>,
@@ -79,6 +83,7 @@ impl Recording {
             bulk_permit: None,
             is_accepted: false,
             request_receipt: None,
+            latest_receipt: None,
             unfinished,
             keys: Vec::new(),
         };
@@ -95,8 +100,8 @@ impl Recording {
     /// reply that could not be kept.
     pub async fn check(&mut self) -> Result<(), StoreError> {
         if self.journal.writer.is_struggling() {
-            self.queue_request();
-            self.confirm_request().await?;
+            self.renew_request();
+            self.confirm().await?;
         }
         Ok(())
     }
@@ -134,10 +139,11 @@ impl Recording {
         }
         let is_bulky = is_bulky(&batch);
         self.bulk_permit = None;
-        self.request_receipt = Some(self.queue(id, batch, true));
+        let receipt = self.queue(id, batch, true);
         if is_bulky {
-            self.journal.writer.wake();
+            self.journal.writer.wake(&receipt);
         }
+        self.request_receipt = Some(receipt);
     }
 
     /// Adds to the text of the unfinished round, which the dashboard shows.
@@ -149,20 +155,22 @@ impl Recording {
 
     /// Returns once `batch` is in the store.
     pub async fn store(&mut self, mut batch: Batch) -> Result<(), StoreError> {
-        self.queue_request();
-        self.confirm_request().await?;
+        self.renew_request();
         let folded = std::mem::take(&mut batch.folded);
-        self.queue(self.next_id(), batch, false).outcome().await?;
-        if !folded.is_empty() {
-            let store = self.journal.store.clone();
-            // A search indexes what is missing, so a failure here costs only time.
-            tokio::task::spawn_blocking(move || {
-                store
-                    .index(&folded)
-                    .inspect_err(|error| tracing::warn!("{error}"))
-            });
-        }
+        self.queue(self.next_id(), batch, false);
+        self.confirm().await?;
+        self.journal.index_later(folded);
         Ok(())
+    }
+
+    /// Runs the context tools off the request threads, on all that the conversation has brought so far.
+    pub fn run_tools(
+        &mut self,
+        job: Box<ToolJob>,
+    ) -> impl Future<Output = Result<ToolsRan, ArchiveError>> + use<> {
+        self.renew_request();
+        let (journal, last) = (self.journal.clone(), self.last);
+        off_thread(move || job.run(&TurnArchive::new(&journal, last)))
     }
 
     /// Whether the end of a reply may be stored after the response. Not with replicas: the next request
@@ -194,12 +202,9 @@ impl Recording {
 
     /// As [`Recording::finish`], and returns once it is stored.
     pub async fn finish_now(&mut self, turn: Box<Turn>) -> Result<Bill, StoreError> {
-        self.queue_request();
-        self.confirm_request().await?;
-        let (bill, receipt) = self.finish(turn);
-        if let Some(receipt) = receipt {
-            receipt.outcome().await?;
-        }
+        self.renew_request();
+        let (bill, _) = self.finish(turn);
+        self.confirm().await?;
         Ok(bill)
     }
 
@@ -207,12 +212,26 @@ impl Recording {
         Digest::of(&[&self.seed.0, &self.last.unwrap_or_default().0])
     }
 
-    /// The nodes after the request's would fail with it, but only its own error names the cause.
-    async fn confirm_request(&mut self) -> Result<(), StoreError> {
-        match self.request_receipt.take() {
-            Some(receipt) => receipt.fresh_outcome(&self.journal.writer).await,
-            None => Ok(()),
+    /// Queues the request, and again if its write has failed: the store may have recovered.
+    fn renew_request(&mut self) {
+        self.queue_request();
+        if let Some(node) = self.request_receipt.as_ref().and_then(Receipt::unstored) {
+            let receipt = self.journal.writer.write(node);
+            (self.request_receipt, self.latest_receipt) = (Some(receipt.clone()), Some(receipt));
         }
+    }
+
+    /// Waits for all that is queued, which is written together. The nodes after the request's fail
+    /// with it, but only its own error names the cause.
+    async fn confirm(&mut self) -> Result<(), StoreError> {
+        let receipts = [self.request_receipt.take(), self.latest_receipt.take()];
+        for receipt in receipts.iter().flatten() {
+            self.journal.writer.wake(receipt);
+        }
+        for receipt in receipts.into_iter().flatten() {
+            receipt.outcome().await?;
+        }
+        Ok(())
     }
 
     fn queue(&mut self, id: Digest, batch: Batch, is_request: bool) -> Receipt {
@@ -234,7 +253,8 @@ impl Recording {
             is_request,
         };
         let mut unfinished = lock(&self.unfinished);
-        let stored = self.journal.writer.write(Some(node));
+        let stored = self.journal.writer.write(node.into());
+        self.latest_receipt = Some(stored.clone());
         unfinished.after = if bill.is_some() {
             Digest::default()
         } else {
@@ -254,7 +274,9 @@ impl Drop for Recording {
             self.queue_request();
         }
         lock(&self.journal.unfinished).retain(|other| !Arc::ptr_eq(other, &self.unfinished));
-        self.journal.writer.wake();
+        if let Some(receipt) = &self.latest_receipt {
+            self.journal.writer.wake(receipt);
+        }
     }
 }
 

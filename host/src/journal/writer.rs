@@ -1,12 +1,19 @@
-//! The one thread that appends to the store, in the order in which nodes were handed to it.
-//! It sleeps until someone needs a write or a turn has ended, so that an ordinary turn is one
-//! transaction and does not compete with its own response.
+//! Appends to the store in the background.
+//!
+//! Nodes wait in lanes, and each lane is written in order. A lane sleeps until someone needs a write or
+//! a turn has ended, so that an ordinary turn is one transaction and does not compete with its own
+//! response. On a server each turn has a lane of its own. SQLite has one writer at a time, so there all
+//! turns share a lane and its commits, and only a bulky node gets another.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
-use std::thread::Thread;
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
 
-use tokio::sync::oneshot;
+use futures_util::future::{join_all, select_all};
+use pleat_engine::Digest;
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinHandle;
 
 use super::states::States;
 use crate::store::{NewNode, Store, StoreError};
@@ -14,44 +21,44 @@ use crate::sync::lock;
 
 /// Past this many waiting nodes, requests wait for their own: the queue cannot grow without bound.
 const MOST_BEHIND: usize = 256;
+/// So many bulky nodes are written at once, which leaves most connections to ordinary turns.
+const MOST_BULKY: usize = 4;
+const COMMON_LANE: u64 = 0;
 
-struct WriteJob {
-    /// With none, the job only reports when all earlier jobs are done.
-    node: Option<NewNode>,
-    done: oneshot::Sender<Result<(), Unstored>>,
-}
+/// Only its threads for blocking work are used. Unlike the server's, they do not hold up the exit.
+static THREADS: LazyLock<Runtime> = LazyLock::new(|| {
+    let runtime = Builder::new_current_thread().thread_name("journal").build();
+    runtime.expect("a runtime without drivers needs nothing of the system")
+});
 
-#[derive(Default)]
-struct Progress {
-    waiting: AtomicUsize,
-    is_failing: AtomicBool,
+pub fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    THREADS.spawn_blocking(work)
 }
 
 /// A failed write, with its node to try again.
-struct Unstored(StoreError, Option<Box<NewNode>>);
+type Outcome = Result<(), (StoreError, Arc<NewNode>)>;
 
 /// Says how a write went. Dropping it does not stop the write.
+#[derive(Clone)]
 pub struct Receipt {
-    result: oneshot::Receiver<Result<(), Unstored>>,
-    writer: Thread,
+    lane: u64,
+    outcome: watch::Receiver<Option<Outcome>>,
 }
 
 impl Receipt {
-    pub async fn outcome(self) -> Result<(), StoreError> {
-        self.writer.unpark();
-        let result = self.result.await.map_err(|_| stopped())?;
-        result.map_err(|Unstored(error, _)| error)
+    /// Waits for ever unless its lane has been woken.
+    pub async fn outcome(mut self) -> Result<(), StoreError> {
+        let outcome = self.outcome.wait_for(Option::is_some).await;
+        let outcome = outcome.ok().and_then(|outcome| outcome.clone());
+        outcome.ok_or_else(stopped)?.map_err(|(error, _)| error)
     }
 
-    /// As [`Receipt::outcome`], but a write that failed some time ago is made once more, since the
-    /// store may have recovered.
-    pub async fn fresh_outcome(mut self, writer: &Writer) -> Result<(), StoreError> {
-        match self.result.try_recv() {
-            Ok(Ok(())) => Ok(()),
-            Ok(Err(Unstored(_, node))) => writer.write(node.map(|node| *node)).outcome().await,
-            Err(oneshot::error::TryRecvError::Empty) => self.outcome().await,
-            Err(oneshot::error::TryRecvError::Closed) => Err(stopped()),
-        }
+    /// The node, if its write has failed by now.
+    pub fn unstored(&self) -> Option<Arc<NewNode>> {
+        let outcome = self.outcome.borrow();
+        Some(outcome.as_ref()?.as_ref().err()?.1.clone())
     }
 }
 
@@ -59,100 +66,180 @@ fn stopped() -> StoreError {
     StoreError::Unavailable("its writer has stopped".into())
 }
 
-pub struct Writer {
-    jobs: mpsc::Sender<WriteJob>,
-    progress: Arc<Progress>,
-    thread: Thread,
+/// It stays in the queue until it has been written.
+struct Job {
+    node: Arc<NewNode>,
+    is_bulky: bool,
+    lane: u64,
+    outcome: watch::Sender<Option<Outcome>>,
+}
+
+impl Job {
+    fn receipt(&self) -> Receipt {
+        Receipt {
+            lane: self.lane,
+            outcome: self.outcome.subscribe(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Queue {
+    /// The oldest first.
+    jobs: Vec<Job>,
+    awake: HashSet<u64>,
+    last_lane: u64,
+}
+
+#[derive(Clone)]
+pub struct Writer(Arc<Shared>);
+
+struct Shared {
+    store: Arc<Store>,
+    states: Arc<Mutex<States>>,
+    queue: Mutex<Queue>,
+    bulky_writes: Semaphore,
+    is_failing: AtomicBool,
 }
 
 impl Writer {
-    pub fn start(store: Arc<Store>, states: Arc<Mutex<States>>) -> std::io::Result<Self> {
-        let (jobs, queue) = mpsc::channel::<WriteJob>();
-        let progress = Arc::<Progress>::default();
-        let shared = progress.clone();
-        let work = move || loop {
-            match queue.try_recv() {
-                Ok(first) => {
-                    let jobs = [first]
-                        .into_iter()
-                        .chain(queue.try_iter().take(MOST_BEHIND));
-                    write(&store, &states, &shared, jobs.collect());
-                    if let Err(error) = store.tidy() {
-                        tracing::warn!("{error}");
-                    }
-                }
-                Err(mpsc::TryRecvError::Empty) => std::thread::park(),
-                Err(mpsc::TryRecvError::Disconnected) => return,
+    pub fn new(store: Arc<Store>, states: Arc<Mutex<States>>) -> Self {
+        Self(Arc::new(Shared {
+            store,
+            states,
+            queue: Mutex::default(),
+            bulky_writes: Semaphore::new(MOST_BULKY),
+            is_failing: AtomicBool::new(false),
+        }))
+    }
+
+    /// Queues `node`, behind its parent and behind any copy of itself.
+    pub fn write(&self, node: Arc<NewNode>) -> Receipt {
+        let (is_bulky, mut queue) = (node.is_bulky(), lock(&self.0.queue));
+        let is_kin = |job: &&Job| job.node.id == node.id || Some(job.node.id) == node.parent;
+        let lane = match queue.jobs.iter().rfind(is_kin).map(|job| job.lane) {
+            Some(lane) if lane != COMMON_LANE => lane,
+            _ if !is_bulky && !self.0.store.is_shared() => COMMON_LANE,
+            _ => {
+                queue.last_lane += 1;
+                queue.last_lane
             }
         };
-        let thread = std::thread::Builder::new()
-            .name("journal".into())
-            .spawn(work)?
-            .thread()
-            .clone();
-        Ok(Self {
-            jobs,
-            progress,
-            thread,
-        })
+        let job = Job {
+            node,
+            is_bulky,
+            lane,
+            outcome: watch::Sender::new(None),
+        };
+        queue.jobs.push_mut(job).receipt()
     }
 
-    /// Starts writing all that is queued.
-    pub fn wake(&self) {
-        self.thread.unpark();
-    }
-
-    /// Queues `node` at once.
-    pub fn write(&self, node: Option<NewNode>) -> Receipt {
-        let (done, result) = oneshot::channel();
-        self.progress.waiting.fetch_add(1, Ordering::SeqCst);
-        // If the thread is gone, the job is dropped and the receipt reports it.
-        let _ = self.jobs.send(WriteJob { node, done });
-        Receipt {
-            result,
-            writer: self.thread.clone(),
+    /// Starts writing the node of `receipt`, and all else in its lane.
+    pub fn wake(&self, &Receipt { lane, .. }: &Receipt) {
+        let mut queue = lock(&self.0.queue);
+        if queue.jobs.iter().any(|job| job.lane == lane) && queue.awake.insert(lane) {
+            let writer = self.clone();
+            in_background(move || writer.drain(lane));
         }
     }
 
-    pub async fn flush(&self) {
-        if self.progress.waiting.load(Ordering::SeqCst) > 0 {
-            let _ = self.write(None).outcome().await;
+    /// Returns once the queued nodes that are `wanted` have been written, or have failed.
+    pub async fn wait_for(&self, wanted: impl Fn(&NewNode) -> bool) {
+        let receipts = self.woken(|job| wanted(&job.node));
+        join_all(receipts.into_iter().map(Receipt::outcome)).await;
+    }
+
+    /// Returns once no bulky node has to wait for its turn.
+    pub async fn catch_up(&self) {
+        while let bulky = self.woken(|job| job.is_bulky)
+            && bulky.len() > MOST_BULKY
+        {
+            let _ = select_all(bulky.into_iter().map(|it| Box::pin(it.outcome()))).await;
         }
+    }
+
+    /// The nodes on the path to `last` that are still queued.
+    pub fn queued_path(&self, mut last: Option<Digest>) -> Vec<Arc<NewNode>> {
+        let queue = lock(&self.0.queue);
+        let mut path = Vec::new();
+        while let Some(job) = queue.jobs.iter().find(|job| Some(job.node.id) == last) {
+            last = job.node.parent;
+            path.push(job.node.clone());
+        }
+        path
     }
 
     /// Whether the last write failed or the queue is long. Requests must then wait for their own
     /// writes.
     pub fn is_struggling(&self) -> bool {
-        self.progress.is_failing.load(Ordering::SeqCst)
-            || self.progress.waiting.load(Ordering::SeqCst) > MOST_BEHIND
+        self.0.is_failing.load(Ordering::SeqCst) || lock(&self.0.queue).jobs.len() > MOST_BEHIND
     }
-}
 
-fn write(store: &Store, states: &Mutex<States>, progress: &Progress, jobs: Vec<WriteJob>) {
-    let nodes: Vec<&NewNode> = jobs.iter().filter_map(|job| job.node.as_ref()).collect();
-    let together = if nodes.is_empty() {
-        Ok(())
-    } else {
-        store.append(&nodes)
-    };
-    for job in jobs {
-        let result = match (&job.node, &together) {
-            (None, _) => Ok(()),
-            // A node whose parent is missing must not fail the others in its transaction.
-            (Some(node), Err(StoreError::MissingParent)) => store.append(&[node]),
-            (Some(_), together) => together.clone(),
-        };
-        if let Err(error) = &result {
+    fn woken(&self, wanted: impl Fn(&Job) -> bool) -> Vec<Receipt> {
+        let queue = lock(&self.0.queue);
+        let receipts = queue.jobs.iter().filter(|job| wanted(job));
+        let receipts: Vec<Receipt> = receipts.map(Job::receipt).collect();
+        drop(queue);
+        receipts.iter().for_each(|receipt| self.wake(receipt));
+        receipts
+    }
+
+    fn drain(&self, lane: u64) {
+        while let Some(nodes) = self.next_in(lane) {
+            let nodes: Vec<&NewNode> = nodes.iter().map(|node| &**node).collect();
+            let append = std::panic::AssertUnwindSafe(|| self.append(lane, &nodes));
+            // The lane's other nodes, and all who wait for them, must not be left hanging.
+            let results = std::panic::catch_unwind(append);
+            self.report(
+                lane,
+                results.unwrap_or_else(|_| vec![Err(stopped()); nodes.len()]),
+            );
+            if let Err(error) = self.0.store.tidy() {
+                tracing::warn!("{error}");
+            }
+        }
+    }
+
+    /// With none, the lane goes back to sleep.
+    fn next_in(&self, lane: u64) -> Option<Vec<Arc<NewNode>>> {
+        let mut queue = lock(&self.0.queue);
+        let jobs = queue.jobs.iter().filter(|job| job.lane == lane);
+        let nodes: Vec<_> = jobs.take(MOST_BEHIND).map(|job| job.node.clone()).collect();
+        if nodes.is_empty() {
+            queue.awake.remove(&lane);
+            return None;
+        }
+        Some(nodes)
+    }
+
+    fn append(&self, lane: u64, nodes: &[&NewNode]) -> Vec<Result<(), StoreError>> {
+        let mut _permit = None;
+        if lane != COMMON_LANE && nodes.iter().any(|node| node.is_bulky()) {
+            let is_parent = |job: &Job| nodes.iter().any(|it| it.parent == Some(job.node.id));
+            let parents = self.woken(|job| job.lane == COMMON_LANE && is_parent(job));
+            _permit = THREADS.handle().block_on(async {
+                join_all(parents.into_iter().map(Receipt::outcome)).await;
+                self.0.bulky_writes.acquire().await.ok()
+            });
+        }
+        self.0.store.append(nodes)
+    }
+
+    /// Takes the lane's first jobs out of the queue, one for each of `results`.
+    fn report(&self, lane: u64, results: Vec<Result<(), StoreError>>) {
+        for error in results.iter().filter_map(|result| result.as_ref().err()) {
             tracing::error!("{error}");
             // States in memory may now be ahead of the store.
-            lock(states).forget_all();
+            lock(&self.0.states).forget_all();
         }
-        if job.node.is_some() {
-            progress.is_failing.store(result.is_err(), Ordering::SeqCst);
+        let is_failing = results.last().is_some_and(Result::is_err);
+        self.0.is_failing.store(is_failing, Ordering::SeqCst);
+        let mut queue = lock(&self.0.queue);
+        let jobs = queue.jobs.extract_if(.., |job| job.lane == lane);
+        let jobs: Vec<Job> = jobs.take(results.len()).collect();
+        drop(queue);
+        for (job, result) in jobs.into_iter().zip(results) {
+            (job.outcome).send_replace(Some(result.map_err(|error| (error, job.node))));
         }
-        progress.waiting.fetch_sub(1, Ordering::SeqCst);
-        let _ = job
-            .done
-            .send(result.map_err(|error| Unstored(error, job.node.map(Box::new))));
     }
 }

@@ -18,8 +18,8 @@ impl Store {
         parts_of: impl Fn(&T) -> Vec<Digest>,
     ) -> Result<Vec<Vec<T>>> {
         let digests: Vec<Digest> = items.iter().flat_map(&parts_of).collect();
-        let sql = "SELECT digest, CAST(octet_length(content) AS BIGINT) FROM parts
-                   WHERE digest IN (SELECT value FROM json_each(?1))";
+        let sql = "SELECT digest, octet_length(content) + coalesce((SELECT sum(octet_length(content)) FROM pieces WHERE owner = digest), 0)
+                   FROM parts WHERE digest IN (SELECT value FROM json_each(?1))";
         let rows = self.with(|connection| connection.query(sql, &[Value::json(&digests)]))?;
         let sizes = (rows.iter())
             .map(|row| Ok((row.digest(0)?, row.integer(1)? as u64)))
@@ -54,7 +54,8 @@ impl Store {
         let mut taken = HashMap::new();
         for batch in self.batches(digests, |&digest| vec![digest])? {
             for row in self.with(|connection| connection.query(sql, &[Value::json(&batch)]))? {
-                taken.insert(row.digest(0)?, take(&row.json(1)?));
+                let digest = row.digest(0)?;
+                taken.insert(digest, take(&self.read_part(digest, row.text(1)?)?));
             }
         }
         Ok(taken)

@@ -1,7 +1,5 @@
 //! Reading the list of conversations. Every query names a tenant.
 
-use std::collections::HashMap;
-
 use pleat_engine::bill::Saving;
 use pleat_engine::{Digest, Part, opening_of};
 use serde::{Serialize, Serializer};
@@ -132,26 +130,19 @@ impl Store {
 
     /// From rows of [`COLUMNS`].
     pub(super) fn read_conversations(&self, rows: &[Row]) -> Result<Vec<Conversation>> {
-        let titles = self.titles(rows.iter().filter_map(|row| row.digest(2).ok()))?;
-        (rows.iter().map(|row| read_conversation(row, &titles))).collect()
-    }
-
-    pub(super) fn titles(
-        &self,
-        openings: impl Iterator<Item = Digest>,
-    ) -> Result<HashMap<Digest, String>> {
-        let title = |part: &Part| opening_of(&part.searchable_text(), TITLE_CHARACTERS);
-        self.map_parts(openings, title)
+        rows.iter().map(read_conversation).collect()
     }
 }
 
-fn read_conversation(row: &Row, titles: &HashMap<Digest, String>) -> Result<Conversation> {
-    let opening = row.optional(2, Row::digest)?;
-    let title = opening.and_then(|opening| titles.get(&opening).cloned());
+pub(super) fn title_of(prompt: &Part) -> String {
+    opening_of(&prompt.searchable_text(), TITLE_CHARACTERS)
+}
+
+fn read_conversation(row: &Row) -> Result<Conversation> {
     Ok(Conversation {
         id: row.text(0)?.into(),
         label: row.text(1)?.into(),
-        title: title.unwrap_or_default(),
+        title: row.optional(2, Row::text)?.unwrap_or_default().into(),
         upstream: row.text(3)?.into(),
         model: row.text(4)?.into(),
         adapter: row.text(5)?.into(),

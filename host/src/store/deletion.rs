@@ -1,155 +1,161 @@
-//! Deleting a conversation: its nodes, and whatever content no remaining node uses.
+//! Deleting conversations. One short transaction takes a conversation away and leaves its nodes as
+//! [litter](super::litter), which is then swept up bit by bit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::time::Duration;
 
 use pleat_engine::Digest;
-use pleat_engine::journal::Event;
 
-use super::sql::{Connection, Row, Value};
-use super::{DeletionCounter, Result, Store, StoreError};
+use super::litter::{PAGE_BYTES, TRANSACTION_BYTES};
+use super::sql::{Connection, Row, Statement, Value};
+use super::{Result, Store, StoreError, sqlite, time_ago};
 
-const NODES_PER_QUERY: usize = 1024;
+/// A node that has been in the writing for this long was left by a process that died.
+const LONGEST_WRITE: Duration = Duration::from_secs(600);
 
-/// The parts that each node uses. Nodes never change, so each needs reading only once.
-#[derive(Default)]
-struct Uses(HashMap<Digest, Vec<Digest>>);
+pub struct Deleted {
+    pub id: String,
+    /// Some of its turns were kept, because a fork continues them.
+    pub is_continued: bool,
+}
 
 impl Store {
-    /// Call [`Store::scrub`] afterwards. Does nothing if `tenant` has no such conversation.
-    /// Returns whether some of its turns were kept, because a fork continues them.
-    pub fn delete_conversation(&self, tenant: &str, id: &str) -> Result<bool> {
-        let mut uses = Uses::default();
-        // The long reading is done before the write lock is taken, since a proxy waits for that.
-        self.with(|connection| uses.update(connection))?;
-        let spared_for_forks = self.transaction(|connection| {
-            let sql =
-                "DELETE FROM conversations WHERE id = ?1 AND tenant = ?2 RETURNING forked_from";
-            let Some(row) = connection.query(sql, &[id.into(), tenant.into()])?.pop() else {
-                return Ok(false);
-            };
-            let sql = "UPDATE conversations SET forked_from = ?2 WHERE forked_from = ?1";
-            connection.query(sql, &[id.into(), row.optional(0, Row::text)?.into()])?;
-            let spared_for_forks = hand_over_shared_nodes(connection, id)?;
-            uses.update(connection)?;
-
-            let sql = "DELETE FROM nodes WHERE conversation = ?1 RETURNING id";
-            let nodes = digests(connection, sql, &[id.into()])?;
-            let sql = "DELETE FROM anchors WHERE node IN (SELECT value FROM json_each(?1))";
-            connection.query(sql, &[Value::json(&nodes)])?;
-            delete_parts(connection, &uses.only_by(&nodes))?;
-            Ok(spared_for_forks)
-        })?;
-        if let Some(Err(error)) = self.deletions.as_ref().map(DeletionCounter::add) {
-            let cause = format!("it is deleted, but a running pleat cannot be told so: {error}");
-            return Err(StoreError::Unavailable(cause));
-        }
-        Ok(spared_for_forks)
+    /// The conversations whose last turn was before `time`: those of `tenant`, or else everyone's.
+    pub fn idle_since(&self, tenant: Option<&str>, time: u64) -> Result<Vec<String>> {
+        // Forks come first, so that none inherits turns only to be deleted with them.
+        let sql =
+            "SELECT id FROM conversations WHERE updated < ?1 AND tenant = coalesce(?2, tenant)
+                   ORDER BY started DESC";
+        let rows = self.with(|connection| connection.query(sql, &[time.into(), tenant.into()]))?;
+        rows.iter().map(|row| Ok(row.text(0)?.into())).collect()
     }
 
-    /// Clears what was deleted out of the journal's files, where they are pleat's own.
-    pub fn scrub(&self) -> Result<()> {
-        self.with(|connection| connection.scrub())
+    /// Deletes those of `ids` that have had no turn from `time` on, and gives their space back.
+    pub fn delete(&self, ids: &[String], time: u64) -> Result<Vec<Deleted>> {
+        self.delete_and_sweep(ids, time, Duration::ZERO)
+    }
+
+    /// Deletes what has been idle for longer than `retention`, and whatever a process that died has
+    /// left behind. Returns how many conversations went.
+    pub fn expire(&self, retention: Option<Duration>) -> Result<usize> {
+        let time = retention.map_or(0, time_ago);
+        let ids = match retention {
+            Some(_) => self.idle_since(None, time)?,
+            None => Vec::new(),
+        };
+        let is_due = !ids.is_empty()
+            || self.has_litter(time_ago(LONGEST_WRITE))?
+            || (!self.is_shared() && self.with(sqlite::next_unscrubbed)?.is_some());
+        if !is_due {
+            return Ok(0);
+        }
+        Ok(self.delete_and_sweep(&ids, time, LONGEST_WRITE)?.len())
+    }
+
+    /// Changes whenever any process deletes a conversation. None if only a query can tell.
+    pub fn deletions(&self) -> Option<u64> {
+        self.files.as_ref()?.deletions.count()
+    }
+
+    /// As [`Store::deletions`], for a shared store.
+    pub fn shared_deletions(&self) -> Result<u64> {
+        let sql = "SELECT max(deletions) FROM journal_format";
+        Ok(self.with(|connection| connection.query(sql, &[]))?[0].integer(0)? as u64)
+    }
+
+    /// Writes that began less than `grace` ago are left alone.
+    fn delete_and_sweep(&self, ids: &[String], time: u64, grace: Duration) -> Result<Vec<Deleted>> {
+        let room = self.files.as_ref().map(|files| files.release_reserve());
+        // On a full disk the log cannot grow, so it must begin anew. A reader may prevent that.
+        let _ = self.tidy();
+        let deleted = self.take_away(ids, time)?;
+        self.sweep(time_ago(grace))?;
+        if let Some(files) = &self.files {
+            while self.transaction(sqlite::scrub_index)? {
+                self.give_way()?;
+            }
+            self.with(|connection| connection.empty_log())?;
+            drop(room);
+            files.fill_reserve();
+        }
+        Ok(deleted)
+    }
+
+    fn take_away(&self, mut ids: &[String], time: u64) -> Result<Vec<Deleted>> {
+        let mut deleted = Vec::new();
+        while !ids.is_empty() {
+            let tried = self.transaction(|connection| {
+                let (mut tried, mut bytes) = (Vec::new(), 0);
+                while let Some(id) = ids.get(tried.len()).filter(|_| bytes < TRANSACTION_BYTES) {
+                    let inherited = take_away(connection, id, time)?;
+                    bytes += (8 + inherited.unwrap_or(0)) * PAGE_BYTES;
+                    tried.push(inherited.map(|nodes| Deleted {
+                        id: id.clone(),
+                        is_continued: nodes > 0,
+                    }));
+                }
+                if self.is_shared() {
+                    connection.query("UPDATE journal_format SET deletions = deletions + 1", &[])?;
+                }
+                Ok(tried)
+            })?;
+            ids = &ids[tried.len()..];
+            deleted.extend(tried.into_iter().flatten());
+            if let Some(Err(error)) = self.files.as_ref().map(|files| files.deletions.add()) {
+                let cause =
+                    format!("it is deleted, but a running pleat cannot be told so: {error}");
+                return Err(StoreError::Unavailable(cause));
+            }
+            self.give_way()?;
+        }
+        Ok(deleted)
     }
 }
 
-/// Gives each node that lies on another conversation's path to that conversation. Returns whether
-/// there was any.
-fn hand_over_shared_nodes(connection: &mut dyn Connection, id: &str) -> Result<bool> {
+/// Returns how many of its nodes forks have inherited. None if it is gone already, or has gone on.
+fn take_away(connection: &mut dyn Connection, id: &str, time: u64) -> Result<Option<usize>> {
+    let sql = "DELETE FROM conversations WHERE id = ?1 AND updated < ?2 RETURNING forked_from";
+    let Some(row) = connection.query(sql, &[id.into(), time.into()])?.pop() else {
+        return Ok(None);
+    };
+    let sql = "INSERT INTO litter (id, since) VALUES (?1, 0) ON CONFLICT DO NOTHING";
+    connection.query(sql, &[id.into()])?;
+    hand_over(connection, id, row.optional(0, Row::text)?).map(Some)
+}
+
+/// Gives each node that lies on a fork's path to the oldest such fork, and returns their number.
+fn hand_over(connection: &mut dyn Connection, id: &str, origin: Option<&str>) -> Result<usize> {
+    let sql = "SELECT id, base FROM conversations WHERE forked_from = ?1 ORDER BY started, id";
+    let forks = connection.query(sql, &[id.into()])?;
+    if forks.is_empty() {
+        return Ok(0);
+    }
     let sql = "SELECT id, parent FROM nodes WHERE conversation = ?1";
     let mut parents = HashMap::new();
     for row in connection.query(sql, &[id.into()])? {
         parents.insert(row.digest(0)?, row.optional(1, Row::digest)?);
     }
-    let sql = "SELECT child.parent, child.conversation FROM nodes child JOIN nodes own ON own.id = child.parent
-               WHERE own.conversation = ?1 AND child.conversation <> ?1";
-    let forks = connection.query(sql, &[id.into()])?;
+    let (mut heirs, mut changes) = (HashMap::<Digest, &str>::new(), Vec::new());
     for fork in &forks {
-        let (mut shared, mut next) = (Vec::new(), Some(fork.digest(0)?));
-        while let Some((node, parent)) = next.and_then(|node| parents.remove_entry(&node)) {
-            shared.push(node);
-            next = parent;
+        let (heir, mut base) = (fork.text(0)?, fork.optional(1, Row::digest)?);
+        let mut inherited = Vec::new();
+        while let Some((node, parent)) = base.and_then(|node| parents.remove_entry(&node)) {
+            heirs.insert(node, heir);
+            inherited.push(node);
+            base = parent;
         }
-        let sql =
-            "UPDATE nodes SET conversation = ?1 WHERE id IN (SELECT value FROM json_each(?2))";
-        connection.query(sql, &[fork.text(1)?.into(), Value::json(&shared)])?;
+        let forked_from = base.and_then(|base| heirs.get(&base).copied().or(origin));
+        changes.extend([
+            Statement::new(
+                "UPDATE nodes SET conversation = ?1 WHERE id IN (SELECT value FROM json_each(?2))",
+                [heir.into(), Value::json(&inherited)],
+            ),
+            Statement::new(
+                "UPDATE conversations SET base = ?2, forked_from = ?3 WHERE id = ?1",
+                [heir.into(), base.into(), forked_from.into()],
+            ),
+        ]);
     }
-    Ok(!forks.is_empty())
-}
-
-fn delete_parts(connection: &mut dyn Connection, parts: &HashSet<Digest>) -> Result<()> {
-    let parts = [Value::json(parts)];
-    let sql = "DELETE FROM parts WHERE digest IN (SELECT value FROM json_each(?1))";
-    connection.query(sql, &parts)?;
-    let sql =
-        "DELETE FROM documents WHERE digest IN (SELECT value FROM json_each(?1)) RETURNING id";
-    let documents = connection.query(sql, &parts)?;
-    documents
-        .iter()
-        .try_for_each(|row| connection.unindex(row.integer(0)?))
-}
-
-fn digests(
-    connection: &mut dyn Connection,
-    sql: &str,
-    parameters: &[Value],
-) -> Result<Vec<Digest>> {
-    let rows = connection.query(sql, parameters)?;
-    rows.iter().map(|row| row.digest(0)).collect()
-}
-
-impl Uses {
-    /// Makes this cover exactly the nodes that are in the store now, of every tenant.
-    fn update(&mut self, connection: &mut dyn Connection) -> Result<()> {
-        let mut earlier = std::mem::take(&mut self.0);
-        let mut unread = Vec::new();
-        for node in digests(connection, "SELECT id FROM nodes", &[])? {
-            match earlier.remove(&node) {
-                Some(parts) => drop(self.0.insert(node, parts)),
-                None => unread.push(node),
-            }
-        }
-        for nodes in unread.chunks(NODES_PER_QUERY) {
-            let sql = "SELECT id, events FROM nodes WHERE id IN (SELECT value FROM json_each(?1))";
-            for row in connection.query(sql, &[Value::json(nodes)])? {
-                let events: Vec<Event> = row.json(1)?;
-                let parts = events.iter().flat_map(parts_of).collect();
-                self.0.insert(row.digest(0)?, parts);
-            }
-        }
-        Ok(())
-    }
-
-    fn only_by(mut self, nodes: &[Digest]) -> HashSet<Digest> {
-        let theirs = nodes.iter().filter_map(|node| self.0.remove(node));
-        let mut parts: HashSet<Digest> = theirs.flatten().collect();
-        for used in self.0.values().flatten() {
-            parts.remove(used);
-        }
-        parts
-    }
-}
-
-/// Every event is named, so that a new one that holds content cannot be overlooked.
-fn parts_of(event: &Event) -> Vec<Digest> {
-    match event {
-        Event::Message { outline, .. } | Event::Revision { outline, .. } => outline.parts.clone(),
-        Event::Content { part, .. } => vec![*part],
-        Event::Compaction(block) => vec![block.as_part().digest()],
-        Event::Undo { .. }
-        | Event::Clear { .. }
-        | Event::Reserve { .. }
-        | Event::Link(_)
-        | Event::Injection(_)
-        | Event::RoundBegin { .. }
-        | Event::ToolCall { .. }
-        | Event::ToolResult { .. }
-        | Event::RoundEnd(_)
-        | Event::Unfold { .. }
-        | Event::Clip { .. }
-        | Event::Lift { .. }
-        | Event::Pin { .. }
-        | Event::Break { .. }
-        | Event::Window { .. }
-        | Event::Setup(_) => Vec::new(),
-    }
+    connection.batch(&changes)?;
+    Ok(heirs.len())
 }

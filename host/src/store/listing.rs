@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use pleat_engine::Digest;
-
 use super::conversations::{COLUMNS, Listing};
 use super::sql::{Row, Value};
 use super::{Result, Selection, Store};
@@ -33,7 +31,6 @@ pub struct Arrangement {
 struct Stub {
     id: String,
     forked_from: Option<String>,
-    opening: Option<Digest>,
     names: String,
 }
 
@@ -62,7 +59,11 @@ impl Store {
             return self.conversations(tenant, selection);
         }
         let mut stubs = self.stubs(tenant, selection.since, arrangement)?;
-        self.keep_matches(&mut stubs, &arrangement.words)?;
+        let words = arrangement.words.to_lowercase();
+        stubs.retain(|stub| {
+            let names = stub.names.to_lowercase();
+            words.split_whitespace().all(|word| names.contains(word))
+        });
         let mut order: Vec<(usize, bool)> = (0..stubs.len()).map(|at| (at, false)).collect();
         if arrangement.nests_forks {
             nest(&stubs, &mut order);
@@ -99,8 +100,8 @@ impl Store {
     fn stubs(&self, tenant: &str, since: u64, arrangement: &Arrangement) -> Result<Vec<Stub>> {
         let way = if arrangement.is_ascending { "" } else { "DESC" };
         let sql = format!(
-            "SELECT id, forked_from, opening, id || ' ' || label || ' ' || model FROM conversations
-             WHERE tenant = ?1 AND updated >= ?2 ORDER BY {} {way}, updated DESC, id",
+            "SELECT id, forked_from, id || ' ' || label || ' ' || model || ' ' || coalesce(opening, '')
+             FROM conversations WHERE tenant = ?1 AND updated >= ?2 ORDER BY {} {way}, updated DESC, id",
             arrangement.key.sql()
         );
         let rows = self.with(|it| it.query(&sql, &[tenant.into(), since.into()]))?;
@@ -108,25 +109,10 @@ impl Store {
             Ok(Stub {
                 id: row.text(0)?.into(),
                 forked_from: row.optional(1, Row::text)?.map(Into::into),
-                opening: row.optional(2, Row::digest)?,
-                names: row.text(3)?.into(),
+                names: row.text(2)?.into(),
             })
         };
         rows.into_iter().map(stub).collect()
-    }
-
-    fn keep_matches(&self, stubs: &mut Vec<Stub>, words: &str) -> Result<()> {
-        if words.trim().is_empty() {
-            return Ok(());
-        }
-        let words = words.to_lowercase();
-        let titles = self.titles(stubs.iter().filter_map(|stub| stub.opening))?;
-        stubs.retain(|stub| {
-            let title = stub.opening.and_then(|opening| titles.get(&opening));
-            let text = format!("{} {}", stub.names, title.map_or("", |it| it)).to_lowercase();
-            words.split_whitespace().all(|word| text.contains(word))
-        });
-        Ok(())
     }
 }
 

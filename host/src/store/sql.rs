@@ -9,34 +9,91 @@ use serde::de::DeserializeOwned;
 
 use super::{Result, StoreError};
 
+#[derive(Clone, Copy)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
 pub trait Connection: Send {
+    fn dialect(&self) -> Dialect;
+
     /// Runs one statement with parameters `?1`, `?2`…. `json_each(?1)` lists a [`Value::json`] array.
     fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>>;
+
+    /// Runs `statements` in order, in one round trip.
+    fn batch(&mut self, statements: &[Statement]) -> Result<Vec<Vec<Row>>> {
+        let run = |statement: &Statement| self.query(statement.sql, &statement.parameters);
+        statements.iter().map(run).collect()
+    }
+
+    /// As [`Connection::batch`], in a transaction. On a server it locks only the rows that it writes.
+    fn write(&mut self, statements: &[Statement]) -> Result<Vec<Vec<Row>>> {
+        self.begin()?;
+        let rows = self.batch(statements)?;
+        self.query("COMMIT", &[])?;
+        Ok(rows)
+    }
+
+    /// Runs statements that have no parameters.
+    fn execute(&mut self, script: &str) -> Result<()>;
 
     /// Whether the server is known to have hung up.
     fn is_closed(&self) -> bool {
         false
     }
 
-    /// Begins a transaction that will write, once no other is open in any process.
+    /// Begins a transaction, once no other that was begun in this way is open in any process.
     fn begin(&mut self) -> Result<()>;
 
-    /// Makes the row `document` of `documents` searchable by `terms`, which have spaces between them.
-    fn index(&mut self, document: i64, terms: &str) -> Result<()>;
+    /// The version of the journal's format, or 0 for an empty database.
+    fn format(&mut self) -> Result<i64>;
 
-    /// Takes the row `document`, which has been deleted from `documents`, out of the search index.
-    fn unindex(&mut self, document: i64) -> Result<()>;
+    /// From now on, the database answers a node of an earlier format with `refusal`.
+    fn set_format(&mut self, version: i64, refusal: &str) -> Result<()>;
+
+    /// Makes `passages` searchable in one transaction, but for those whose part has been deleted.
+    fn index(&mut self, passages: &[Passage]) -> Result<()>;
+
+    /// Takes `parts`, which have just been deleted, out of the search index.
+    fn unindex(&mut self, _parts: &[Digest]) -> Result<()> {
+        Ok(())
+    }
+
+    /// The best `limit` of the documents in `among`, the best first.
+    fn search(&mut self, among: &[i64], query: &Query, limit: usize) -> Result<Vec<i64>>;
 
     /// Does the upkeep that writes have made due.
     fn tidy(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// Clears deleted rows out of the files that pleat owns. No transaction is open.
-    fn scrub(&mut self) -> Result<()>;
+    /// Leaves no old page in a log that pleat owns. No transaction is open.
+    fn empty_log(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
 
-    /// The best `limit` of the documents in `among`, the best first.
-    fn search(&mut self, among: &[i64], query: &Query, limit: usize) -> Result<Vec<i64>>;
+#[derive(Clone)]
+pub struct Statement<'a> {
+    pub sql: &'a str,
+    pub parameters: Vec<Value<'a>>,
+}
+
+impl<'a> Statement<'a> {
+    pub fn new(sql: &'a str, parameters: impl Into<Vec<Value<'a>>>) -> Self {
+        let parameters = parameters.into();
+        Self { sql, parameters }
+    }
+}
+
+/// Some of a part's terms, with spaces between them. It becomes a row of `documents`.
+pub struct Passage {
+    pub part: Digest,
+    pub number: u32,
+    /// How many passages the part has.
+    pub count: u32,
+    pub terms: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +116,12 @@ impl Value<'_> {
 
 impl<'a> From<&'a str> for Value<'a> {
     fn from(text: &'a str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value<'_> {
+    fn from(text: String) -> Self {
         Self::Text(text.into())
     }
 }
@@ -147,4 +210,9 @@ impl Row {
             .then(|| read(self, column))
             .transpose()
     }
+}
+
+/// The first column of each row.
+pub fn digests(rows: &[Row]) -> Result<Vec<Digest>> {
+    rows.iter().map(|row| row.digest(0)).collect()
 }

@@ -128,10 +128,7 @@ async fn a_store_that_cannot_be_opened_is_named_and_left_alone() {
         (sound[..50].to_vec(), "damaged"),
         (with_version(0), "damaged"),
         (with_version(-1), "damaged"),
-        (
-            with_version(2),
-            "format version 2, and this pleat reads version 1",
-        ),
+        (with_version(99), "format version 99, and this pleat reads"),
     ] {
         fs::write(&path, content).unwrap();
         let said = refusal(launch).await;

@@ -10,6 +10,7 @@ mod fast_path;
 mod fixture;
 mod growth;
 mod markers;
+mod migration;
 mod side_requests;
 
 use std::path::PathBuf;
@@ -17,9 +18,10 @@ use std::sync::Arc;
 
 use pleat_sim::{CallIds, Client, Options, Prompt, Protocol, Reply};
 use rusqlite::Connection;
-use serde_json::json;
+use rusqlite::types::ValueRef;
+use serde_json::{Value, json};
 
-use crate::harness::{Launch, Pleat, Rig, eventually};
+use crate::harness::{Launch, Pleat, Rig, database, eventually};
 
 const SUMMARY: &str = "The first five checks passed.";
 
@@ -100,7 +102,7 @@ fn assert_unfolded(prompt: &Prompt) {
 }
 
 /// The answer that the model gets when it calls one of pleat's tools.
-async fn answer_to(rig: &mut Rig, tool: &str, arguments: serde_json::Value) -> String {
+async fn answer_to(rig: &mut Rig, tool: &str, arguments: Value) -> String {
     rig.play([Reply::new().call(tool, arguments), Rig::next_step()])
         .await;
     let prompt = rig.provider.last_prompt();
@@ -123,4 +125,50 @@ fn count(store: &Connection, sql: &str) -> i64 {
 async fn wait_for_replies(store: &Connection, replies: i64) {
     let stored = async || (count(store, "SELECT count(bill) FROM nodes") >= replies).then_some(());
     eventually("the replies to be stored", stored).await;
+}
+
+/// Runs one statement on either kind of store. Returns a line for each row, with `|` between its values.
+fn sql(launch: &Launch, statement: &str) -> String {
+    if let Some(url) = launch.database() {
+        return database::sql(url, statement).trim_end().into();
+    }
+    let store = open_store(launch);
+    let mut statement = store.prepare(statement).unwrap();
+    let columns = statement.column_count();
+    let rows = statement.query_map([], |row| {
+        let value = |column| match row.get_ref_unwrap(column) {
+            ValueRef::Integer(number) => number.to_string(),
+            other => other.as_str().unwrap_or_default().into(),
+        };
+        Ok(Vec::from_iter((0..columns).map(value)).join("|"))
+    });
+    Vec::from_iter(rows.unwrap().map(Result::unwrap)).join("\n")
+}
+
+/// What `pleat conversations` prints.
+#[track_caller]
+fn conversations(launch: &Launch, arguments: &[&str]) -> String {
+    let mut command = launch.command();
+    let output = command
+        .arg("conversations")
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn listed(launch: &Launch) -> Vec<Value> {
+    let listing = conversations(launch, &["list", "--json"]);
+    let mut listing: Value = serde_json::from_str(&listing).unwrap();
+    serde_json::from_value(listing["conversations"].take()).unwrap()
+}
+
+#[track_caller]
+fn assert_empty(launch: &Launch) {
+    let tables = "nodes anchors parts uses pieces conversations documents litter";
+    for table in tables.split(' ') {
+        let rows = sql(launch, &format!("SELECT count(*) FROM {table}"));
+        assert_eq!(rows, "0", "{table}");
+    }
 }

@@ -12,7 +12,7 @@ use crate::adapters::report::Health;
 use crate::adapters::{Registry, Runtime};
 use crate::cli::finding::{Finding, Status};
 use crate::config::{Config, Flags, ProxyFlags};
-use crate::journal::{self, Journal};
+use crate::journal;
 use crate::launcher::{self, Agent};
 use crate::lessons::Lessons;
 use crate::store::Store;
@@ -70,8 +70,12 @@ async fn port(config: &Config) -> anyhow::Result<String> {
 }
 
 fn store(config: &Config) -> anyhow::Result<String> {
-    Journal::new(Store::open(&config.store)?)?;
-    Ok(format!("the journal opens; data is in {}", config.store))
+    let store = Store::open(&config.store)?;
+    store.check_reach()?;
+    let (place, size) = (&config.store, store.size_in_words()?);
+    Ok(format!(
+        "the journal opens; data is in {place} and takes {size}"
+    ))
 }
 
 async fn adapters(config: &Config) -> anyhow::Result<String> {

@@ -81,7 +81,7 @@ impl Parser<'_> {
         }
         let permit = self.adapter.wait_to_read_large().await;
         // Otherwise a crowd of new conversations would be read faster than it is stored.
-        self.journal.flush().await;
+        self.journal.catch_up().await;
         let (mut guest, head) = (self.take_guest().await?, self.head.clone());
         aside(async move {
             let _permit = permit;

@@ -20,7 +20,6 @@ use crate::proxy::request::{Builder, Received, Sender};
 use crate::proxy::secrets::Secrets;
 use crate::proxy::tap::Tap;
 use crate::proxy::{Failure, Forward, Proxy, RequestLog, relayed};
-use crate::store::StoreArchive;
 
 pub struct Relay<'a> {
     pub proxy: &'a Proxy,
@@ -111,12 +110,7 @@ impl Ends for Relay<'_> {
     }
 
     async fn run_tools(&mut self, job: Box<ToolJob>) -> Result<ToolsRan, Failure> {
-        // The tools look for the request's content in the store.
-        self.recording.queue_request();
-        let ran = self
-            .proxy
-            .journal
-            .read(|store| job.run(&StoreArchive::new(store)));
+        let ran = self.recording.run_tools(job);
         Ok(self.downstream.flush_during(ran).await??)
     }
 

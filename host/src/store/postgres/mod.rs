@@ -1,145 +1,173 @@
 //! The store in PostgreSQL, which any number of replicas can share.
 //!
-//! Writers take turns under one lock, as in SQLite, so the logic above needs no locking of its own.
+//! A turn's statements are pipelined, and lock only the rows that they write. Deletions and migrations
+//! take turns under one lock, which no turn asks for.
 
+mod pipeline;
 mod search;
 mod server;
 mod values;
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, mpsc};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context as _, ensure};
 use futures_util::TryStreamExt as _;
 use pleat_engine::search::Query;
-use tokio::runtime::Runtime;
 use tokio::task::AbortHandle;
+use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{Client, Statement};
 
 pub use server::Server;
 
-use super::sql::{Connection, Row, Value};
-use super::{FORMAT_VERSION, Result, StoreError};
+use super::migration::{self, FORMAT_VERSION, Progress, readable_format};
+use super::sql::{Connection, Dialect, Passage, Row, Statement, Value};
+use super::{Result, StoreError};
+use pipeline::wait_for_all;
 use values::Parameter;
 
-/// The time-outs free the write lock from a replica that has frozen. Every query has an index, and a
-/// plan that was made while the tables were empty must use it too.
-const SESSION: &str =
-    "SET statement_timeout = '20s'; SET idle_in_transaction_session_timeout = '10s';
-                       SET enable_seqscan = off; SET jit = off";
+/// The time-outs free the locks of a replica that has frozen. Every query has an index, and a plan that
+/// was made while the tables were empty must use it too. Each statement of a transaction must see what
+/// others have committed before it.
+const SESSION: &str = "
+    SET statement_timeout = '20s'; SET idle_in_transaction_session_timeout = '10s';
+    SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
+    SET default_transaction_isolation = 'read committed'";
+/// A migration reads whole tables, and takes as long as it takes.
+const MIGRATING: &str = "
+    SET statement_timeout = 0; SET idle_in_transaction_session_timeout = '5min';
+    RESET enable_seqscan; RESET plan_cache_mode";
 /// For a server that has gone silent, and so enforces no time-out of its own.
 const LONGEST_SILENCE: Duration = Duration::from_secs(25);
-/// The lock's number spells "pleat". Each later statement must see what the lock's last holder wrote.
-const BEGIN: &str =
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(482854920564)";
-
-/// Connections live on a thread of their own: any thread may wait for one or drop it, and an idle one
-/// notices when the server hangs up.
-static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    runtime
-        .worker_threads(1)
-        .thread_name("postgres")
-        .enable_all()
-        .build()
-});
+/// The lock's number spells "pleat". Under format 1 every writer takes it, so a migration waits for those.
+const BEGIN: &str = "BEGIN; SELECT pg_advisory_xact_lock(482854920564)";
 
 pub struct Postgres {
     client: Arc<Client>,
     driver: AbortHandle,
-    statements: HashMap<String, Statement>,
+    statements: HashMap<String, tokio_postgres::Statement>,
+    patience: Duration,
 }
 
-/// Makes the schema if it is missing.
+/// Makes or upgrades the schema.
 pub fn prepare(server: &Arc<Server>) -> anyhow::Result<()> {
     let mut connection = connect(server)?;
-    // Another replica may be starting too.
-    connection.begin()?;
-    let sql = "SELECT current_setting('server_encoding'), to_regclass('journal_format') IS NULL";
-    let found = connection.query(sql, &[])?.remove(0);
+    let encoding = connection.query("SELECT current_setting('server_encoding')", &[])?;
     ensure!(
-        found.text(0)? == "UTF8",
+        encoding[0].text(0)? == "UTF8",
         "the database's encoding must be UTF8"
     );
-    if found.integer(1)? == 1 {
-        connection.execute(concat!(
-            include_str!("../schema.sql"),
-            include_str!("schema.sql")
-        ))?;
-        connection.query(
-            "INSERT INTO journal_format VALUES (?1)",
-            &[Value::Integer(FORMAT_VERSION)],
-        )?;
+    // Another replica's migration may have the tables locked.
+    connection.execute(MIGRATING)?;
+    connection.patience = Duration::MAX;
+    let format = readable_format(&mut connection)?;
+    if format < FORMAT_VERSION {
+        let progress = Progress::start(format);
+        migration::migrate(&mut connection, &progress)
+            .context("it was not upgraded, and is as it was")?;
+        progress.finish();
     }
-    let version =
-        connection.query("SELECT max(version) FROM journal_format", &[])?[0].integer(0)?;
-    ensure!(version <= FORMAT_VERSION, StoreError::TooNew(version));
-    Ok(connection.execute("COMMIT")?)
+    Ok(())
 }
 
 pub fn connect(server: &Arc<Server>) -> Result<Postgres> {
     let server = server.clone();
-    let (client, driver) = wait(async move { server.connect().await })?;
-    let connection = Postgres {
+    let connecting = async move { server.connect().await };
+    let (client, driver) = wait_for_all(vec![connecting], LONGEST_SILENCE)?.remove(0);
+    let mut connection = Postgres {
         client: Arc::new(client),
         driver,
         statements: HashMap::new(),
+        patience: LONGEST_SILENCE,
     };
     connection.execute(SESSION)?;
     Ok(connection)
 }
 
-fn wait<T: Send + 'static>(
-    work: impl Future<Output = std::result::Result<T, tokio_postgres::Error>> + Send + 'static,
-) -> Result<T> {
-    let runtime = RUNTIME.as_ref();
-    let runtime = runtime.map_err(|error| StoreError::Unavailable(error.to_string()))?;
-    let (done, result) = mpsc::sync_channel(1);
-    let task = runtime.spawn(async move { drop(done.send(work.await)) });
-    Ok(result.recv_timeout(LONGEST_SILENCE).map_err(|_| {
-        task.abort();
-        StoreError::Unavailable("the database does not answer".into())
-    })??)
+pub fn size_bytes(connection: &mut dyn Connection) -> Result<u64> {
+    let sql = "SELECT sum(pg_total_relation_size(name))::bigint
+               FROM unnest('{nodes, anchors, parts, uses, conversations, documents, terms}'::regclass[]) name";
+    Ok(connection.query(sql, &[])?[0].integer(0)? as u64)
+}
+
+/// `sql` in PostgreSQL's words. A list becomes an array, which no plan can turn into a join.
+fn translated(sql: &str) -> String {
+    let mut stretches = sql.split("IN (SELECT value FROM json_each(");
+    let mut own = stretches.next().unwrap_or_default().to_owned();
+    for stretch in stretches {
+        own += "= ANY (ARRAY (SELECT value FROM json_each(";
+        own += &stretch.replacen(')', "))", 1);
+    }
+    own.replace('?', "$")
+        .replace("json_each(", "json_array_elements_text(")
 }
 
 impl Postgres {
-    fn execute(&self, statements: &'static str) -> Result<()> {
-        let client = self.client.clone();
-        wait(async move { client.batch_execute(statements).await })
-    }
-
-    fn statement(&mut self, sql: &str) -> Result<Statement> {
-        if let Some(statement) = self.statements.get(sql) {
-            return Ok(statement.clone());
+    /// Prepares those of `statements` that this connection has not run before.
+    fn learn(&mut self, statements: &[(&str, &[Value])]) -> Result<()> {
+        let texts = statements.iter().map(|&(sql, _)| sql);
+        let new: BTreeSet<&str> =
+            (texts.filter(|&sql| !self.statements.contains_key(sql))).collect();
+        if !new.is_empty() {
+            let requests = new.iter().map(|sql| {
+                let (client, sql) = (self.client.clone(), translated(sql));
+                async move { client.prepare(&sql).await }
+            });
+            let prepared = wait_for_all(requests.collect(), self.patience)?;
+            (self.statements).extend(new.into_iter().map(Into::into).zip(prepared));
         }
-        let own_words = sql
-            .replace('?', "$")
-            .replace("json_each(", "json_array_elements_text(");
-        let client = self.client.clone();
-        let statement = wait(async move { client.prepare(&own_words).await })?;
-        self.statements.insert(sql.into(), statement.clone());
-        Ok(statement)
+        Ok(())
     }
-}
 
-impl Connection for Postgres {
-    fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
-        let (client, statement) = (self.client.clone(), self.statement(sql)?);
-        let parameters: Vec<Parameter> = parameters.iter().map(Into::into).collect();
-        let rows: Vec<tokio_postgres::Row> = wait(async move {
-            client
-                .query_raw(&statement, parameters)
-                .await?
-                .try_collect()
-                .await
-        })?;
-        let read = |row: &tokio_postgres::Row| {
+    fn run(&mut self, statements: &[(&str, &[Value])]) -> Result<Vec<Vec<Row>>> {
+        self.learn(statements)?;
+        let requests = statements.iter().map(|&(sql, parameters)| {
+            let (client, statement) = (self.client.clone(), self.statements[sql].clone());
+            let parameters: Vec<Parameter> = parameters.iter().map(Into::into).collect();
+            async move {
+                let rows = client.query_raw(&statement, parameters).await?;
+                rows.try_collect::<Vec<_>>().await
+            }
+        });
+        let read = |row: tokio_postgres::Row| {
             let values = (0..row.len()).map(|column| Ok(row.try_get(column)?));
             values.collect::<Result<_>>().map(Row)
         };
-        rows.iter().map(read).collect()
+        let results = wait_for_all(requests.collect(), self.patience)?.into_iter();
+        (results.map(|rows| rows.into_iter().map(read).collect())).collect()
+    }
+}
+
+fn borrowed<'a>(statement: &'a Statement) -> (&'a str, &'a [Value<'a>]) {
+    (statement.sql, &statement.parameters)
+}
+
+impl Connection for Postgres {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
+        Ok(self.run(&[(sql, parameters)])?.remove(0))
+    }
+
+    fn batch(&mut self, statements: &[Statement]) -> Result<Vec<Vec<Row>>> {
+        self.run(&Vec::from_iter(statements.iter().map(borrowed)))
+    }
+
+    /// After an error the server skips all that follows, and takes the commit for a rollback.
+    fn write(&mut self, statements: &[Statement]) -> Result<Vec<Vec<Row>>> {
+        let mut all = vec![("BEGIN", &[][..])];
+        all.extend(statements.iter().map(borrowed));
+        all.push(("COMMIT", &[]));
+        Ok(self.run(&all)?.drain(1..=statements.len()).collect())
+    }
+
+    fn execute(&mut self, script: &str) -> Result<()> {
+        let (client, script) = (self.client.clone(), script.to_owned());
+        let request = async move { client.batch_execute(&script).await };
+        wait_for_all(vec![request], self.patience).map(drop)
     }
 
     fn is_closed(&self) -> bool {
@@ -150,18 +178,27 @@ impl Connection for Postgres {
         self.execute(BEGIN)
     }
 
-    fn index(&mut self, document: i64, terms: &str) -> Result<()> {
-        search::index(self, document, terms)
+    fn format(&mut self) -> Result<i64> {
+        const VERSION: &str = "SELECT max(version) FROM journal_format";
+        // Unlike `to_regclass`, this sees a table that was made while the transaction waited for its lock.
+        let exists = "SELECT 1 FROM pg_tables WHERE tablename = 'journal_format' AND schemaname = ANY (current_schemas(false))";
+        if !self.statements.contains_key(VERSION) && self.query(exists, &[])?.is_empty() {
+            return Ok(0);
+        }
+        self.query(VERSION, &[])?[0].integer(0)
     }
 
-    /// The document's terms went with its row, by cascade.
-    fn unindex(&mut self, _document: i64) -> Result<()> {
-        Ok(())
+    fn set_format(&mut self, version: i64, refusal: &str) -> Result<()> {
+        self.execute(&format!(
+            "DELETE FROM journal_format; INSERT INTO journal_format (version) VALUES ({version});
+             DROP TRIGGER IF EXISTS refuse_older_formats ON nodes;
+             CREATE TRIGGER refuse_older_formats BEFORE INSERT ON nodes FOR EACH ROW
+             WHEN (NEW.format < {version}) EXECUTE FUNCTION refuse('{refusal}')"
+        ))
     }
 
-    /// The server's files, log and backups are its operator's to vacuum and expire.
-    fn scrub(&mut self) -> Result<()> {
-        Ok(())
+    fn index(&mut self, passages: &[Passage]) -> Result<()> {
+        search::index(self, passages)
     }
 
     fn search(&mut self, among: &[i64], query: &Query, limit: usize) -> Result<Vec<i64>> {
@@ -186,6 +223,7 @@ impl From<tokio_postgres::Error> for StoreError {
             SqlState::DATA_CORRUPTED | SqlState::INDEX_CORRUPTED => {
                 Self::Damaged(reported.message().into())
             }
+            SqlState::FOREIGN_KEY_VIOLATION | SqlState::T_R_DEADLOCK_DETECTED => Self::Crossed,
             _ => Self::Unavailable(reported.message().into()),
         }
     }

@@ -3,18 +3,19 @@
 use pleat_engine::search::{LONGEST_PHRASE, Query};
 
 use crate::store::Result;
-use crate::store::sql::{Connection, Value};
+use crate::store::sql::{Connection, Passage, Statement, Value};
 
 /// A `tsvector` keeps only this many places of one word, and a phrase needs them all.
-const PASSAGE_TERMS: usize = 255;
-/// Keeps each statement far below its time limit, however large the document.
-const PASSAGES_AT_ONCE: usize = 256;
+const ROW_TERMS: usize = 255;
 
 const INDEX: &str = "
-    INSERT INTO terms (document, length, passage)
-    SELECT ?1, ?2, (SELECT string_agg(stem(term) || ':' || place, ' ')
+    WITH document AS (
+        INSERT INTO documents (digest, passage, passages) SELECT digest, ?2, ?3 FROM parts WHERE digest = ?1
+        ON CONFLICT DO NOTHING RETURNING id
+    ) INSERT INTO terms (document, length, passage)
+    SELECT id, ?4, (SELECT string_agg(stem(term) || ':' || place, ' ')
                     FROM unnest(string_to_array(value, ' ')) WITH ORDINALITY AS t (term, place))::tsvector
-    FROM json_each(?3)";
+    FROM document, json_each(?5)";
 
 /// Ranks by BM25, with the statistics of the documents that are searched.
 const SEARCH: &str = "
@@ -36,21 +37,25 @@ const SEARCH: &str = "
     SELECT document FROM scores GROUP BY document HAVING count(*) >= ?4
     ORDER BY sum(score) DESC, document DESC LIMIT ?5";
 
-pub fn index(connection: &mut dyn Connection, document: i64, terms: &str) -> Result<()> {
-    let terms: Vec<&str> = terms.split_ascii_whitespace().collect();
-    // Passages overlap, so that each phrase lies whole in one of them.
-    let passages: Vec<String> = (0..terms.len())
-        .step_by(PASSAGE_TERMS - LONGEST_PHRASE)
-        .map(|start| terms[start..terms.len().min(start + PASSAGE_TERMS)].join(" "))
-        .collect();
-    for passages in passages.chunks(PASSAGES_AT_ONCE) {
-        let length = (terms.len() as u64).into();
-        connection.query(
-            INDEX,
-            &[Value::Integer(document), length, Value::json(passages)],
-        )?;
-    }
-    Ok(())
+pub fn index(connection: &mut dyn Connection, passages: &[Passage]) -> Result<()> {
+    let statement = |passage: &Passage| {
+        let terms: Vec<&str> = passage.terms.split_ascii_whitespace().collect();
+        // Rows overlap, so that each phrase lies whole in one of them.
+        let rows: Vec<String> = (0..terms.len())
+            .step_by(ROW_TERMS - LONGEST_PHRASE)
+            .map(|start| terms[start..terms.len().min(start + ROW_TERMS)].join(" "))
+            .collect();
+        let parameters = [
+            passage.part.into(),
+            passage.number.into(),
+            passage.count.into(),
+            (terms.len() as u64).into(),
+            Value::json(&rows),
+        ];
+        Statement::new(INDEX, parameters)
+    };
+    let statements: Vec<_> = passages.iter().map(statement).collect();
+    connection.write(&statements).map(drop)
 }
 
 pub fn search(

@@ -2,7 +2,6 @@
 //! on every turn would: a file beside the journal grows by a byte with each deletion.
 
 use std::fs::File;
-use std::io::Write as _;
 
 pub struct DeletionCounter(pub(super) File);
 
@@ -11,7 +10,10 @@ impl DeletionCounter {
         self.0.metadata().ok().map(|file| file.len())
     }
 
-    pub(super) fn add(&self) -> std::io::Result<()> {
-        (&self.0).write_all(b".")
+    /// The byte is a hole, for which even a full disk has room.
+    pub fn add(&self) -> std::io::Result<()> {
+        self.0.lock()?;
+        let grown = (self.0.metadata()).and_then(|file| self.0.set_len(file.len() + 1));
+        self.0.unlock().and(grown)
     }
 }

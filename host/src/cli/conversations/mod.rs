@@ -1,15 +1,16 @@
 //! `pleat conversations`. It reads the journal itself, so it works with or without a proxy.
 
+mod removal;
+
 use std::io::{self, BufWriter, Write};
 
-use anyhow::Context as _;
 use clap::{Subcommand, ValueEnum};
 
 use crate::access::LOCAL_TENANT;
 use crate::config::Config;
 use crate::conversations::plain::{cache_hits, inert, one_line, utc};
 use crate::conversations::{self, Entry, Reader, View, export};
-use crate::store::{Selection, Store};
+use crate::store::{Age, Selection, Store, time_ago};
 use pleat_engine::tokens::rounded_sum;
 
 /// How much of each text `show` prints without `--full`.
@@ -62,8 +63,26 @@ enum Command {
     /// Remove conversations and their content for good, but for what another still uses
     Delete {
         /// Their ids, or enough of each beginning
-        #[arg(required = true)]
+        #[arg(required_unless_present = "all", conflicts_with_all = ["all", "all_tenants"])]
         ids: Vec<String>,
+        /// Every conversation
+        #[arg(long)]
+        all: bool,
+        /// With --all: those of every tenant
+        #[arg(long, requires = "all", conflicts_with = "tenant")]
+        all_tenants: bool,
+    },
+    /// Delete the conversations that have been idle for long
+    Prune {
+        /// The time since their last turn, such as 30d, 12h or 2w
+        #[arg(long, value_name = "AGE")]
+        older_than: Age,
+        /// Those of every tenant
+        #[arg(long, conflicts_with = "tenant")]
+        all_tenants: bool,
+        /// Only say how many would go
+        #[arg(long)]
+        dry_run: bool,
     },
 }
 
@@ -92,6 +111,7 @@ pub fn run(arguments: Arguments, config: &Config) -> anyhow::Result<()> {
 fn dispatch(arguments: Arguments, store: &Store, out: &mut impl Write) -> anyhow::Result<()> {
     let tenant = &arguments.tenant;
     let open = |id: &str| Reader::open(store, conversations::find(store, tenant, id)?, Vec::new());
+    let whose = |all_tenants: bool| (!all_tenants).then_some(tenant.as_str());
     match arguments.command {
         Command::List { limit, json } => list(store, tenant, limit, json, out),
         Command::Show {
@@ -113,7 +133,23 @@ fn dispatch(arguments: Arguments, store: &Store, out: &mut impl Write) -> anyhow
         }
         Command::Export { id, json: true, .. } => export::json(&open(&id)?, View::Transcript, out),
         Command::Export { id, full, .. } => export::markdown(&open(&id)?, full, out),
-        Command::Delete { ids } => delete(store, tenant, &ids, out),
+        Command::Delete {
+            all: true,
+            all_tenants,
+            ..
+        } => removal::prune(store, whose(all_tenants), u64::MAX, false, out),
+        Command::Delete { ids, .. } => removal::delete(store, tenant, &ids, out),
+        Command::Prune {
+            older_than,
+            all_tenants,
+            dry_run,
+        } => removal::prune(
+            store,
+            whose(all_tenants),
+            time_ago(older_than.0),
+            dry_run,
+            out,
+        ),
     }
 }
 
@@ -217,22 +253,4 @@ fn show(reader: &Reader, view: View, is_full: bool, out: &mut impl Write) -> any
 
 fn preview(text: &str, characters: usize) -> String {
     inert(&pleat_engine::opening_of(text, characters))
-}
-
-fn delete(store: &Store, tenant: &str, ids: &[String], out: &mut impl Write) -> anyhow::Result<()> {
-    // A wrong id stops the command before anything is gone.
-    let found = ids.iter().map(|id| conversations::find(store, tenant, id));
-    let mut report = String::new();
-    for conversation in found.collect::<Result<Vec<_>, _>>()? {
-        let spared_for_forks = store.delete_conversation(tenant, &conversation.id)?;
-        report += &format!("Deleted {}", conversation.id);
-        if spared_for_forks {
-            report += ", but for the turns that a fork continues";
-        }
-        report += ".\n";
-    }
-    store
-        .scrub()
-        .context("deleted, but the database's files may hold traces until the next deletion")?;
-    Ok(out.write_all(report.as_bytes())?)
 }

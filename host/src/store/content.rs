@@ -1,0 +1,172 @@
+//! A node's parts, and texts that are kept in pieces. In SQLite a long text would hold the write lock
+//! and swell the log, both as it is written and as it is deleted.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+
+use pleat_engine::{Batch, Digest, Part};
+
+use super::sql::{Statement, Value};
+use super::{Result, Store, StoreError};
+
+pub const PIECE_BYTES: usize = 256 << 10;
+/// Each part also changes a page in two indexes.
+const PARTS_PER_STEP: usize = 256;
+
+/// A node may have content once it is there, or while it is being written in stages.
+macro_rules! if_wanted {
+    ($insert:literal) => {
+        concat!(
+            $insert,
+            " (EXISTS (SELECT 1 FROM nodes WHERE id = ?1) OR EXISTS (SELECT 1 FROM litter WHERE id = ?1 AND since > 0))
+             ON CONFLICT DO NOTHING"
+        )
+    };
+}
+
+const ADD_USES: &str =
+    if_wanted!("INSERT INTO uses (node, part) SELECT ?1, value FROM json_each(?2) WHERE");
+/// Each value is a digest and then its content.
+const ADD_PARTS: &str = if_wanted!(
+    "INSERT INTO parts (digest, content) SELECT substr(value, 1, 32), substr(value, 33) FROM json_each(?2) WHERE"
+);
+const ADD_PART: &str = if_wanted!("INSERT INTO parts (digest, content) SELECT ?2, ?3 WHERE");
+const ADD_PIECE: &str = if_wanted!(
+    "INSERT INTO pieces (owner, number, content) SELECT ?2, ?3, ?4
+     WHERE NOT EXISTS (SELECT 1 FROM parts WHERE digest = ?2) AND"
+);
+
+pub fn is_bulky(batch: &Batch) -> bool {
+    let bytes = |part: &Part| {
+        let text = match part {
+            Part::Call(call) => call.arguments.len(),
+            _ => part.searchable_text().len(),
+        };
+        let images = part.images().iter().map(|image| image.data.len());
+        text + images.sum::<usize>()
+    };
+    let sizes = batch.parts.iter().map(|(_, part)| bytes(part));
+    batch.parts.len().max(batch.events.len()) > PARTS_PER_STEP
+        || sizes.sum::<usize>() > 4 * PIECE_BYTES
+}
+
+/// The statements that store one node's content.
+pub struct Content {
+    node: Digest,
+    cuts_long_texts: bool,
+    /// Each is short enough for a transaction.
+    pub steps: Vec<Vec<Statement<'static>>>,
+}
+
+impl Content {
+    pub fn new(node: Digest, cuts_long_texts: bool) -> Self {
+        Self {
+            node,
+            cuts_long_texts,
+            steps: Vec::new(),
+        }
+    }
+
+    pub fn add_parts(&mut self, parts: &[(Digest, Part)]) {
+        // In the order of the index, each of its pages is visited once.
+        let parts: BTreeMap<Digest, &Part> = parts.iter().map(|(at, part)| (*at, part)).collect();
+        let (mut short, mut bytes) = (Vec::new(), 0);
+        for (digest, part) in parts {
+            let json = serde_json::to_string(part).expect("parts have only string keys");
+            if json.len() > PIECE_BYTES {
+                self.add_short(std::mem::take(&mut short));
+                // The use comes first: it keeps the pieces from being swept away.
+                self.add_step([(ADD_USES, vec![Value::json(&[digest])])]);
+                let content = self.set_aside_if_long(digest, json);
+                self.add_step([(ADD_PART, vec![digest.into(), content.into()])]);
+                continue;
+            }
+            bytes += json.len();
+            short.push((digest, format!("{digest}{json}")));
+            if short.len() == PARTS_PER_STEP || bytes > PIECE_BYTES {
+                self.add_short(std::mem::take(&mut short));
+                bytes = 0;
+            }
+        }
+        self.add_short(short);
+    }
+
+    /// Returns what the row of `owner` is to hold in place of `text`.
+    pub fn set_aside_if_long(&mut self, owner: Digest, text: String) -> String {
+        if !self.cuts_long_texts || text.len() <= PIECE_BYTES {
+            return text;
+        }
+        let (mut rest, mut number) = (text.as_str(), 0u32);
+        while !rest.is_empty() {
+            let piece;
+            (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+            let row = vec![owner.into(), number.into(), piece.to_owned().into()];
+            self.add_step([(ADD_PIECE, row)]);
+            number += 1;
+        }
+        String::new()
+    }
+
+    fn add_short(&mut self, parts: Vec<(Digest, String)>) {
+        if !parts.is_empty() {
+            let (digests, rows): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+            self.add_step([
+                (ADD_USES, vec![Value::json(&digests)]),
+                (ADD_PARTS, vec![Value::json(&rows)]),
+            ]);
+        }
+    }
+
+    fn add_step(&mut self, step: impl IntoIterator<Item = (&'static str, Vec<Value<'static>>)>) {
+        let statements = step.into_iter().map(|(sql, mut parameters)| {
+            parameters.insert(0, self.node.into());
+            Statement::new(sql, parameters)
+        });
+        self.steps.push(statements.collect());
+    }
+}
+
+impl Store {
+    /// The parts with these digests, in order, each checked against its digest.
+    pub fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>> {
+        if digests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql =
+            "SELECT digest, content FROM parts WHERE digest IN (SELECT value FROM json_each(?1))";
+        let rows = self.with(|connection| connection.query(sql, &[Value::json(digests)]))?;
+        let contents = rows
+            .iter()
+            .map(|row| Ok((row.digest(0)?, row.text(1)?)))
+            .collect::<Result<HashMap<_, _>>>()?;
+        let read = |digest| self.read_part(digest, contents.get(&digest).unwrap_or(&"null"));
+        digests.iter().copied().map(read).collect()
+    }
+
+    /// The part whose row holds `held`.
+    pub(super) fn read_part(&self, digest: Digest, held: &str) -> Result<Part> {
+        let part = serde_json::from_str(&self.whole(digest, held)?).ok();
+        part.filter(|part: &Part| part.digest() == digest)
+            .ok_or_else(|| StoreError::Damaged(format!("part {digest} is missing or changed")))
+    }
+
+    /// The text of the part or node `owner`, whose own row holds `held`.
+    pub(super) fn whole<'a>(&self, owner: Digest, held: &'a str) -> Result<Cow<'a, str>> {
+        if !held.is_empty() {
+            return Ok(held.into());
+        }
+        let sql =
+            "SELECT content FROM pieces WHERE owner = ?1 AND number >= ?2 ORDER BY number LIMIT 16";
+        let (mut text, mut read) = (String::new(), 0u32);
+        loop {
+            let pieces = self.with(|it| it.query(sql, &[owner.into(), read.into()]))?;
+            if pieces.is_empty() {
+                return Ok(text.into());
+            }
+            for piece in pieces {
+                text += piece.text(0)?;
+                read += 1;
+            }
+        }
+    }
+}
