@@ -1,9 +1,10 @@
 import js from '@eslint/js';
 import globals from 'globals';
 
-const asText = 'Conversation text must stay text: build nodes with dom.js.';
+const asText = 'Conversation text must stay text: pass it to h() as a child.';
 
 export default [
+  { ignores: ['**/vendor/'] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.browser },
@@ -11,6 +12,7 @@ export default [
       eqeqeq: 'error',
       'prefer-const': 'error',
       'no-eval': 'error',
+      'no-restricted-syntax': ['error', { selector: 'Identifier[name="dangerouslySetInnerHTML"]', message: asText }],
       'no-restricted-properties': [
         'error',
         ...['innerHTML', 'outerHTML', 'insertAdjacentHTML', 'setHTMLUnsafe'].map((property) => ({ property, message: asText })),

@@ -1,25 +1,29 @@
 //! The dashboard's files, which are part of the binary.
 
-const HTML: &str = "text/html; charset=utf-8";
-const CSS: &str = "text/css; charset=utf-8";
-const SCRIPT: &str = "text/javascript; charset=utf-8";
+macro_rules! files {
+    ($($name:literal)*) => {
+        [$(($name, include_str!(concat!("dashboard/", $name)))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = &files!(
+    "index.html" "icon.svg" "base.css" "conversation.css" "list.css"
+    "adapters.js" "address.js" "api.js" "blocks.js" "chart.js" "conversation.js" "entries.js"
+    "figures.js" "hits.js" "list.js" "live.js" "main.js" "place.js" "shared.js" "text.js"
+    "transcript.js" "widgets.js"
+    "vendor/preact.js" "vendor/hooks.js" "vendor/LICENSE"
+);
 
 /// The media type and the content of `/_pleat/NAME`.
 pub fn find(name: &str) -> Option<(&'static str, &'static str)> {
-    Some(match name {
-        "" => (HTML, include_str!("dashboard/index.html")),
-        "icon.svg" => ("image/svg+xml", include_str!("dashboard/icon.svg")),
-        "base.css" => (CSS, include_str!("dashboard/base.css")),
-        "conversation.css" => (CSS, include_str!("dashboard/conversation.css")),
-        "adapters.js" => (SCRIPT, include_str!("dashboard/adapters.js")),
-        "api.js" => (SCRIPT, include_str!("dashboard/api.js")),
-        "chart.js" => (SCRIPT, include_str!("dashboard/chart.js")),
-        "conversation.js" => (SCRIPT, include_str!("dashboard/conversation.js")),
-        "dom.js" => (SCRIPT, include_str!("dashboard/dom.js")),
-        "entries.js" => (SCRIPT, include_str!("dashboard/entries.js")),
-        "figures.js" => (SCRIPT, include_str!("dashboard/figures.js")),
-        "list.js" => (SCRIPT, include_str!("dashboard/list.js")),
-        "main.js" => (SCRIPT, include_str!("dashboard/main.js")),
-        _ => return None,
-    })
+    let name = if name.is_empty() { "index.html" } else { name };
+    let (_, content) = FILES.iter().find(|(file, _)| *file == name)?;
+    let media_type = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/plain; charset=utf-8",
+    };
+    Some((media_type, content))
 }

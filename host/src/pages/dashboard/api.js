@@ -1,5 +1,9 @@
 // The proxy's API, and the shapes of its answers.
 
+import { parameters } from './address.js';
+
+/** @import { Changes } from './address.js' */
+
 /**
  * @typedef {object} Totals
  * @property {number} requests
@@ -21,6 +25,7 @@
  * @property {string} model
  * @property {string} adapter
  * @property {string | null} forked_from
+ * @property {boolean} [nested]
  * @property {number} started
  * @property {number} updated
  * @property {Totals} totals
@@ -34,7 +39,7 @@
  * @property {boolean} ended
  * @property {boolean} mechanical
  * @property {string | null} first
- * @property {string | null} last
+ * @property {[string, string][]} ranges
  * @property {number} steps
  * @property {number} original_tokens
  * @property {number} summary_tokens
@@ -58,6 +63,8 @@
  * @property {string} role
  * @property {number} time
  * @property {number} tokens
+ * @property {number} hidden_tokens
+ * @property {string | null} block
  * @property {boolean} cleared
  * @property {number | null} clipped_to_bytes
  * @property {boolean} streaming
@@ -80,44 +87,63 @@
  * @property {{of: string, compared: number, differed: number, skipped: number, differences: string[]} | null} shadow
  */
 
-/** @typedef {{time: number, context_tokens: number, baseline_tokens: number, folds?: string[]}} Point */
-/** @typedef {Conversation & {streaming: boolean, live_length: number, requests: Point[], blocks: Block[]}} Overview */
-/** @typedef {Block & {type: 'block', summary: string}} BlockEntry */
-/** @typedef {{target: string, block: string | null, excerpt: string}} Hit */
-/** @typedef {Record<string, string | number>} Query */
+/**
+ * @typedef {object} Course
+ * @property {boolean} streaming
+ * @property {number} live_length
+ * @property {Point[]} requests
+ * @property {number} inherited_requests
+ * @property {string | null} forked_at
+ * @property {Block[]} blocks
+ */
 
 /**
- * @param {string} path
- * @param {Query} [query]
+ * @typedef {object} Page
+ * @property {number} total
+ * @property {number} offset
+ * @property {string | null} found
+ * @property {string[]} open
+ * @property {string | null} latest_block
+ * @property {(Step | BlockEntry)[]} messages
  */
-async function get(path, query = {}) {
+
+/** @typedef {{time: number, context_tokens: number, baseline_tokens: number, folds?: string[], drop?: 'client' | 'assumed'}} Point */
+/** @typedef {Conversation & Course} Overview */
+/** @typedef {Block & {type: 'block', summary: string}} BlockEntry */
+/** @typedef {{target: string, block: string | null, time: number, speaker: string, excerpt: string}} Hit */
+/** @typedef {{total: number, offset: number, totals: Totals, conversations: Conversation[]}} Listing */
+/** @typedef {{time: number, sentence: string, report: string}} Refusal */
+
+export class NotFound extends Error {}
+
+/** @type {(path: string, signal: AbortSignal, query?: Changes) => Promise<any>} */
+async function get(path, signal, query = {}) {
   // Not relative to `href`: fetch refuses a URL with a user and password in it.
-  const url = new URL(`api/${path}`, location.origin + location.pathname);
-  for (const [key, value] of Object.entries(query)) url.searchParams.set(key, String(value));
-  const response = await fetch(url).catch((cause) => {
+  const url = new URL(`api/${path}?${parameters(query)}`, location.origin + location.pathname);
+  const response = await fetch(url, { signal }).catch((cause) => {
     throw new Error('pleat does not answer. Is it still running?', { cause });
   });
   if (response.ok) return response.json();
+  if (response.status === 401) throw new Error('pleat does not accept your token. Reload the page to sign in.');
   const refusal = await response.json().catch(() => null);
-  throw new Error(refusal?.error?.message ?? `The server answered ${response.status}.`);
+  const message = `${refusal?.error?.message ?? `The server answered ${response.status}`}.`;
+  throw response.status === 404 && refusal ? new NotFound(message) : new Error(message);
 }
 
-/** @type {(query: Query) => Promise<{total: number, offset: number, totals: Totals, conversations: Conversation[]}>} */
-export const getConversations = (query) => get('conversations', query);
+/** @type {(signal: AbortSignal, query: Changes) => Promise<Listing>} */
+export const getConversations = (signal, query) => get('conversations', signal, query);
 
-/** @type {(id: string) => Promise<Overview>} */
-export const getOverview = (id) => get(`conversations/${encodeURIComponent(id)}`);
+/** @type {(signal: AbortSignal, id: string) => Promise<Overview>} */
+export const getOverview = (signal, id) => get(`conversations/${encodeURIComponent(id)}`, signal);
 
-/** @type {(id: string, query: Query) => Promise<{total: number, offset: number, messages: (Step | BlockEntry)[]}>} */
-export const getMessages = (id, query) => get(`conversations/${encodeURIComponent(id)}/messages`, query);
+/** @type {(signal: AbortSignal, id: string, query: Changes) => Promise<Page>} */
+export const getMessages = (signal, id, query) => get(`conversations/${id}/messages`, signal, query);
 
-/** @type {(id: string, q: string) => Promise<{hits: Hit[]}>} */
-export const getHits = (id, q) => get(`conversations/${encodeURIComponent(id)}/search`, { q });
+/** @type {(signal: AbortSignal, id: string, query: Changes) => Promise<{total: number, offset: number, loose: boolean, hits: Hit[]}>} */
+export const getHits = (signal, id, query) => get(`conversations/${id}/search`, signal, query);
 
-/** @type {() => Promise<{adapters: Adapter[]}>} */
-export const getAdapters = () => get('adapters');
+/** @type {(signal: AbortSignal) => Promise<{adapters: Adapter[]}>} */
+export const getAdapters = (signal) => get('adapters', signal);
 
-/** @typedef {{time: number, sentence: string, report: string}} Refusal */
-
-/** @type {() => Promise<{not_folded: Record<string, number>, refusals: Refusal[]}>} */
-export const getTraffic = () => get('traffic');
+/** @type {(signal: AbortSignal) => Promise<{not_folded: Record<string, number>, refusals: Refusal[]}>} */
+export const getTraffic = (signal) => get('traffic', signal);

@@ -1,119 +1,127 @@
-// Steps and blocks, a page at a time. A block loads what it holds when it is opened.
+// The rows of a transcript: steps with their parts, and blocks.
 
-import { getMessages } from './api.js';
-import { badge, describe, html, pager, show } from './dom.js';
-import { count, moment, plural } from './figures.js';
+import { linkToEntry, openNames } from './address.js';
+import { count, moment, rangesOf, sizeOf } from './figures.js';
+import { Text } from './text.js';
+import { h } from './vendor/preact.js';
+import { badge } from './widgets.js';
 
-/** @import { Block, BlockEntry, Part, Query, Step } from './api.js' */
-/** @import { Panel } from './dom.js' */
-
-const PAGE_SIZE = 50;
-const BYTES_PER_TEXT = 4000;
-const CAPTIONS = { reminder: 'reminder', reasoning: 'reasoning', call: 'call', result: 'result', image: 'image', other: 'other content', note: 'note' };
-
-/** @type {(block: Block) => string} */
-export const sizeOf = (block) => `${plural(block.steps, 'step')} · ${count(block.original_tokens)} → ${count(block.summary_tokens)} tokens`;
+/** @import { BlockEntry, Part, Step } from './api.js' */
 
 /**
- * @param {string} id The conversation's.
- * @param {Query} query
- * @param {string} [start] The step or block to begin at. A block is opened.
- * @returns {Panel}
+ * @typedef {object} RowProps
+ * @property {boolean} isSought A link or a search has led to it.
+ * @property {RegExp} [pattern] What to mark.
+ * @property {(name: string, row: string) => void} onToggle
  */
-export function entryList(id, query, start) {
-  /** @type {Query} */
-  let place = start ? { at: start } : {};
-  const list = html('div', 'entries', html('p', 'empty', 'Loading…'));
-  const pages = pager(Number(query.limit ?? PAGE_SIZE), (offset) => {
-    place = { offset };
-    refresh().catch(failIn(list));
-  });
 
-  async function refresh() {
-    const asked = place;
-    const page = await getMessages(id, { limit: PAGE_SIZE, most_bytes: BYTES_PER_TEXT, ...query, ...place });
-    if (asked !== place) return;
-    show(list, page.messages, (entry) => (entry.type === 'step' ? step(id, query, entry) : block(id, entry, entry.id === start)));
-    if (!query.limit) pages.update(page.offset, page.total);
-  }
-  return { element: html('div', {}, pages.element, list), refresh };
-}
+const CAPTIONS = { text: '', reminder: 'reminder', reasoning: 'reasoning', call: 'call', result: 'result', image: 'image', other: 'other content', note: 'note' };
+const PREVIEW_CHARACTERS = 200;
 
-/** @type {(parent: Element) => (error: unknown) => void} */
-const failIn = (parent) => (error) => parent.replaceChildren(html('p', { class: 'problem', role: 'alert' }, describe(error)));
-
-/**
- * @param {string} id
- * @param {BlockEntry} entry
- * @param {boolean} isOpen
- */
-function block(id, entry, isOpen) {
-  const inside = html('div');
-  const summary = html(
-    'summary',
-    {},
-    html('code', 'name', entry.id),
-    html('b', {}, entry.topic || 'Summary'),
-    entry.mechanical && badge('written by pleat'),
-    entry.ended ? badge('no longer in use') : html('span', 'muted', `${entry.first}–${entry.last} · ${sizeOf(entry)}`),
-    html('span', 'said', entry.summary),
+/** @param {RowProps & {block: BlockEntry, isOpen: boolean | undefined}} props `isOpen` is undefined where it cannot open. */
+export function BlockRow({ block, isOpen, isSought, pattern, onToggle }) {
+  const { id, topic, parent } = block;
+  const heading = [h('code', { class: 'name' }, id), h('b', null, h(Text, { text: topic || 'Summary', pattern }))];
+  const opener =
+    isOpen === undefined
+      ? h('a', { class: 'opener', href: linkToEntry(id), title: 'Open it in the transcript' }, heading)
+      : h('button', { class: 'opener', type: 'button', 'aria-expanded': isOpen, onClick: () => onToggle(id, id) }, heading);
+  const facts = [parent && `in ${parent}`, rangesOf(block), sizeOf(block)].filter(Boolean).join(' · ');
+  return h(
+    'article',
+    { class: classes({ block: true, folded: parent, closed: isOpen === false, sought: isSought }), 'data-place': id, tabindex: -1 },
+    h('header', null, opener, block.mechanical && badge('written by pleat'), h('span', { class: 'muted' }, facts)),
+    h('p', { class: 'said', dir: 'auto' }, h(Text, { text: block.summary, pattern })),
   );
-  const element = html('details', 'block', summary, inside);
-  element.ontoggle = () => {
-    if (!element.open || entry.ended) return;
-    const held = entryList(id, { view: 'folded', block: entry.id });
-    inside.replaceChildren(held.element);
-    held.refresh().catch(failIn(inside));
-  };
-  element.open = isOpen;
-  return element;
 }
 
-/**
- * @param {string} id
- * @param {Query} query The list's, by which the step can be asked for again.
- * @param {Step} entry
- */
-function step(id, query, entry) {
-  const parts = html('div', 'parts');
-  show(parts, entry.parts, part);
-  if (entry.parts.some((part) => part.omitted_bytes)) {
-    const more = html('button', { type: 'button' }, 'Show all of it');
-    more.onclick = () => {
-      getMessages(id, { ...query, at: entry.ref, limit: 1 }).then(({ messages: [whole] }) => {
-        if (whole.type !== 'step') return;
-        const wasOpen = [...parts.children].map((child) => child.hasAttribute('open'));
-        show(parts, whole.parts, part);
-        wasOpen.forEach((isOpen, index) => isOpen && parts.children[index]?.setAttribute('open', ''));
-      }, failIn(parts));
-    };
-    parts.append(more);
-  }
-  const facts = html(
+/** @param {RowProps & {step: Step, beginsFork: boolean}} props */
+export function StepRow({ step, beginsFork, isSought, pattern, onToggle }) {
+  const { ref, role, block } = step;
+  const open = openNames();
+  const parts = namedParts(step);
+  const isCut = parts.some(([name, part]) => part.omitted_bytes && (part.type === 'text' || open.includes(name)));
+  const facts = h(
     'div',
-    { class: 'facts muted', title: moment(entry.time) },
-    entry.streaming && badge('streaming', 'good'),
-    entry.cleared && badge('dropped by the client'),
-    entry.clipped_to_bytes !== null && badge('clipped for the model'),
-    entry.role !== 'assistant' && badge(entry.role),
-    html('span', {}, `${count(entry.tokens)} tokens`),
+    { class: 'sizes muted' },
+    h('span', null, `${count(step.tokens)} tokens`),
+    step.hidden_tokens > 0 && h('span', { title: 'What passed only between pleat and the model' }, `+ ${count(step.hidden_tokens)} hidden`),
+    step.streaming && badge('streaming', 'good'),
+    step.cleared && badge('dropped', '', 'The agent no longer sends this step'),
+    step.clipped_to_bytes !== null && badge('clipped', '', 'The model sees only the ends of its results'),
   );
-  return html('article', `step ${entry.role}`, html('code', {}, entry.ref), parts, facts);
+  return h(
+    'article',
+    { class: classes({ step: true, [role]: true, folded: block, sought: isSought }), 'data-place': ref, tabindex: -1 },
+    beginsFork && h('p', { class: 'fork-line' }, 'This fork begins here'),
+    h('div', { class: 'label muted' }, h('a', { href: linkToEntry(ref), title: moment(step.time) }, h('code', null, ref)), block && h('span', null, block)),
+    h(
+      'div',
+      { class: 'parts' },
+      role !== 'assistant' && h('h3', null, role === 'user' ? 'User' : 'System'),
+      parts.map(([name, part]) => h(PartView, { key: name, part, pattern, isOpen: open.includes(name), onToggle: () => onToggle(name, ref) })),
+      isCut && h('button', { type: 'button', onClick: () => onToggle(ref, ref) }, 'Show all of it'),
+    ),
+    facts,
+  );
 }
 
-/** @param {Part} entry */
-function part(entry) {
-  const text = entry.text + (entry.omitted_bytes ? '…' : '');
-  if (entry.type === 'text') return html('p', { class: entry.omitted_bytes ? 'said is-cut' : 'said', dir: 'auto' }, text);
-  const images = (entry.images ?? []).map((image) => badge(image.media_type || 'linked image'));
-  const isNamed = entry.type === 'call' || entry.type === 'note';
-  const summary = html(
+/** @param {{part: Part, isOpen: boolean, pattern?: RegExp, onToggle: () => void}} props */
+function PartView({ part, isOpen, pattern, onToggle }) {
+  const ending = part.omitted_bytes ? '…' : null;
+  if (part.type === 'text') return h('p', { class: 'said', dir: 'auto' }, h(Text, { text: part.text, pattern }), ending);
+  const fields = part.type === 'call' ? fieldsOf(part.text) : undefined;
+  const isNamed = part.type === 'call' || part.type === 'note';
+  const toggle = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    onToggle();
+  };
+  const summary = h(
     'summary',
-    {},
-    html('b', 'one-line', (isNamed && entry.name) || (entry.is_error ? 'failed' : CAPTIONS[entry.type])),
-    entry.hidden && entry.type !== 'result' && badge('hidden from the agent', 'good'),
-    ...images,
-    html('code', 'one-line', text.slice(0, 200)),
+    { onClick: toggle },
+    h('b', { class: 'one-line' }, (isNamed && part.name) || (part.is_error ? 'failed' : CAPTIONS[part.type])),
+    part.hidden && part.type !== 'result' && badge('hidden', 'good', 'It passed between pleat and the model; the agent never saw it'),
+    part.images?.map((image) => badge(image.media_type || 'linked image')),
+    h('code', { class: 'one-line' }, (fields?.map(([, value]) => value).join(' · ') ?? part.text).slice(0, PREVIEW_CHARACTERS)),
   );
-  return html('details', entry.is_error ? 'part failed' : 'part', summary, html('pre', { tabindex: 0 }, text));
+  const content = () => fields?.map(([key, text]) => h('div', null, h('b', null, `${key}: `), h(Text, { text, pattern }))) ?? h(Text, { text: part.text, pattern });
+  return h('details', { class: classes({ part: true, failed: part.is_error }), open: isOpen }, summary, isOpen && h('pre', null, content(), ending));
 }
+
+/**
+ * A call's arguments, so that a command or a patch reads as it was written. Nothing if they are not an
+ * object, or hold a number too long to be read exactly.
+ * @type {(json: string) => [string, string][] | undefined}
+ */
+function fieldsOf(json) {
+  if (!json.startsWith('{') || /[:,[]\s*-?[\d.]{16}/.test(json)) return undefined;
+  try {
+    return Object.entries(JSON.parse(json)).map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value, null, 2)]);
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Each part with its name in the address: `m00012.result`, `m00012.result2`. Parts are counted by kind,
+ * since a reply gains hidden ones in front while it streams.
+ * @type {(step: Step) => [string, Part][]}
+ */
+function namedParts({ ref, parts }) {
+  /** @type {Record<string, number>} */
+  const seen = {};
+  return parts.map((part) => {
+    const kind = (part.hidden ? 'hidden-' : '') + part.type;
+    seen[kind] = (seen[kind] ?? 0) + 1;
+    return [`${ref}.${kind}${seen[kind] > 1 ? seen[kind] : ''}`, part];
+  });
+}
+
+/**
+ * The names of the parts that must be opened to show a match.
+ * @type {(step: Step, pattern: RegExp) => string[]}
+ */
+export const partsWith = (step, pattern) => namedParts(step).flatMap(([name, part]) => (part.type !== 'text' && pattern.test(part.text) ? [name] : []));
+
+/** @type {(flags: Record<string, unknown>) => string} */
+const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(' ');

@@ -1,8 +1,8 @@
-// Numbers and times in words, and the tiles that show a set of totals.
+// Names, numbers and times in words, and the tiles that show a set of totals.
 
-import { html, show } from './dom.js';
+import { h } from './vendor/preact.js';
 
-/** @import { Totals } from './api.js' */
+/** @import { Block, Conversation, Totals } from './api.js' */
 /** @typedef {{label: string, figure: string, note: string, tone?: string}} Tile */
 
 const COMPACT = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
@@ -30,20 +30,28 @@ export function saving({ cost, baseline_cost, saving: { share, money } }) {
   return { figure: share, tone: cost > baseline_cost ? 'bad' : 'good', note: money };
 }
 
-/**
- * @param {HTMLElement} list
- * @param {Totals} totals
- * @param {Tile} last
- */
-export function showTiles(list, totals, last) {
+/** @type {(conversation: Conversation) => string} */
+export const titleOf = (conversation) => conversation.title || conversation.label || conversation.id;
+
+/** @type {(block: Block) => string} */
+export const sizeOf = (block) => `${plural(block.steps, 'step')} · ${count(block.original_tokens)} → ${count(block.summary_tokens)} tokens`;
+
+/** @param {Block} block */
+export function rangesOf({ ranges }) {
+  const named = ranges.map(([first, last]) => (first === last ? first : `${first}–${last}`));
+  return (named.length > 3 ? [named[0], `${named.length - 2} more ranges`, named.at(-1)] : named).join(', ');
+}
+
+/** @param {{totals: Totals, last: Tile}} props */
+export function Tiles({ totals, last }) {
   /** @type {Tile[]} */
   const tiles = [
-    { label: 'Estimate, after cache effects', ...saving(totals) },
-    { label: 'Tokens sent', figure: count(totals.sent_tokens), note: `against ${count(totals.baseline_tokens)} without pleat` },
+    { label: 'Saving, estimated', ...saving(totals) },
+    { label: 'Tokens sent', figure: count(totals.sent_tokens), note: `vs ${count(totals.baseline_tokens)} without pleat` },
     { label: 'Cache hit rate', figure: cacheHits(totals), note: `over ${plural(totals.requests, 'request')}` },
     last,
   ];
-  show(list, tiles, ({ label, figure, note, tone = '' }) =>
-    html('div', 'card padded', html('dt', {}, label), html('dd', `figure ${tone}`, figure), html('dd', 'muted', note)),
-  );
+  const tile = (/** @type {Tile} */ { label, figure, note, tone = '' }) =>
+    h('div', { class: 'card padded' }, h('dt', null, label), h('dd', { class: `figure ${tone}` }, figure), h('dd', { class: 'muted' }, note));
+  return h('dl', { class: 'tiles' }, tiles.map(tile));
 }

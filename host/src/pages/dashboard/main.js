@@ -1,54 +1,39 @@
-// Shows the page that the address names, and keeps it up to date.
-//
-//   #/   #/adapters   #/c/ID   #/c/ID/live   #/c/ID/at/NAME   #/c/ID/search/WORDS
+// Shows the page that the address names. A string only ever becomes a text node or an attribute's value.
 
-import { adaptersPage } from './adapters.js';
-import { conversationPage } from './conversation.js';
-import { describe, markCurrent } from './dom.js';
-import { listPage } from './list.js';
+import { AdaptersPage } from './adapters.js';
+import { address } from './address.js';
+import { ConversationPage } from './conversation.js';
+import { ListPage } from './list.js';
+import { problems } from './live.js';
+import { keepPlace } from './place.js';
+import { useLayoutEffect, useRef } from './vendor/hooks.js';
+import { h, render } from './vendor/preact.js';
+import { tab } from './widgets.js';
 
-/** @import { Panel } from './dom.js' */
+function Dashboard() {
+  const { path, query, visit } = address.use();
+  const [, section, id] = path.split('/');
+  const main = useRef(/** @type {HTMLElement | null} */ (null));
+  useLayoutEffect(() => void (visit > 0 && main.current?.focus({ preventScroll: true })), [path]);
 
-const LEAST_PAUSE_MS = 1000;
-/** The pause is at least this many times the last refresh, so watching never takes much of the proxy's time. */
-const PAUSE_FACTOR = 10;
-
-/** @type {(selector: string) => HTMLElement} */
-const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
-
-/** @type {Panel & {select?: (view: string, argument: string) => void}} */
-let page;
-let pageName = '';
-let refreshes = 0;
-let timer = 0;
-
-async function refresh() {
-  clearTimeout(timer);
-  const [number, started] = [++refreshes, performance.now()];
-  const problem = await page.refresh().then(() => '', describe);
-  if (number !== refreshes) return;
-  const banner = find('#problem');
-  if (banner.textContent !== problem) banner.textContent = problem;
-  banner.hidden = !problem;
-  if (!document.hidden) timer = window.setTimeout(refresh, Math.max(LEAST_PAUSE_MS, PAUSE_FACTOR * (performance.now() - started)));
+  const isAdapters = section === 'adapters';
+  const page = section === 'c' && id ? h(ConversationPage, { key: id, id, query, visit }) : h(isAdapters ? AdaptersPage : ListPage, { query, visit });
+  return [
+    h(
+      'header',
+      { class: 'top' },
+      h('a', { class: 'brand', href: '#/' }, h('img', { src: 'icon.svg', alt: '', width: 22, height: 22 }), h('span', null, 'pleat')),
+      h('nav', { class: 'tabs', 'aria-label': 'Pages' }, tab('Conversations', '#/', !isAdapters), tab('Adapters', '#/adapters', isAdapters), tab('Metrics', 'metrics', false)),
+    ),
+    h('main', { tabindex: -1, ref: main }, page),
+    h(Problem, null),
+  ];
 }
 
-function route() {
-  const [, section = '', id = '', view = '', argument = ''] = location.hash.split('/');
-  const name = `${section}/${id}`;
-  if (name !== pageName) {
-    page = section === 'adapters' ? adaptersPage() : section === 'c' && id ? conversationPage(id) : listPage(refresh);
-    find('main').replaceChildren(page.element);
-    if (pageName) find('main').focus({ preventScroll: true });
-    pageName = name;
-    markCurrent(find('#to-adapters'), section === 'adapters');
-    markCurrent(find('#to-conversations'), section !== 'adapters');
-  }
-  // Unlike decodeURIComponent, this takes any text.
-  page.select?.(view, new URLSearchParams(`text=${argument}`).get('text') ?? '');
-  refresh();
+function Problem() {
+  const [problem] = problems.use().values();
+  return h('p', { class: 'problem', role: 'alert', hidden: !problem }, problem);
 }
 
-window.addEventListener('hashchange', route);
-document.addEventListener('visibilitychange', () => document.hidden || refresh());
-route();
+keepPlace();
+render(h(Dashboard, null), /** @type {HTMLElement} */ (document.querySelector('#dashboard')));
