@@ -1,5 +1,7 @@
 //! The allocator, and giving back what it no longer needs.
 
+use std::ffi::c_long;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use mimalloc::sys::mi_option_purge_delay;
@@ -18,9 +20,33 @@ pub async fn keep_returning() {
 
 /// Runs work that happens once, and returns at once what it frees. `collect` would miss a third.
 pub async fn without_reuse<T>(work: impl Future<Output = T>) -> T {
-    let delay = mimalloc::option_get(mi_option_purge_delay);
-    mimalloc::option_set(mi_option_purge_delay, 0);
-    let value = work.await;
-    mimalloc::option_set(mi_option_purge_delay, delay);
-    value
+    let _purging = Purging::begin();
+    work.await
+}
+
+/// How many such works are under way, and the delay to restore after the last.
+static PURGING: Mutex<(usize, c_long)> = Mutex::new((0, 0));
+
+struct Purging;
+
+impl Purging {
+    fn begin() -> Self {
+        let (count, delay) = &mut *PURGING.lock().unwrap();
+        if *count == 0 {
+            *delay = mimalloc::option_get(mi_option_purge_delay);
+            mimalloc::option_set(mi_option_purge_delay, 0);
+        }
+        *count += 1;
+        Self
+    }
+}
+
+impl Drop for Purging {
+    fn drop(&mut self) {
+        let (count, delay) = &mut *PURGING.lock().unwrap();
+        *count -= 1;
+        if *count == 0 {
+            mimalloc::option_set(mi_option_purge_delay, *delay);
+        }
+    }
 }

@@ -6,49 +6,8 @@ use std::path::{Path, PathBuf};
 use pleat_sim::{Client, Protocol, Reply};
 use serde_json::{Value, json};
 
+use crate::harness::commands::{Ran, adapter};
 use crate::harness::{Component, Launch, Pleat, Rig, eventually, greeter, in_repository};
-
-struct Ran {
-    succeeded: bool,
-    out: String,
-    error: String,
-}
-
-impl Ran {
-    fn succeeds(self) -> String {
-        assert!(self.succeeded, "{}{}", self.out, self.error);
-        self.out
-    }
-
-    fn json(self) -> Value {
-        serde_json::from_str(&self.succeeds()).unwrap()
-    }
-
-    fn fails_with(self, needle: &str) {
-        let said = self.out + &self.error;
-        assert!(
-            !self.succeeded && said.contains(needle),
-            "expected {needle:?} in:\n{said}"
-        );
-    }
-}
-
-/// Runs `pleat adapter`. Nothing can listen on port 0, so it finds no proxy.
-fn adapter(launch: &Launch, arguments: &[&str]) -> Ran {
-    let output = launch
-        .command()
-        .args(["--listen", "127.0.0.1:0", "adapter"])
-        .args(arguments)
-        .output()
-        .unwrap();
-    let [out, error] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran {
-        succeeded: output.status.success(),
-        out,
-        error,
-    }
-}
 
 fn kit(launch: &Launch, component: &str, fixtures: &Path) -> Ran {
     adapter(

@@ -18,7 +18,9 @@ impl Cage {
     async fn new(settings: &str) -> Self {
         // With one worker, a guest that never yielded would stop everything.
         let launch = Pleat::launch()
-            .config(&format!("[adapters]\n{settings}"))
+            .config(&format!(
+                "[adapters]\nunrefereed = [\"hostile\"]\n{settings}"
+            ))
             .env("TOKIO_WORKER_THREADS", "1");
         Component::built("hostile").write(launch.adapter_dir().join("hostile.wasm"));
         Self {

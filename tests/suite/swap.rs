@@ -1,6 +1,9 @@
 //! Swapping adapters under live traffic: candidates, baselines, roll-back and shadows.
 
-use pleat_sim::{Protocol, Reply};
+#[path = "trust/mod.rs"]
+mod trust;
+
+use pleat_sim::{Protocol, Provider, Reply};
 use serde_json::{Value, json};
 
 use crate::harness::{Component, Pleat, Rig, greeter};
@@ -8,6 +11,16 @@ use crate::harness::{Component, Pleat, Rig, greeter};
 /// Reads the same requests as the built-in, but finds no cache reads in a response.
 fn miscounting() -> Component {
     Component::built("anthropic").patched("cache_read_input_tokens", "cache_read_wrong_tokens")
+}
+
+/// Declares pleat's tools wrongly, which its referee stops. A request without tools gets none.
+fn misdeclaring() -> Component {
+    Component::built("anthropic").patched(r#","input_schema":"#, r#","input_scheme":"#)
+}
+
+async fn succeed(pleat: &Pleat, provider: &Provider) -> String {
+    let turn = pleat.caller(provider).tools(&[]).send().await.unwrap();
+    turn.header("x-pleat-adapter").unwrap().to_owned()
 }
 
 #[tokio::test]
@@ -64,38 +77,30 @@ async fn bypass_and_passthrough_give_the_untouched_baseline() {
 }
 
 #[tokio::test]
-async fn a_new_version_that_keeps_trapping_is_rolled_back() {
+async fn a_new_version_that_keeps_failing_is_rolled_back() {
     let (pleat, provider) = (Pleat::start().await, greeter());
     let good = Component::built("anthropic").edition('a');
-    let (untried, bad) = (
-        good.clone().edition('b'),
-        Component::hostile("route=/messages"),
-    );
+    let (untried, bad) = (good.clone().edition('b'), misdeclaring());
     pleat.install("anthropic", &good).await;
     pleat.answerer(&provider).await;
     pleat.install("anthropic", &untried).await;
     pleat.install("anthropic", &bad).await;
-    let trap = async |times: usize| {
+    let fail = async |times: usize| {
         for _ in 0..times {
-            let failure = pleat
-                .caller(&provider)
-                .model("parse panic again")
-                .send()
-                .await
-                .unwrap_err();
+            let failure = pleat.caller(&provider).send().await.unwrap_err();
             assert_eq!(failure.status(), Some(502));
         }
     };
 
-    trap(2).await;
+    fail(2).await;
     assert_eq!(
-        pleat.answerer(&provider).await,
+        succeed(&pleat, &provider).await,
         format!("anthropic@{}", bad.digest())
     );
     pleat
         .adapter_when("anthropic", |adapter| adapter["successes"] == 1)
         .await;
-    trap(3).await;
+    fail(3).await;
     assert_eq!(
         pleat.answerer(&provider).await,
         format!("anthropic@{}", good.digest())
@@ -115,7 +120,7 @@ async fn a_new_version_that_keeps_trapping_is_rolled_back() {
         report["last_error"]
             .as_str()
             .unwrap()
-            .contains("as ordered: again")
+            .contains("input_schema")
     );
     pleat.install("anthropic", &untried).await;
 }
@@ -126,20 +131,15 @@ async fn a_version_that_has_proved_itself_is_not_rolled_back() {
         .config("[adapters]\nprobation_requests = 2")
         .start()
         .await;
-    let (proved, provider) = (Component::hostile("route=/messages"), greeter());
+    let (proved, provider) = (misdeclaring(), greeter());
     pleat.install("anthropic", &proved).await;
-    pleat.answerer(&provider).await;
-    pleat.answerer(&provider).await;
+    succeed(&pleat, &provider).await;
+    succeed(&pleat, &provider).await;
     pleat
         .adapter_when("anthropic", |adapter| adapter["successes"] == 2)
         .await;
     for _ in 0..4 {
-        pleat
-            .caller(&provider)
-            .model("parse panic")
-            .send()
-            .await
-            .unwrap_err();
+        pleat.caller(&provider).send().await.unwrap_err();
     }
     let report = pleat.adapter("anthropic").await;
     assert_eq!(
@@ -206,7 +206,9 @@ async fn shadows_report_their_differences_and_change_nothing() {
 
 #[tokio::test]
 async fn a_swap_in_the_middle_of_a_conversation_keeps_its_folds() {
-    let pleat = Pleat::start().await;
+    // Under a referee, the built-in's reading would be the one that counts.
+    let settings = "[adapters]\nunrefereed = [\"anthropic\"]";
+    let pleat = Pleat::launch().config(settings).start().await;
     let mut rig = Rig::new(&pleat, (Protocol::Anthropic, true));
     rig.work(4).await;
     rig.play([Reply::say("Shall I go on?")]).await;

@@ -6,7 +6,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 
-use super::{route, wit};
+use super::{permissions, route, wit};
 
 /// An adapter named `NAME.shadow` shadows `NAME` with no configuration.
 pub const SHADOW_SUFFIX: &str = ".shadow";
@@ -38,6 +38,8 @@ pub struct Settings {
     pub routes: BTreeMap<String, Vec<String>>,
     /// For an adapter's name, the adapters whose routes it may take.
     pub takes_routes_from: BTreeMap<String, Vec<String>>,
+    /// The adapters that no built-in referees.
+    pub unrefereed: Vec<String>,
     /// For a candidate's name, the adapter whose traffic it gets a copy of.
     pub shadows: BTreeMap<String, String>,
 }
@@ -57,6 +59,7 @@ impl Default for Settings {
             pins: BTreeMap::new(),
             routes: BTreeMap::new(),
             takes_routes_from: BTreeMap::new(),
+            unrefereed: Vec::new(),
             shadows: BTreeMap::new(),
         }
     }
@@ -64,7 +67,7 @@ impl Default for Settings {
 
 impl Settings {
     pub(super) fn validate(&self) -> anyhow::Result<()> {
-        // The built-in adapters are probed side by side.
+        // A refereed request holds up to five.
         ensure!(
             self.max_instances.get() >= 8,
             "adapters.max_instances must be at least 8"
@@ -76,8 +79,10 @@ impl Settings {
             );
         }
         for (name, routes) in &self.routes {
-            (routes.iter().try_for_each(|it| route::check(it)))
-                .with_context(|| format!("adapters.routes.{name}"))?;
+            (routes
+                .iter()
+                .try_for_each(|it| route::check(it).and(permissions::check_route(it))))
+            .with_context(|| format!("adapters.routes.{name}"))?;
         }
         for (candidate, serving) in &self.shadows {
             ensure!(
@@ -113,6 +118,10 @@ impl Settings {
                 routes.push(route);
             }
         }
+    }
+
+    pub(super) fn is_unrefereed(&self, name: &str) -> bool {
+        self.unrefereed.iter().any(|listed| listed == name)
     }
 
     pub(super) fn may_take(&self, taker: &str, owner: &str) -> bool {

@@ -46,9 +46,13 @@ enum NotBegun {
 
 impl Managed {
     pub async fn serve(mut self, body: Body) {
+        self.log.adapter = Some(self.downstream.adapter.name().into());
+        let mut handed_over = None;
+        let mut answered = self.answer(body, &mut handed_over).await;
+        if let Some(body) = handed_over {
+            answered = Box::pin(self.answer(body::full(body), &mut None)).await;
+        }
         let adapter = self.downstream.adapter.clone();
-        self.log.adapter = Some(adapter.name().into());
-        let answered = self.answer(body).await;
         let Self {
             proxy,
             downstream,
@@ -79,10 +83,12 @@ impl Managed {
         }
     }
 
-    /// If pleat wrote the reply itself, returns the work to do once the client has it.
+    /// If pleat wrote the reply itself, returns the work to do once the client has it. If a new
+    /// version of the adapter gives way to the last good one, leaves the body in `handed_over`.
     async fn answer(
         &mut self,
         body: Body,
+        handed_over: &mut Option<Bytes>,
     ) -> Result<Option<impl FnOnce() -> Option<Bill> + use<>>, Failure> {
         let (proxy, adapter) = (self.proxy.clone(), self.downstream.adapter.clone());
         let (encoded, received) = self.receive(body).await?;
@@ -117,6 +123,11 @@ impl Managed {
             begun = match parser.whole().await? {
                 Ok(parsed) => self.begin(&mut parser, parsed, &received).await?,
                 Err(reason) => {
+                    if let Some(last_good) = adapter.relief(&body, &reason).await {
+                        self.downstream.adapter = last_good;
+                        *handed_over = Some(encoded.unwrap_or_else(|| body.clone()));
+                        return Ok(None);
+                    }
                     self.log.problem = Some(reason);
                     Err(NotBegun::PassedBy("the adapter cannot parse it", None))
                 }

@@ -21,7 +21,7 @@ use pleat_engine::Digest;
 use tracing::Instrument as _;
 
 use crate::access::TOKEN_HEADER;
-use crate::adapters::{Adapter, Registry};
+use crate::adapters::{Adapter, Ask, Registry, RouteError};
 use crate::config::{Config, Live, Terms};
 use crate::http::{self, Body, InFlight, Overloaded, Permit, UpstreamUrl, body};
 use crate::journal::Journal;
@@ -111,7 +111,7 @@ impl Proxy {
         let mut log = RequestLog::new(&head.method, &tenant, self.metrics.of(&tenant));
         log.run = head.extensions.remove();
         let keepalive = settings.keepalive;
-        let (adapter, forward) = match self.route(settings, tenant, head) {
+        let (adapter, forward) = match self.route(settings, tenant, head).await {
             Ok((adapter, Ok(forward))) => (adapter, forward),
             Ok((Some(adapter), Err(failure))) => {
                 log.failed(&failure);
@@ -141,7 +141,7 @@ impl Proxy {
                 .await;
             return relayed.unwrap_or_else(|failure| log.failed(&failure).plain_response());
         };
-        let name = adapter.header_value();
+        let routed = adapter.clone();
         let span = log.span.clone();
         let serve = |outlet| {
             let managed = Managed {
@@ -153,11 +153,13 @@ impl Proxy {
             managed.serve(incoming).instrument(span)
         };
         let mut response = outlet::respond(serve).await;
-        response.headers_mut().insert(ADAPTER_HEADER, name);
+        response
+            .headers_mut()
+            .insert(ADAPTER_HEADER, routed.header_value());
         response
     }
 
-    fn route(
+    async fn route(
         &self,
         settings: Arc<Live>,
         tenant: Arc<str>,
@@ -194,9 +196,15 @@ impl Proxy {
         let adapter = if is_bypassed || head.method != Method::POST {
             None
         } else {
-            self.adapters
-                .route(target.uri.path(), wanted.as_deref())
-                .map_err(|error| bad_request(&error))?
+            let ask = Ask {
+                uri: &target.uri,
+                headers: &headers,
+                wanted: wanted.as_deref(),
+            };
+            (self.adapters.route(ask).await).map_err(|error| match error {
+                RouteError::Unloadable(_) => Failure::new(StatusCode::SERVICE_UNAVAILABLE, error),
+                _ => bad_request(&error),
+            })?
         };
         let forward = self
             .admit(&settings, &tenant, &target)

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod bills;
+pub mod commands;
 mod components;
 pub mod database;
 pub mod live_check;

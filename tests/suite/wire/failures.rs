@@ -190,7 +190,7 @@ async fn a_hidden_round_that_cannot_be_journalled_is_an_error_and_shows_no_marke
 }
 
 async fn through_hostile_adapter(order: &str) -> Failure {
-    let launch = Pleat::launch();
+    let launch = Pleat::launch().config("[adapters]\nunrefereed = [\"hostile\"]");
     std::fs::create_dir_all(launch.adapter_dir()).unwrap();
     let component = include_bytes!("../../../adapters/built/hostile.wasm");
     std::fs::write(launch.adapter_dir().join("hostile.wasm"), component).unwrap();

@@ -1,298 +1,226 @@
-//! Which version serves under each name, and how that changes. No I/O happens here.
-//!
-//! A good file replaces the serving version, which is kept as the fallback while the new one is on
-//! probation. A bad file changes nothing. A version that keeps failing on probation gives way to
-//! the fallback. When the file goes, so does all but the built-in.
+//! The adapters by name, and who serves which route. No I/O happens here.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
-use std::time::UNIX_EPOCH;
 
-use super::report::{
-    AdapterReport, Health, Inventory, Reload, ReloadKind, ShadowReport, Source, WithheldRoute,
-};
+use super::built_in::{self, BuiltIns};
+use super::ledger::{Ledger, Standing};
+use super::report::{AdapterReport, Inventory, ReloadKind, ShadowReport, Source, WithheldRoute};
 use super::routes::{Claim, Routes};
-use crate::adapters::runtime::Code;
+use super::slot::{Choice, Slot, Version};
 use crate::adapters::{Adapter, Settings};
-
-const HISTORY_LEN: usize = 20;
-
-#[derive(Default)]
-struct Versions {
-    built_in: Option<Arc<Adapter>>,
-    serving: Option<Arc<Adapter>>,
-    fallback: Option<Arc<Adapter>>,
-    /// Why the newest candidate is not serving.
-    error: Option<String>,
-    history: VecDeque<Reload>,
-    loaded: Vec<Weak<Code>>,
-    shadow: ShadowReport,
-}
-
-impl Versions {
-    fn note(&mut self, event: ReloadKind, digest: Option<&str>, detail: String) {
-        match event {
-            ReloadKind::Loaded | ReloadKind::Removed => tracing::info!("{detail}"),
-            ReloadKind::Rejected | ReloadKind::RolledBack => tracing::error!("{detail}"),
-        }
-        if self.history.len() == HISTORY_LEN {
-            self.history.pop_front();
-        }
-        let unix_ms = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        self.history.push_back(Reload {
-            unix_ms,
-            event,
-            digest: digest.map(str::to_owned),
-            detail,
-        });
-    }
-
-    fn serve(&mut self, adapter: Arc<Adapter>) -> Option<Arc<Adapter>> {
-        self.loaded.retain(|code| code.strong_count() > 0);
-        self.loaded.push(Arc::downgrade(&adapter.code));
-        self.error = None;
-        self.shadow = ShadowReport::default();
-        self.serving.replace(adapter)
-    }
-
-    fn is_built_in(&self, adapter: &Arc<Adapter>) -> bool {
-        self.built_in
-            .as_ref()
-            .is_some_and(|built_in| Arc::ptr_eq(built_in, adapter))
-    }
-
-    /// Ends the serving version's probation if it is due. Returns whether it was rolled back.
-    fn settle(&mut self, settings: &Settings) -> bool {
-        let (Some(serving), Some(fallback)) = (&self.serving, &self.fallback) else {
-            return false;
-        };
-        if serving.successes() >= settings.probation_requests {
-            self.fallback = None;
-            return false;
-        }
-        if !serving.keeps_failing() {
-            return false;
-        }
-        let (failed, restored) = (serving.clone(), fallback.clone());
-        let cause = failed.code.record.last_fault().unwrap_or_default();
-        let error =
-            format!("rolled back to {restored} after repeated faults, the last being: {cause}");
-        self.note(ReloadKind::RolledBack, Some(failed.digest()), error.clone());
-        self.error = Some(error);
-        self.fallback = self
-            .built_in
-            .clone()
-            .filter(|_| !self.is_built_in(&restored));
-        self.serving = Some(restored);
-        true
-    }
-
-    fn health(&self) -> Health {
-        match &self.serving {
-            None => Health::Unavailable,
-            Some(serving) if serving.keeps_failing() => Health::Failing,
-            Some(_) if self.error.is_some() => Health::Stale,
-            Some(_) => Health::Ok,
-        }
-    }
-}
 
 pub struct Catalog {
     settings: Settings,
-    by_name: BTreeMap<String, Versions>,
-    routes: Routes,
+    pub slots: BTreeMap<String, Slot>,
+    /// As the reloader last left it.
+    pub ledger: Ledger,
+    pub routes: Routes,
 }
 
 impl Catalog {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings, built_ins: &BuiltIns) -> Self {
+        let mut slots = BTreeMap::<_, Slot>::new();
+        for built_in in built_ins.iter() {
+            let (name, mut slot) = (built_in.name, Slot::default());
+            // A digest takes reading the whole component, so only a pin asks for it.
+            let is_pinned = settings.pins.contains_key(name);
+            match is_pinned.then(|| settings.check_pin(name, built_in.digest())) {
+                // That is no error if a file takes its place, so it is not logged.
+                Some(Err(error)) => {
+                    let error = format!("the built-in adapter {name} was not loaded: {error:#}");
+                    slot.choice.error = Some(error);
+                }
+                _ => slot.built_in = Some(built_in.clone()),
+            }
+            slots.insert(name.to_owned(), slot);
+        }
         Self {
             settings,
-            by_name: BTreeMap::new(),
+            slots,
+            ledger: Ledger::default(),
             routes: Routes::default(),
         }
     }
 
-    pub fn add_built_in(&mut self, adapter: Arc<Adapter>) {
-        let versions = self.by_name.entry(adapter.name().to_owned()).or_default();
-        versions.built_in = Some(adapter.clone());
-        versions.serve(adapter);
-        self.reassign_routes();
-    }
-
-    /// A pin rules the built-in out. That is no error if a file takes its place, so it is not logged.
-    pub fn withhold_built_in(&mut self, name: &str, error: &anyhow::Error) {
-        let versions = self.by_name.entry(name.to_owned()).or_default();
-        versions.error = Some(format!(
-            "the built-in adapter {name} was not loaded: {error:#}"
-        ));
-    }
-
-    pub fn accept(&mut self, adapter: Arc<Adapter>) {
-        let versions = self.by_name.entry(adapter.name().to_owned()).or_default();
-        versions.note(
-            ReloadKind::Loaded,
-            Some(adapter.digest()),
-            format!("loaded adapter {adapter}"),
-        );
-        let outgoing = versions
-            .serve(adapter.clone())
-            .filter(|outgoing| !outgoing.keeps_failing());
-        // A version that never served a request is a worse fallback than the one before it.
-        if outgoing
-            .as_ref()
-            .is_some_and(|outgoing| outgoing.successes() > 0)
-            || versions.fallback.is_none()
-        {
-            versions.fallback = outgoing.or_else(|| versions.built_in.clone());
-        }
-        self.reassign_routes();
-        let name = adapter.name();
-        for Claim {
-            suffix,
-            withheld_for,
-            ..
-        } in self.routes.of(name)
-        {
-            if let Some(owner) = withheld_for {
-                tracing::warn!(
-                    "adapter {name} does not serve {suffix}, which belongs to {owner}; \
-                     adapters.takes_routes_from.{name} = [\"{owner}\"] would let it"
-                );
-            }
-        }
-    }
-
-    pub fn reject(&mut self, name: &str, digest: Option<&str>, error: &anyhow::Error) {
-        let versions = self.by_name.entry(name.to_owned()).or_default();
-        let error = format!("adapter {name} was not loaded: {error:#}");
-        versions.note(ReloadKind::Rejected, digest, error.clone());
-        versions.error = Some(error);
+    pub fn slot(&mut self, name: &str) -> &mut Slot {
+        self.slots.entry(name.to_owned()).or_default()
     }
 
     pub fn remove(&mut self, name: &str) {
-        let Some(versions) = self.by_name.get_mut(name) else {
-            return;
-        };
-        versions.note(
-            ReloadKind::Removed,
-            None,
-            format!("the file of adapter {name} is gone"),
-        );
-        (versions.serving, versions.fallback, versions.error) =
-            (versions.built_in.clone(), None, None);
-        if versions.serving.is_none() {
-            self.by_name.remove(name);
+        let slot = self.slot(name);
+        let detail = format!("the file of adapter {name} is gone");
+        slot.note(ReloadKind::Removed, None, detail);
+        slot.choose(Choice::default());
+        slot.recalled = None;
+        if slot.built_in.is_none() {
+            self.slots.remove(name);
         }
-        self.reassign_routes();
     }
 
     /// Acts on the faults and successes that were counted since the last call.
     pub fn settle(&mut self) {
         let mut rolled_back = false;
-        for versions in self.by_name.values_mut() {
-            rolled_back |= versions.settle(&self.settings);
+        for slot in self.slots.values_mut() {
+            rolled_back |= slot.settle(&self.settings);
         }
         if rolled_back {
-            self.reassign_routes();
+            self.assign_routes();
         }
     }
 
-    fn reassign_routes(&mut self) {
-        let mut claims = Vec::new();
-        for (name, versions) in &self.by_name {
-            let Some(adapter) = &versions.serving else {
-                continue;
+    /// Whether a version has been rolled back, or has earned more than the ledger says.
+    pub fn has_news(&self) -> bool {
+        self.slots.values().any(|slot| slot.rollback.is_some()) || self.risen().next().is_some()
+    }
+
+    /// Writes in `ledger` how the serving versions have fared.
+    pub fn tell(&mut self, ledger: &mut Ledger) {
+        for (name, digest, standing) in self.risen() {
+            if let Some(lineage) = ledger.adapters.get_mut(name)
+                && lineage.standing(digest) != Some(Standing::Withdrawn)
+            {
+                lineage.set_standing(digest, standing);
+            }
+        }
+        for (name, slot) in &mut self.slots {
+            if let Some((rollback, restored)) = slot.rollback.take()
+                && let Some(lineage) = ledger.adapters.get_mut(name)
+            {
+                lineage.roll_back(&rollback.digest, &restored);
+                lineage.rollback = Some(rollback);
+            }
+        }
+    }
+
+    fn risen(&self) -> impl Iterator<Item = (&str, &str, Standing)> {
+        self.slots.iter().filter_map(|(name, slot)| {
+            let adapter = slot.choice.serving.as_ref()?;
+            let earned = match adapter.successes() {
+                successes if successes >= self.settings.probation_requests => Standing::Proven,
+                0 => return None,
+                _ => Standing::Served,
             };
-            if self.settings.shadowed_by(name).is_some() {
+            let written = self.ledger.adapters.get(name)?.standing(adapter.digest())?;
+            (earned > written).then(|| (name.as_str(), adapter.digest(), earned))
+        })
+    }
+
+    pub fn is_candidate(&self, name: &str) -> bool {
+        (self.ledger.adapters.get(name)).is_some_and(|lineage| lineage.is_candidate)
+            && !self.settings.takes_routes_from.contains_key(name)
+    }
+
+    /// Settles who serves each route, and files the claims that are new.
+    pub fn assign_routes(&mut self) {
+        let mut claims = Vec::new();
+        for (name, slot) in &self.slots {
+            if self.settings.shadowed_by(name).is_some() || self.is_candidate(name) {
                 continue;
             }
-            claims.extend(adapter.description().routes.iter().map(|route| {
-                Claim {
-                    adapter: adapter.clone(),
-                    suffix: route.path_suffix.clone(),
-                    built_in: versions
-                        .built_in
-                        .as_ref()
-                        .is_some_and(|it| it.description().routes.contains(route)),
+            let routes = match slot.serving() {
+                Some(serving) => serving.routes(),
+                // Nobody inherits the routes of a file that is merely broken.
+                None => (self.ledger.claims.iter())
+                    .filter(|claim| claim.adapter == *name)
+                    .map(|claim| claim.route.clone())
+                    .collect(),
+            };
+            let is_renamed =
+                (slot.choice.serving.as_ref()).is_some_and(|it| it.description().name != *name);
+            for route in routes {
+                let place = self.ledger.place_of(name, &route);
+                let is_built_in = built_in::claims(name, &route)
+                    || (slot.built_in.as_ref()).is_some_and(|it| it.routes.contains(&route));
+                let claim = Claim {
+                    adapter: name.clone(),
+                    may_take: is_built_in
+                        || place.is_some_and(|at| self.ledger.claims[at].replaces),
+                    route,
                     withheld_for: None,
-                }
-            }));
+                };
+                claims.push((
+                    (!is_built_in, place.unwrap_or(usize::MAX), is_renamed),
+                    claim,
+                ));
+            }
         }
+        claims.sort_by_key(|(seniority, _)| *seniority);
+        for ((is_from_file, ..), claim) in &claims {
+            if *is_from_file {
+                self.ledger.file_claim(&claim.adapter, &claim.route);
+            }
+        }
+        let claims = claims.into_iter().map(|(_, claim)| claim);
         self.routes.reassign(claims, &self.settings);
     }
 
-    pub fn for_path(&self, path: &str) -> Option<Arc<Adapter>> {
-        self.routes.find(path).cloned()
-    }
-
-    pub fn serving(&self) -> impl Iterator<Item = &Arc<Adapter>> {
-        self.by_name
-            .values()
-            .filter_map(|versions| versions.serving.as_ref())
-    }
-
     pub fn shadows_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Arc<Adapter>> {
-        self.serving()
-            .filter(move |candidate| self.settings.shadowed_by(candidate.name()) == Some(name))
+        let files = (self.slots.values()).filter_map(|slot| slot.choice.serving.as_ref());
+        files.filter(move |candidate| self.settings.shadowed_by(candidate.name()) == Some(name))
     }
 
     /// The tally of `candidate`, unless it has been replaced.
     pub fn shadow_tally(&mut self, candidate: &Arc<Adapter>) -> Option<&mut ShadowReport> {
-        let versions = self.by_name.get_mut(candidate.name())?;
-        Arc::ptr_eq(versions.serving.as_ref()?, candidate).then_some(&mut versions.shadow)
+        let slot = self.slots.get_mut(candidate.name())?;
+        Arc::ptr_eq(slot.choice.serving.as_ref()?, candidate).then_some(&mut slot.shadow)
+    }
+
+    pub fn fixtures_of(&self, shadow: &str) -> Option<PathBuf> {
+        self.ledger.adapters.get(shadow)?.fixtures.clone()
+    }
+
+    /// The digests that a request may ask of `name`, newest first.
+    pub fn kept(&self, name: &str) -> impl Iterator<Item = &str> {
+        let versions = self.ledger.adapters.get(name).map(|it| &it.versions);
+        (versions.into_iter().flatten().rev()).map(|kept| kept.digest.as_str())
     }
 
     pub fn inventory(&self) -> Inventory {
+        let reports = (self.slots.iter()).map(|(name, slot)| self.report(name, slot));
         Inventory {
-            adapters: self
-                .by_name
-                .iter()
-                .map(|(name, versions)| self.report_slot(name, versions))
-                .collect(),
+            adapters: reports.collect(),
         }
     }
 
-    fn report_slot(&self, name: &str, versions: &Versions) -> AdapterReport {
-        let serving = versions.serving.as_ref();
-        let record = serving.map(|adapter| &adapter.code.record);
+    fn report(&self, name: &str, slot: &Slot) -> AdapterReport {
+        let serving = slot.serving();
+        let loaded = serving.as_ref().and_then(Version::loaded);
+        let record = loaded.map(|adapter| &adapter.code.record);
         let (mut routes, mut withheld_routes) = (Vec::new(), Vec::new());
         for claim in self.routes.of(name) {
+            let route = claim.route.clone();
             match claim.withheld_for.clone() {
-                Some(owner) => withheld_routes.push(WithheldRoute {
-                    route: claim.suffix.clone(),
-                    owner,
-                }),
-                None => routes.push(claim.suffix.clone()),
+                Some(owner) => withheld_routes.push(WithheldRoute { route, owner }),
+                None => routes.push(route),
             }
         }
+        let facts = serving.as_ref().map(|serving| match serving {
+            Version::BuiltIn(it) => (Source::BuiltIn, built_in::VERSION, it.protocol),
+            Version::File(it) => (Source::File, &*it.description().version, it.protocol()),
+        });
         AdapterReport {
             name: name.to_owned(),
-            version: serving.map(|adapter| adapter.description().version.clone()),
-            digest: serving.map(|adapter| adapter.digest().to_owned()),
-            protocol: serving.map(|adapter| adapter.protocol().to_owned()),
-            source: serving.map(|it| {
-                if versions.is_built_in(it) {
-                    Source::BuiltIn
-                } else {
-                    Source::File
-                }
-            }),
-            health: versions.health(),
+            version: facts.map(|(_, version, _)| version.to_owned()),
+            digest: serving.as_ref().map(|it| it.digest().to_owned()),
+            protocol: facts.map(|(.., protocol)| protocol.to_owned()),
+            source: facts.map(|(source, ..)| source),
+            health: slot.health(),
             routes,
             withheld_routes,
-            successes: serving.map_or(0, |adapter| adapter.successes()),
+            is_candidate: self.is_candidate(name),
+            successes: loaded.map_or(0, |adapter| adapter.successes()),
             faults: record.map_or(0, |record| record.faults.load(Relaxed)),
-            last_error: versions.error.clone().or_else(|| record?.last_fault()),
-            loaded_versions: versions
-                .loaded
-                .iter()
-                .filter(|code| code.strong_count() > 0)
-                .count(),
-            history: versions.history.iter().cloned().collect(),
+            last_error: slot.choice.error.clone().or_else(|| record?.last_fault()),
+            loaded_versions: slot.loaded_versions(),
+            kept: self.kept(name).map(str::to_owned).collect(),
+            history: slot.history.iter().cloned().collect(),
             shadow: (self.settings.shadowed_by(name)).map(|of| ShadowReport {
                 of: of.to_owned(),
-                ..versions.shadow.clone()
+                fixtures: self.fixtures_of(name),
+                ..slot.shadow.clone()
             }),
         }
     }

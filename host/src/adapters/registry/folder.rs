@@ -10,7 +10,9 @@ use anyhow::{Context, ensure};
 
 use crate::adapters::Wasm;
 
-const MAX_FILE_MB: u64 = 256;
+pub const MAX_FILE_MB: u64 = 256;
+/// Where in the folder pleat keeps its own files.
+pub(super) const RECORDS: &str = ".pleat";
 
 /// Changes when the file does, so that a change is seen without reading it.
 #[derive(Clone, PartialEq)]
@@ -38,18 +40,20 @@ impl Fingerprint {
 #[derive(Clone, Default, PartialEq)]
 pub struct FolderContents {
     folder: Option<Fingerprint>,
+    records: Option<Fingerprint>,
     /// By adapter name. A dangling link has no stamp.
     pub files: BTreeMap<String, Option<Fingerprint>>,
 }
 
 impl FolderContents {
-    /// The folder, and the files elsewhere that its links lead to.
+    /// The folder, its records, and the files elsewhere that its links lead to.
     pub fn paths_to_watch(&self) -> impl Iterator<Item = &PathBuf> {
         let folder = self.folder.as_ref().map(|stamp| &stamp.target);
         let targets = self.files.values().flatten().map(|stamp| &stamp.target);
         targets
             .filter(move |target| target.parent() != folder.map(PathBuf::as_path))
             .chain(folder)
+            .chain(self.records.as_ref().map(|stamp| &stamp.target))
     }
 }
 
@@ -61,6 +65,7 @@ pub fn path_of(folder: &Path, name: &str) -> PathBuf {
 pub fn list(folder: &Path) -> io::Result<FolderContents> {
     let mut listing = FolderContents {
         folder: Fingerprint::of(folder),
+        records: Fingerprint::of(&folder.join(RECORDS)),
         files: BTreeMap::new(),
     };
     let entries = match fs::read_dir(folder) {

@@ -18,12 +18,18 @@ pub struct AdapterReport {
     pub health: Health,
     pub routes: Vec<String>,
     pub withheld_routes: Vec<WithheldRoute>,
+    /// It serves only the requests that name it.
+    #[serde(default)]
+    pub is_candidate: bool,
     pub successes: u64,
     pub faults: u64,
     /// Why the file is not serving, or else the serving version's last fault.
     pub last_error: Option<String>,
     /// Versions still in memory: the serving one, the one to roll back to, and those that requests hold.
     pub loaded_versions: usize,
+    /// The digests of the versions that were installed, newest first.
+    #[serde(default)]
+    pub kept: Vec<String>,
     /// Oldest first.
     pub history: Vec<Reload>,
     pub shadow: Option<ShadowReport>,
@@ -81,4 +87,6 @@ pub struct ShadowReport {
     pub skipped: u64,
     /// The latest, oldest first.
     pub differences: Vec<String>,
+    /// Where the exchanges that differed are saved as fixtures.
+    pub fixtures: Option<std::path::PathBuf>,
 }

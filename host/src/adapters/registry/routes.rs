@@ -1,14 +1,12 @@
 //! Which adapter serves which path. A route belongs to the adapter that claimed it first.
 
-use std::sync::Arc;
-
-use crate::adapters::{Adapter, Settings, route};
+use crate::adapters::{Settings, route};
 
 pub struct Claim {
-    pub adapter: Arc<Adapter>,
-    pub suffix: String,
-    /// The built-in adapter of this name claims the route too, so this claim comes before all others.
-    pub built_in: bool,
+    pub adapter: String,
+    pub route: String,
+    /// It may win paths from older claims: it is a built-in's, or the user has said so.
+    pub may_take: bool,
     /// The adapter that serves these paths instead.
     pub withheld_for: Option<String>,
 }
@@ -18,55 +16,61 @@ pub struct Claim {
 pub struct Routes(Vec<Claim>);
 
 impl Routes {
-    /// Replaces all claims. One that was made before keeps its seniority.
-    pub fn reassign(&mut self, mut claims: Vec<Claim>, settings: &Settings) {
-        claims.sort_by_cached_key(|claim| {
-            let same = |old: &Claim| {
-                old.suffix == claim.suffix && old.adapter.name() == claim.adapter.name()
+    /// Replaces all claims with these, the oldest first.
+    pub fn reassign(&mut self, claims: impl Iterator<Item = Claim>, settings: &Settings) {
+        let earlier = std::mem::take(&mut self.0);
+        for mut claim in claims {
+            let name = &claim.adapter;
+            let keeper = (self.keepers(name, &claim.route, settings).next())
+                .filter(|_| !claim.may_take)
+                .map(str::to_owned);
+            let is_same = |old: &Claim| {
+                (&old.adapter, &old.route, &old.withheld_for) == (name, &claim.route, &keeper)
             };
-            (
-                !claim.built_in,
-                self.0.iter().position(same).unwrap_or(usize::MAX),
-            )
-        });
-        self.0.clear();
-        for claim in claims {
-            self.add(claim, settings);
-        }
-    }
-
-    fn add(&mut self, mut claim: Claim, settings: &Settings) {
-        let name = claim.adapter.name();
-        // A longer suffix would win some of an owner's paths, so it counts as taking them.
-        let mut owners: Vec<_> = (self.0.iter_mut())
-            .filter(|old| old.withheld_for.is_none() && old.adapter.name() != name)
-            .filter(|old| route::takes_from(&claim.suffix, &old.suffix))
-            .collect();
-        let keeper = owners
-            .iter()
-            .find(|old| !claim.built_in && !settings.may_take(name, old.adapter.name()));
-        claim.withheld_for = keeper.map(|old| old.adapter.name().to_owned());
-        if claim.withheld_for.is_none() {
-            for old in owners.iter_mut().filter(|old| old.suffix == claim.suffix) {
-                old.withheld_for = Some(name.to_owned());
+            match &keeper {
+                Some(_) if earlier.iter().any(is_same) => {}
+                Some(owner) => tracing::warn!(
+                    "adapter {name} does not serve {}, which belongs to {owner}; `pleat adapter install \
+                     --replace` or adapters.takes_routes_from.{name} = [\"{owner}\"] would let it",
+                    claim.route
+                ),
+                None => {
+                    for old in self.0.iter_mut().filter(|old| old.adapter != *name) {
+                        if old.route == claim.route {
+                            old.withheld_for = Some(name.clone());
+                        }
+                    }
+                }
             }
+            claim.withheld_for = keeper;
+            self.0.push(claim);
         }
-        self.0.push(claim);
     }
 
-    pub fn find(&self, path: &str) -> Option<&Arc<Adapter>> {
-        let matching = self
-            .0
-            .iter()
-            .filter(|claim| claim.withheld_for.is_none() && route::matches(&claim.suffix, path));
-        matching
-            .max_by_key(|claim| route::weight(&claim.suffix))
-            .map(|claim| &claim.adapter)
+    /// The adapters that would lose paths if `name` served `route`, and that the settings do not let
+    /// it take from. A longer route wins some of an owner's paths, so it counts as taking them.
+    pub fn keepers(
+        &self,
+        name: &str,
+        route: &str,
+        settings: &Settings,
+    ) -> impl Iterator<Item = &str> {
+        let rivals = (self.served())
+            .filter(move |old| old.adapter != name && route::takes_from(route, &old.route));
+        (rivals.map(|old| old.adapter.as_str())).filter(move |it| !settings.may_take(name, it))
+    }
+
+    pub fn find(&self, path: &str) -> Option<&str> {
+        let matching = (self.served()).filter(|claim| route::matches(&claim.route, path));
+        let best = matching.max_by_key(|claim| route::weight(&claim.route));
+        best.map(|claim| claim.adapter.as_str())
+    }
+
+    pub fn served(&self) -> impl Iterator<Item = &Claim> {
+        self.0.iter().filter(|claim| claim.withheld_for.is_none())
     }
 
     pub fn of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Claim> {
-        self.0
-            .iter()
-            .filter(move |claim| claim.adapter.name() == name)
+        self.0.iter().filter(move |claim| claim.adapter == name)
     }
 }

@@ -48,8 +48,14 @@ impl Watch {
 
     /// Waits up to `patience` for a burst of events, and then for its end. Returns whether one came.
     pub async fn burst(&self, patience: Duration) -> bool {
-        if timeout(patience, self.heard.notified()).await.is_err() {
-            return false;
+        self.burst_before(tokio::time::sleep(patience)).await
+    }
+
+    pub(super) async fn burst_before(&self, patience: impl Future) -> bool {
+        tokio::select! {
+            biased;
+            () = self.heard.notified() => {}
+            _ = patience => return false,
         }
         let pause = async { while timeout(QUIET, self.heard.notified()).await.is_ok() {} };
         let _still_busy = timeout(MAX_DEBOUNCE, pause).await;

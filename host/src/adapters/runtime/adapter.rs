@@ -12,6 +12,7 @@ use super::Runtime;
 use super::inabilities::Inabilities;
 use super::sandbox::Sandbox;
 use super::{Fault, Guest};
+use crate::adapters::supervision::{Probation, Supervision, Supervisor};
 use crate::adapters::{permissions, route, wit};
 use crate::sync::lock;
 
@@ -85,17 +86,20 @@ impl TrackRecord {
     }
 }
 
+#[derive(Clone)]
 pub struct Adapter {
     name: String,
     digest: String,
     /// With the routes that the settings add.
-    description: wit::Description,
+    description: Arc<wit::Description>,
     pub cannot: Inabilities,
     header_value: HeaderValue,
     pub code: Arc<Code>,
     /// An instance that has served no request yet.
-    spare: Mutex<Option<Guest>>,
+    spare: Arc<Mutex<Option<Guest>>>,
     large_reads: Arc<Semaphore>,
+    /// Only a copy that was made for one request has this.
+    supervision: Option<Arc<Supervision>>,
 }
 
 impl Adapter {
@@ -141,9 +145,10 @@ impl Adapter {
             header_value: format!("{name}@{}", wasm.digest).try_into()?,
             code: code(format!("{name} {}", description.version)),
             digest: wasm.digest.clone(),
-            spare: Mutex::default(),
+            spare: Arc::default(),
+            supervision: None,
             large_reads: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
-            description,
+            description: Arc::new(description),
             cannot,
             name,
         }))
@@ -166,16 +171,36 @@ impl Adapter {
         &self.description
     }
 
-    /// `NAME@DIGEST`.
+    pub fn routes(&self) -> impl Iterator<Item = &str> {
+        (self.description.routes.iter()).map(|route| route.path_suffix.as_str())
+    }
+
+    /// This version for one request, with its instances supervised.
+    pub(in crate::adapters) fn under(&self, supervision: Supervision) -> Arc<Self> {
+        Arc::new(Self {
+            supervision: Some(Arc::new(supervision)),
+            ..self.clone()
+        })
+    }
+
+    fn probation(&self) -> Option<&Probation> {
+        self.supervision.as_ref()?.probation.as_ref()
+    }
+
+    /// The last good version, if this one is on probation and has declined a `body` that it reads.
+    pub async fn relief(&self, body: &[u8], reason: &str) -> Option<Arc<Self>> {
+        Box::pin(self.probation()?.relieve(self, body, reason)).await
+    }
+
+    /// `NAME@DIGEST` of the version that has served the request.
     pub fn header_value(&self) -> HeaderValue {
-        self.header_value.clone()
+        let relief = self.probation().and_then(Probation::relieved_by);
+        relief.unwrap_or(self).header_value.clone()
     }
 
     /// The one of this adapter's routes that fits `path` best.
     pub fn route_of(&self, path: &str) -> Option<&str> {
-        let routes = self.description.routes.iter();
-        routes
-            .map(|route| route.path_suffix.as_str())
+        self.routes()
             .filter(|route| route::matches(route, path))
             .max_by_key(|route| route::weight(route))
     }
@@ -196,7 +221,7 @@ impl Adapter {
             headers: wanted_headers,
             query_keys,
             ..
-        } = &self.description;
+        } = &*self.description;
         let headers = wanted_headers.iter().flat_map(|name| {
             let values = headers
                 .get_all(name)
@@ -219,10 +244,13 @@ impl Adapter {
 
     pub async fn instantiate(self: &Arc<Self>) -> Result<Guest, Fault> {
         let spare = lock(&self.spare).take();
-        match spare {
-            Some(guest) => Ok(guest),
-            None => Guest::new(self.code.clone()).await,
-        }
+        let mut guest = match spare {
+            Some(guest) => guest,
+            None => Guest::new(self.code.clone()).await?,
+        };
+        guest.supervisor = (self.supervision.clone())
+            .map(|supervision| Box::new(Supervisor::new(self.code.clone(), supervision)));
+        Ok(guest)
     }
 
     /// Reading a large body takes a processor and a few times its size in memory, so they take
@@ -254,6 +282,9 @@ impl Adapter {
 
     /// A request has ended well.
     pub fn note_success(&self) {
+        if self.probation().is_some_and(Probation::has_declined) {
+            return;
+        }
         self.code.record.successes.fetch_add(1, Relaxed);
         self.code.record.faults_in_a_row.store(0, Relaxed);
     }

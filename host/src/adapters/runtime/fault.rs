@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::misfit::REBUILD;
+
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("adapter {adapter} failed in {call}: {kind}")]
 pub struct Fault {
@@ -35,6 +37,16 @@ pub enum FaultKind {
     /// The adapter could not read the upstream's response.
     #[error("{0}")]
     Unreadable(String),
+    #[error(
+        "{what} (says its referee, the built-in {referee}; adapters.unrefereed lifts that for an \
+         adapter that you trust)"
+    )]
+    Breach { referee: String, what: String },
+    /// A new version cannot do what the last good one can.
+    #[error("{0}")]
+    Regression(String),
+    #[error("its functions are not those of this pleat's interface ({0}); {REBUILD}")]
+    Misfit(String),
     #[error("all instances are in use (adapters.max_instances = {0})")]
     Busy(u16),
     /// The host called an instance that had failed, or one with no open reply.
@@ -50,7 +62,7 @@ impl FaultKind {
 }
 
 /// A guest's words, made fit for one line of a log or a terminal.
-pub(super) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     const MAX_CHARS: usize = 2000;
     let printable = |c: char| if c.is_control() { ' ' } else { c };
     text.trim().chars().take(MAX_CHARS).map(printable).collect()

@@ -10,6 +10,7 @@ use super::adapter::Code;
 use super::fault::quote;
 use super::sandbox::{Sandbox, timed};
 use super::{Fault, FaultKind, checks};
+use crate::adapters::supervision::{Supervisor, Writing};
 use crate::adapters::wit;
 
 pub struct Guest {
@@ -21,6 +22,7 @@ pub struct Guest {
     reply: Option<ResourceAny>,
     /// False once a call has trapped or been dropped midway: the instance cannot be entered again.
     intact: bool,
+    pub(super) supervisor: Option<Box<Supervisor>>,
 }
 
 /// Calls an export. A macro, since each export's future borrows the store in a type of its own.
@@ -46,8 +48,26 @@ macro_rules! call {
     };
 }
 
+/// Has the supervisor go over an answer, which stands if there is none.
+macro_rules! supervised {
+    ($guest:ident, $answer:expr, $method:ident($($argument:expr),*)) => {
+        match &mut $guest.supervisor {
+            None => $answer,
+            Some(supervisor) => Box::pin(supervisor.$method($($argument),*)).await,
+        }
+    };
+}
+
+/// Calls one of the exports that write for the client.
+macro_rules! emit {
+    ($guest:ident, $name:expr, $writing:expr, $function:ident($($argument:expr),*)) => {{
+        let bytes = call!($guest, $name, reply.$function($($argument),*))?;
+        supervised!($guest, Ok(bytes), emit($name, $writing, bytes))
+    }};
+}
+
 impl Code {
-    fn fault(&self, call: &'static str, kind: FaultKind) -> Fault {
+    pub fn fault(&self, call: &'static str, kind: FaultKind) -> Fault {
         let fault = Fault {
             adapter: self.label.clone(),
             call,
@@ -56,6 +76,7 @@ impl Code {
         // `emit-error` follows a failure, which must not count twice.
         if fault.kind.blames_adapter() && call != "emit-error" {
             self.record.note_fault(&fault);
+            self.runtime.faulted.notify_one();
         }
         fault
     }
@@ -79,17 +100,20 @@ impl Guest {
             code.linked.instance_pre().instantiate_async(&mut store),
         )
         .await;
-        match made.and_then(|whole| Ok((code.exports.load(&mut store, &whole)?, whole))) {
-            Ok((instance, whole)) => Ok(Self {
-                code,
-                store,
-                instance: Box::new(instance),
-                whole,
-                reply: None,
-                intact: true,
-            }),
-            Err(error) => Err(code.diagnose("start-up", &store, &error)),
-        }
+        let whole = made.map_err(|error| code.diagnose("start-up", &store, &error))?;
+        let instance = code.exports.load(&mut store, &whole).map_err(|error| {
+            let cause = quote(&error.root_cause().to_string());
+            code.fault("start-up", FaultKind::Misfit(cause))
+        })?;
+        Ok(Self {
+            code,
+            store,
+            instance: Box::new(instance),
+            whole,
+            reply: None,
+            intact: true,
+            supervisor: None,
+        })
     }
 
     /// The size of the instance's memory, which never shrinks.
@@ -145,7 +169,8 @@ impl Guest {
         if let Ok(request) = &parsed {
             checks::request(request, body.len()).map_err(|kind| self.code.fault(NAME, kind))?;
         }
-        Ok(parsed.map_err(|reason| quote(&reason)))
+        let parsed = parsed.map_err(|reason| quote(&reason));
+        supervised!(self, Ok(parsed), parse_request(body, parsed))
     }
 
     /// Changes nothing if the adapter lacks the export. Returns whether system entries may be written.
@@ -166,6 +191,7 @@ impl Guest {
         let (adapted,): (wit::Adaptation,) =
             call!(self, NAME, function, call_async((plain, traits)))?;
         (request.dialect, request.inserted_calls) = (adapted.dialect, adapted.inserted_calls);
+        supervised!(self, Ok(()), adapt(traits))?;
         Ok(adapted.takes_system_entries)
     }
 
@@ -181,7 +207,7 @@ impl Guest {
             built.map_err(|reason| self.code.fault(NAME, FaultKind::Refused(quote(&reason))))?;
         checks::entries(&built, entries, &self.code.runtime.settings)
             .map_err(|kind| self.code.fault(NAME, kind))?;
-        Ok(built)
+        supervised!(self, Ok(built), build_entries(entries, built))
     }
 
     pub async fn build_request(&mut self, envelope: &wit::Envelope) -> Result<wit::Layout, Fault> {
@@ -192,15 +218,16 @@ impl Guest {
             layout.map_err(|reason| self.code.fault(NAME, FaultKind::Refused(quote(&reason))))?;
         checks::layout(&layout, envelope, &self.code.runtime.settings)
             .map_err(|kind| self.code.fault(NAME, kind))?;
-        Ok(layout)
+        supervised!(self, Ok(layout), build_request(envelope, layout))
     }
 
     pub async fn extract_text_triggers(&mut self, text: &str) -> Result<Vec<wit::Trigger>, Fault> {
-        call!(
+        let found = call!(
             self,
             "extract-text-triggers",
             call_extract_text_triggers(text)
-        )
+        )?;
+        supervised!(self, Ok(found), extract_text_triggers(text, found))
     }
 
     pub async fn classify_error(
@@ -225,11 +252,12 @@ impl Guest {
             exports.reply(),
             call_constructor(dialect, streaming, own_tools)
         )?);
-        Ok(())
+        supervised!(self, Ok(()), open_reply(streaming))
     }
 
     pub async fn begin_round(&mut self, content_type: &str) -> Result<String, Fault> {
-        call!(self, "begin-round", reply.call_begin_round(content_type))
+        let sent = call!(self, "begin-round", reply.call_begin_round(content_type))?;
+        supervised!(self, Ok(sent), begin_round(content_type, sent))
     }
 
     pub async fn parse_stream(
@@ -240,41 +268,69 @@ impl Guest {
     ) -> Result<wit::Parsed, Fault> {
         const NAME: &str = "parse-stream";
         let parsed = call!(self, NAME, reply.call_parse_stream(bytes, end, may_pass))?;
-        let parsed = parsed
-            .map_err(|reason| self.code.fault(NAME, FaultKind::Unreadable(quote(&reason))))?;
-        checks::parsed(&parsed, may_pass).map_err(|kind| self.code.fault(NAME, kind))?;
-        Ok(parsed)
+        if let Ok(parsed) = &parsed {
+            checks::parsed(parsed, may_pass).map_err(|kind| self.code.fault(NAME, kind))?;
+        }
+        let parsed =
+            parsed.map_err(|reason| self.code.fault(NAME, FaultKind::Unreadable(quote(&reason))));
+        supervised!(self, parsed, parse_stream(bytes, end, parsed))
     }
 
     pub async fn emit_text(&mut self, delta: &wit::Delta) -> Result<Vec<u8>, Fault> {
-        call!(self, "emit-text", reply.call_emit_text(delta))
+        emit!(
+            self,
+            "emit-text",
+            Writing::Text(&delta.text),
+            call_emit_text(delta)
+        )
     }
 
     pub async fn emit_reasoning(&mut self, delta: &wit::Delta) -> Result<Vec<u8>, Fault> {
-        call!(self, "emit-reasoning", reply.call_emit_reasoning(delta))
+        emit!(
+            self,
+            "emit-reasoning",
+            Writing::Other,
+            call_emit_reasoning(delta)
+        )
     }
 
     pub async fn emit_tool_call(&mut self, delta: &wit::CallDelta) -> Result<Vec<u8>, Fault> {
-        call!(self, "emit-tool-call", reply.call_emit_tool_call(delta))
+        emit!(
+            self,
+            "emit-tool-call",
+            Writing::Other,
+            call_emit_tool_call(delta)
+        )
     }
 
     pub async fn emit_opaque(&mut self, frame: &[u8]) -> Result<Vec<u8>, Fault> {
-        call!(self, "emit-opaque", reply.call_emit_opaque(frame))
+        emit!(self, "emit-opaque", Writing::Other, call_emit_opaque(frame))
     }
 
     pub async fn emit_marker(&mut self, line: &str) -> Result<Vec<u8>, Fault> {
-        call!(self, "emit-marker", reply.call_emit_marker(line))
+        emit!(
+            self,
+            "emit-marker",
+            Writing::Text(line),
+            call_emit_marker(line)
+        )
     }
 
     pub async fn emit_keepalive(&mut self) -> Result<Vec<u8>, Fault> {
-        call!(self, "emit-keepalive", reply.call_emit_keepalive())
+        emit!(
+            self,
+            "emit-keepalive",
+            Writing::Keepalive,
+            call_emit_keepalive()
+        )
     }
 
     pub async fn emit_completion(&mut self, completion: wit::Completion) -> Result<Vec<u8>, Fault> {
-        call!(
+        emit!(
             self,
             "emit-completion",
-            reply.call_emit_completion(completion)
+            Writing::Completion,
+            call_emit_completion(completion)
         )
     }
 
@@ -283,11 +339,14 @@ impl Guest {
         failure: &wit::Failure,
         in_stream: bool,
     ) -> Result<Vec<u8>, Fault> {
-        call!(
-            self,
-            "emit-error",
-            reply.call_emit_error(failure, in_stream)
-        )
+        match supervised!(self, Ok(None), emit_error(failure, in_stream))? {
+            Some(referees) => Ok(referees),
+            None => call!(
+                self,
+                "emit-error",
+                reply.call_emit_error(failure, in_stream)
+            ),
+        }
     }
 }
 

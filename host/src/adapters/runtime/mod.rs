@@ -5,18 +5,21 @@ mod checks;
 mod fault;
 mod guest;
 mod inabilities;
+mod misfit;
 mod sandbox;
 mod ticker;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
-use wasmtime::component::{Component, Linker};
+use anyhow::Context;
+use tokio::sync::Notify;
+use wasmtime::component::Linker;
 use wasmtime::{Cache, CacheConfig, Config, Enabled, Engine, PoolingAllocationConfig};
 
 pub(super) use adapter::Code;
 pub use adapter::{Adapter, Wasm, short};
+pub(super) use fault::quote;
 pub use fault::{Fault, FaultKind};
 pub use guest::Guest;
 
@@ -29,6 +32,8 @@ const HOST_STACK_BYTES: usize = 512 << 10;
 
 pub struct Runtime {
     pub settings: Settings,
+    /// Rung at each fault that counts against an adapter.
+    pub(super) faulted: Notify,
     engine: Engine,
     ticker: Ticker,
     linker: Linker<Sandbox>,
@@ -63,6 +68,7 @@ impl Runtime {
         let ticker = Ticker::start(engine.clone())?;
         Ok(Arc::new(Self {
             settings,
+            faulted: Notify::new(),
             engine,
             ticker,
             linker,
@@ -71,24 +77,18 @@ impl Runtime {
 
     /// Blocks for as long as compiling takes.
     fn compile(&self, wasm: &[u8]) -> anyhow::Result<wit::PleatAdapterPre<Sandbox>> {
-        let component = Component::from_binary(&self.engine, wasm)
-            .map_err(anyhow::Error::from)
-            .context("it is not a valid WebAssembly component")?;
-        if component.get_export_index(None, wit::INTERFACE).is_none() {
-            let shape = component.component_type();
-            let exports: Vec<_> = shape.exports(&self.engine).map(|(name, _)| name).collect();
-            bail!(
-                "this pleat needs the interface {}, but it exports {exports:?}",
-                wit::INTERFACE
-            );
-        }
+        let component = misfit::compile(&self.engine, wasm)?;
         let linked = self
             .linker
             .instantiate_pre(&component)
             .and_then(wit::PleatAdapterPre::new);
-        linked
-            .map_err(anyhow::Error::from)
-            .with_context(|| format!("it does not fit {} and WASI 0.2", wit::INTERFACE))
+        linked.map_err(anyhow::Error::from).with_context(|| {
+            format!(
+                "it does not fit {} and WASI 0.2; {}",
+                wit::INTERFACE,
+                misfit::REBUILD
+            )
+        })
     }
 }
 

@@ -77,7 +77,7 @@ pub async fn watch(project: &Path, shelf: &Shelf<'_>) -> anyhow::Result<()> {
     let mut watch = Watch::new().context("cannot watch for changes")?;
     loop {
         watch.only(sources(project)?);
-        if let Err(error) = shelf.install(project, None, false).await {
+        if let Err(error) = shelf.install_build(project).await {
             eprintln!("{error:#}; the installed version is unchanged");
         }
         eprintln!("waiting for changes in {}", project.display());

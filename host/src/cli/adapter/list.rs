@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use serde_json::json;
 
-use super::Shelf;
-use crate::adapters::report::{AdapterReport, Inventory};
-use crate::adapters::{Adapter, Registry, Wasm, short};
+use super::{Shelf, say};
+use crate::adapters::report::{AdapterReport, Inventory, WithheldRoute};
+use crate::adapters::{Adapter, Registry, short};
 use crate::launcher;
 
 pub async fn all(shelf: &Shelf<'_>, proxy: SocketAddr, json: bool) -> anyhow::Result<()> {
@@ -25,7 +25,7 @@ pub async fn all(shelf: &Shelf<'_>, proxy: SocketAddr, json: bool) -> anyhow::Re
         }
     };
     if json {
-        println!("{}", serde_json::to_string_pretty(&report)?);
+        say(serde_json::to_string_pretty(&report)?);
         return Ok(());
     }
     let heading = ["NAME", "VERSION", "DIGEST", "SOURCE", "HEALTH", "ROUTES"].map(str::to_owned);
@@ -39,7 +39,7 @@ pub async fn all(shelf: &Shelf<'_>, proxy: SocketAddr, json: bool) -> anyhow::Re
             .iter()
             .enumerate()
             .map(|(column, cell)| format!("{cell:0$}  ", width(column)));
-        println!("{}", cells.collect::<String>().trim_end());
+        say(cells.collect::<String>().trim_end());
     }
     report.adapters.iter().for_each(print_remarks);
     Ok(())
@@ -59,46 +59,50 @@ fn row(adapter: &AdapterReport) -> [String; 6] {
 
 fn print_remarks(adapter: &AdapterReport) {
     let name = adapter.name.escape_debug();
-    if let Some(error) = &adapter.last_error {
-        println!("\n{name}: {error}");
+    let remark = |words: &str| say(format_args!("\n{name}: {words}"));
+    adapter.last_error.as_deref().map(remark);
+    for WithheldRoute { route, owner } in &adapter.withheld_routes {
+        remark(&format!("{route} belongs to {owner}"));
     }
-    for withheld in &adapter.withheld_routes {
-        println!("\n{name}: {} belongs to {}", withheld.route, withheld.owner);
+    if adapter.is_candidate {
+        remark("serves only the requests that name it");
+    }
+    let others = (adapter.kept.iter()).filter(|digest| Some(*digest) != adapter.digest.as_ref());
+    let others: Vec<_> = others.map(|digest| short(digest)).collect();
+    if !others.is_empty() {
+        remark(&format!("also keeps {}", others.join(" ")));
     }
     if let Some(shadow) = &adapter.shadow {
-        println!(
-            "\n{name}: differed from {} in {} of {} exchanges ({} more were skipped)",
+        remark(&format!(
+            "differed from {} in {} of {} exchanges ({} more were skipped)",
             shadow.of, shadow.differed, shadow.compared, shadow.skipped
-        );
-        shadow
-            .differences
-            .iter()
-            .for_each(|difference| println!("  {difference}"));
+        ));
+        for difference in &shadow.differences {
+            say(format_args!("  {difference}"));
+        }
+        if let Some(folder) = &shadow.fixtures {
+            say(format_args!(
+                "  those exchanges are saved in {}",
+                folder.display()
+            ));
+        }
     }
 }
 
-pub fn one(adapter: &Adapter, wasm: &Wasm, json: bool) -> anyhow::Result<()> {
+pub fn one(adapter: &Adapter, bytes: usize, json: bool) {
     let description = adapter.description();
     let facts = [
         ("name", json!(description.name)),
         ("version", json!(description.version)),
         ("protocol", json!(description.protocol)),
         ("digest", json!(adapter.digest())),
-        ("bytes", json!(wasm.bytes().len())),
-        (
-            "routes",
-            description
-                .routes
-                .iter()
-                .map(|route| route.path_suffix.as_str())
-                .collect(),
-        ),
+        ("bytes", json!(bytes)),
+        ("routes", adapter.routes().collect()),
         ("headers", json!(description.headers)),
         ("query_keys", json!(description.query_keys)),
     ];
     if json {
-        println!("{:#}", serde_json::Value::from_iter(facts));
-        return Ok(());
+        return say(format_args!("{:#}", serde_json::Value::from_iter(facts)));
     }
     for (label, value) in &facts {
         let values = value
@@ -108,14 +112,11 @@ pub fn one(adapter: &Adapter, wasm: &Wasm, json: bool) -> anyhow::Result<()> {
             .iter()
             .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
             .collect();
-        println!(
-            "{label:<11} {}",
-            if words.is_empty() {
-                "-".to_owned()
-            } else {
-                words.join(" ")
-            }
-        );
+        let words = if words.is_empty() {
+            "-".to_owned()
+        } else {
+            words.join(" ")
+        };
+        say(format_args!("{label:<11} {words}"));
     }
-    Ok(())
 }

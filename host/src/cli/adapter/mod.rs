@@ -1,20 +1,22 @@
 //! `pleat adapter`: write, check and install adapters.
 
 mod build;
+mod download;
+mod install;
 mod list;
 mod scaffold;
 mod test;
 
-use std::fs;
+use std::fmt::Display;
+use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use clap::Subcommand;
 
-use crate::adapters::{self, Adapter, Runtime, SHADOW_SUFFIX, Wasm, built_in, folder};
+use crate::adapters::{self, Adapter, Runtime, Wasm, built_in, folder};
 use crate::config::Config;
-use crate::whole_file::{Readers, write_whole};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -59,18 +61,11 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Check an adapter and put it in the adapter folder, where a running proxy picks it up
-    Install {
-        #[arg(default_value = ".", help = COMPONENT_HELP)]
-        component: PathBuf,
-        /// Install under this name instead of the adapter's own
-        #[arg(long)]
-        name: Option<String>,
-        /// Do not serve: only compare with the adapter of that name on its traffic
-        #[arg(long)]
-        shadow: bool,
-    },
-    /// Take an adapter out of the adapter folder. A built-in of that name serves again
+    /// Check an adapter, put it in the adapter folder, and wait until the running proxy serves it
+    Install(install::Arguments),
+    /// Go back to the version of an adapter that was installed before, or to the built-in
+    Rollback { name: String },
+    /// Take an adapter and its earlier versions out of the adapter folder. A built-in of that name serves again
     Remove { name: String },
 }
 
@@ -96,7 +91,7 @@ pub async fn run(command: Command, config: &Config) -> anyhow::Result<()> {
         } => {
             let path = build::build(&project).await?;
             let (adapter, _) = shelf()?.load(&path).await?;
-            println!("built {adapter}: {}", path.display());
+            say(format_args!("built {adapter}: {}", path.display()));
             Ok(())
         }
         Command::Test {
@@ -120,14 +115,12 @@ pub async fn run(command: Command, config: &Config) -> anyhow::Result<()> {
         Command::List { json } => list::all(&shelf()?, config.listen, json).await,
         Command::Inspect { component, json } => {
             let (adapter, wasm) = shelf()?.load(&component).await?;
-            list::one(&adapter, &wasm, json)
+            list::one(&adapter, wasm.bytes().len(), json);
+            Ok(())
         }
-        Command::Install {
-            component,
-            name,
-            shadow,
-        } => shelf()?.install(&component, name, shadow).await,
-        Command::Remove { name } => remove(&config.adapter_dir, &name),
+        Command::Install(arguments) => shelf()?.install(arguments, config).await,
+        Command::Rollback { name } => shelf()?.roll_back(&name).await,
+        Command::Remove { name } => shelf()?.remove(&name).await,
     }
 }
 
@@ -169,47 +162,18 @@ impl Shelf<'_> {
             wasm,
         ))
     }
-
-    async fn install(
-        &self,
-        component: &Path,
-        name: Option<String>,
-        shadow: bool,
-    ) -> anyhow::Result<()> {
-        let (adapter, wasm) = self.load(component).await?;
-        let name = name.unwrap_or_else(|| adapter.name().to_owned())
-            + if shadow { SHADOW_SUFFIX } else { "" };
-        adapters::check_name(&name)?;
-        let pinned = self.runtime.settings.check_pin(&name, adapter.digest());
-        pinned.with_context(|| format!("cannot install {adapter}"))?;
-        let path = folder::path_of(self.folder, &name);
-        write_whole(&path, wasm.bytes(), Readers::Anyone)?;
-        println!("installed {adapter}: {}", path.display());
-        Ok(())
-    }
 }
 
 fn is_project(path: &Path) -> bool {
     path.join("Cargo.toml").is_file()
 }
 
-fn remove(adapter_dir: &Path, name: &str) -> anyhow::Result<()> {
-    adapters::check_name(name)?;
-    let path = folder::path_of(adapter_dir, name);
-    let is_built_in = built_in::named(name).is_some();
-    ensure!(
-        !is_built_in || path.symlink_metadata().is_ok(),
-        "{name} is built in, and no file overrides it"
-    );
-    fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
-    println!(
-        "removed {}{}",
-        path.display(),
-        if is_built_in {
-            "; the built-in serves again"
-        } else {
-            ""
-        }
-    );
-    Ok(())
+/// Prints a line. If the reader has gone, as `head` does, the command still runs to its end.
+fn say(line: impl Display) {
+    if let Err(error) = writeln!(io::stdout(), "{line}")
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        eprintln!("pleat: cannot write the output: {error}");
+        std::process::exit(1);
+    }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
+use super::say;
 use crate::adapters::Adapter;
 use crate::conformance::Fixture;
 use crate::conformance::kit::{self, CheckResult};
@@ -75,27 +76,31 @@ pub async fn run(
         outcomes().filter(|it| it.failure.is_some()).count(),
     );
     if json {
-        println!("{}", serde_json::to_string_pretty(&runs)?);
+        say(serde_json::to_string_pretty(&runs)?);
     } else {
         runs.iter().for_each(print);
-        println!("\n{adapter} passed {} of {total} checks", total - failed);
+        say(format_args!(
+            "\n{adapter} passed {} of {total} checks",
+            total - failed
+        ));
     }
     ensure!(failed == 0, "{failed} of {total} checks failed");
     Ok(())
 }
 
 fn print(run: &FixtureReport) {
-    println!(
-        "{}",
-        run.fixture
-            .as_deref()
-            .unwrap_or(Path::new("the component"))
-            .display()
-    );
+    say(run
+        .fixture
+        .as_deref()
+        .unwrap_or(Path::new("the component"))
+        .display());
     for CheckResult { check, failure } in &run.outcomes {
         match failure {
-            None => println!("  ok    {check}"),
-            Some(failure) => println!("  FAIL  {check}: {}", failure.replace('\n', "\n        ")),
+            None => say(format_args!("  ok    {check}")),
+            Some(failure) => say(format_args!(
+                "  FAIL  {check}: {}",
+                failure.replace('\n', "\n        ")
+            )),
         }
     }
 }

@@ -1,0 +1,208 @@
+//! No tool call reaches the client that the upstream did not make, and no text that the host did not pass.
+//!
+//! The built-in reads what the adapter writes as if it were an upstream, and hands it on unchanged. So
+//! the client gets whole frames only, and an error can follow at any point. For as long as the adapter
+//! writes the upstream's own bytes, nothing waits. After that, text still flows, but a call is known
+//! only once the response is complete, so everything waits from the first frame that could be part of one.
+
+use super::likeness::is_same_json;
+use super::provenance::{Sources, squeezed};
+use super::{Case, Objection, Ruling, breach};
+use crate::adapters::wit::{self, Event, Part};
+use crate::adapters::{Fault, FaultKind, Guest};
+
+const INVENTED: &str = "it sent the client something that the upstream did not say";
+
+pub struct Outgoing {
+    pub writer: Guest,
+    pub sources: Sources,
+    is_streaming: bool,
+    has_begun: bool,
+    /// How much has been written, if all of it is the upstream's own bytes.
+    verbatim: Option<usize>,
+    /// Text that the host has passed and the adapter has not written yet.
+    owed_text: String,
+    held: Vec<Event>,
+    /// The whole response, once it has ended.
+    written: Option<wit::Round>,
+}
+
+impl Outgoing {
+    pub fn new(writer: Guest, is_streaming: bool) -> Self {
+        Self {
+            writer,
+            sources: Sources::default(),
+            is_streaming,
+            has_begun: false,
+            verbatim: Some(0),
+            owed_text: String::new(),
+            held: Vec::new(),
+            written: None,
+        }
+    }
+
+    /// The upstream's rounds are all one to the client.
+    pub async fn begin_round(&mut self, content_type: &str) -> Result<(), Fault> {
+        match std::mem::replace(&mut self.has_begun, true) {
+            true => self.verbatim = None,
+            false => drop(self.writer.begin_round(content_type).await?),
+        }
+        Ok(())
+    }
+
+    pub fn expect_text(&mut self, text: &str) {
+        self.owed_text.extend(squeezed(text));
+        self.sources.note_text(text);
+    }
+
+    /// Takes what the adapter has written, and returns what the client may have now.
+    pub async fn pass_on(&mut self, case: &Case, bytes: &[u8]) -> Ruling<Vec<u8>> {
+        let mut out = Vec::new();
+        if bytes.is_empty() {
+            return Ok(out);
+        }
+        self.verbatim = (self.verbatim)
+            .filter(|&at| self.sources.upstream()[at..].starts_with(bytes))
+            .map(|at| at + bytes.len());
+        if self.verbatim.is_some() {
+            self.read(bytes, false, &mut out).await?;
+            return Ok(out);
+        }
+        if self.is_streaming {
+            self.sources.learn_scaffolding(case).await?;
+        }
+        // The built-in would hand on what follows the last frame unread, so it must not get a whole one.
+        let is_streaming = self.is_streaming;
+        for piece in bytes.split_inclusive(|byte| is_streaming && *byte == b'}') {
+            if self.written.is_some() && piece.ends_with(b"}") {
+                return breach("it wrote past the end of the response");
+            }
+            self.read(piece, false, &mut out).await?;
+        }
+        self.vouched(out)
+    }
+
+    async fn read(&mut self, bytes: &[u8], end: bool, out: &mut Vec<u8>) -> Ruling<()> {
+        let is_verbatim = self.verbatim.is_some();
+        let parsed = self.writer.parse_stream(bytes, end, is_verbatim).await;
+        let wit::Parsed { passed, events } = parsed.map_err(garbled)?;
+        if let Some(passed) = passed {
+            self.take_text(&passed.text)?;
+            out.extend(passed.bytes);
+        }
+        for event in events {
+            let must_wait = match &event {
+                Event::Usage(_) => continue,
+                Event::Done(round) => {
+                    self.written = Some(round.clone());
+                    continue;
+                }
+                Event::Error(_) => return breach("it wrote an error into a response"),
+                Event::Text(delta) => self.take_text(&delta.text).map(|()| false)?,
+                Event::Reasoning(_) | Event::Keepalive => false,
+                Event::ToolCall(_) => !is_verbatim,
+                // Some protocols have calls of other kinds, which the built-in does not look into.
+                Event::Opaque(frame) => !is_verbatim && !self.sources.knows_kinds_in(frame),
+            };
+            match must_wait || !self.held.is_empty() {
+                true => self.held.push(event),
+                false => out.extend(self.write(event).await.map_err(garbled)?),
+            }
+        }
+        Ok(())
+    }
+
+    fn take_text(&mut self, text: &str) -> Ruling<()> {
+        let text: String = squeezed(text).collect();
+        match self.owed_text.starts_with(&text) {
+            true => drop(self.owed_text.drain(..text.len())),
+            false if self.verbatim.is_some() => {}
+            false => return breach("it sent the client text that the upstream did not"),
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, event: Event) -> Result<Vec<u8>, Fault> {
+        match event {
+            Event::Text(delta) => self.writer.emit_text(&delta).await,
+            Event::Reasoning(delta) => self.writer.emit_reasoning(&delta).await,
+            Event::ToolCall(delta) => self.writer.emit_tool_call(&delta).await,
+            Event::Opaque(frame) => self.writer.emit_opaque(&frame).await,
+            _ => self.writer.emit_keepalive().await,
+        }
+    }
+
+    /// The adapter's own signs of life wait with the rest.
+    pub async fn keep_alive(&mut self) -> Ruling<Vec<u8>> {
+        let is_owed = |event: &Event| matches!(event, Event::Keepalive);
+        let mut out = Vec::new();
+        // The built-in answers for those first, and only then makes one of its own.
+        for _ in 0..self.held.extract_if(.., |event| is_owed(event)).count() {
+            out.extend(self.writer.emit_keepalive().await?);
+        }
+        if !self.held.is_empty() {
+            out.extend(self.writer.emit_keepalive().await?);
+        }
+        self.vouched(out)
+    }
+
+    /// Holds the whole response against what the upstream `said`, and returns the rest of it.
+    pub async fn finish(&mut self, said: &[Part]) -> Ruling<Vec<u8>> {
+        let mut out = Vec::new();
+        self.read(&[], true, &mut out).await?;
+        let Some(written) = &self.written else {
+            return breach("it did not end the response");
+        };
+        let mut made = said.iter();
+        for part in &written.parts {
+            match part {
+                Part::Call(call) if !made.any(|part| is_call(part, call)) => {
+                    return breach("it sent the client a tool call that the upstream did not make");
+                }
+                // A bare string only names an entry, as a marker's does.
+                Part::Other(json)
+                    if !json.starts_with('"')
+                        && !(said.iter()).any(
+                            |part| matches!(part, Part::Other(it) if is_same_json(it, json)),
+                        ) =>
+                {
+                    return breach(INVENTED);
+                }
+                _ => {}
+            }
+        }
+        for event in std::mem::take(&mut self.held) {
+            out.extend(self.write(event).await.map_err(garbled)?);
+        }
+        let unchanged = wit::Completion {
+            earlier_output_tokens: 0,
+        };
+        out.extend(
+            self.writer
+                .emit_completion(unchanged)
+                .await
+                .map_err(garbled)?,
+        );
+        self.vouched(out)
+    }
+
+    fn vouched(&mut self, out: Vec<u8>) -> Ruling<Vec<u8>> {
+        match self.verbatim.is_some() || self.sources.account_for(&out) {
+            true => Ok(out),
+            false => breach(INVENTED),
+        }
+    }
+}
+
+fn is_call(part: &Part, call: &wit::ToolCall) -> bool {
+    matches!(part, Part::Call(made) if made.name == call.name && is_same_json(&made.arguments, &call.arguments))
+}
+
+fn garbled(fault: Fault) -> Objection {
+    match fault.kind {
+        FaultKind::Unreadable(_) | FaultKind::Trap(_) => {
+            Objection::Breach(format!("what it wrote cannot be read: {}", fault.kind))
+        }
+        _ => Objection::Fault(fault),
+    }
+}
