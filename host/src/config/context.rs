@@ -2,18 +2,22 @@
 //! then the upstream's table, then the model's.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::sync::{Arc, Mutex};
 
 use hyper::HeaderMap;
-use pleat_engine::{Folding, Policy, ShowMarkers};
+use lru::LruCache;
+use pleat_engine::{Digest, Folding, Policy, ShowMarkers};
 use serde::Deserialize;
 
 use super::clients::Clients;
 use super::{Terms, models, traits};
 use crate::http::{BaseUrl, UpstreamUrl};
+use crate::sync::lock;
 
 /// Low enough for the first file of `pleat doctor --live` to bring a nudge.
 const TRIAL_FOLD_TOKENS: u32 = 400;
+const MOST_LOOKED_UP: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -106,8 +110,16 @@ impl ContextSettings {
     }
 }
 
+/// What the bundled table says of one model.
+struct ModelFacts {
+    policy: Policy,
+    traits: Vec<String>,
+}
+
 pub struct Policies {
     bundled: models::Bundled,
+    /// By the digest of the model's name. Going through the table would take a twentieth of a turn.
+    looked_up: Mutex<LruCache<Digest, Arc<ModelFacts>>>,
     clients: Clients,
     global: ContextSettings,
     upstreams: BTreeMap<BaseUrl, ContextSettings>,
@@ -127,6 +139,7 @@ impl Policies {
     ) -> Self {
         Self {
             bundled: models::bundled(),
+            looked_up: Mutex::new(LruCache::new(MOST_LOOKED_UP)),
             clients: Clients::bundled(),
             global,
             upstreams,
@@ -146,9 +159,20 @@ impl Policies {
             .chain(models::matching(&self.models, model))
     }
 
+    fn bundled_facts(&self, model: &str) -> Arc<ModelFacts> {
+        let look_up = || {
+            let mut policy = Policy::default();
+            models::facts(&self.bundled.models, model).for_each(|table| table.apply(&mut policy));
+            let traits = traits::of(&self.bundled.trait_rules, model);
+            Arc::new(ModelFacts { policy, traits })
+        };
+        let key = Digest::of(&[model.as_bytes()]);
+        lock(&self.looked_up).get_or_insert(key, look_up).clone()
+    }
+
     pub fn traits(&self, target: &UpstreamUrl, model: &str) -> Vec<String> {
         let chosen = (self.layers(target, model)).filter_map(|table| table.traits.clone());
-        (chosen.last()).unwrap_or_else(|| traits::of(&self.bundled.trait_rules, model))
+        (chosen.last()).unwrap_or_else(|| self.bundled_facts(model).traits.clone())
     }
 
     /// Whether this client's requests without tools are not turns.
@@ -163,8 +187,7 @@ impl Policies {
         headers: &HeaderMap,
         terms: Terms,
     ) -> Policy {
-        let mut policy = Policy::default();
-        models::facts(&self.bundled.models, model).for_each(|settings| settings.apply(&mut policy));
+        let mut policy = self.bundled_facts(model).policy.clone();
         let listed = || (self.clients).limit(headers, model, policy.window, terms.compaction);
         policy.client_limit = terms.stated_limit.map(NonZeroU32::get).or_else(listed);
         let client = self.clients.find(headers);
