@@ -40,7 +40,7 @@ struct Known {
 }
 
 impl Parser<'_> {
-    /// The inner error is the adapter's reason for not parsed the body.
+    /// The inner error is the adapter's reason for not parsing the body.
     pub async fn whole(&mut self) -> Result<Result<Parsed, String>, Fault> {
         self.read(self.body.clone(), Known::default()).await
     }
@@ -83,11 +83,11 @@ impl Parser<'_> {
         // Otherwise a crowd of new conversations would be read faster than it is stored.
         self.journal.catch_up().await;
         let (mut guest, head) = (self.take_guest().await?, self.head.clone());
-        aside(async move {
-            let _permit = permit;
-            parse(&mut guest, &head, &body, known).await
-        })
-        .await
+        let read = async move { (parse(&mut guest, &head, &body, known).await, guest) };
+        let (parsed, guest) = aside(read).await;
+        // Returning its memory to the system takes long.
+        tokio::task::spawn_blocking(move || drop((guest, permit)));
+        parsed
     }
 }
 

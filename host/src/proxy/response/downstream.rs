@@ -21,7 +21,8 @@ pub struct Downstream {
     pub is_streaming: bool,
     /// None until the request has been parsed.
     pub guest: Option<Guest>,
-    has_reply: bool,
+    /// The upstream has accepted a round.
+    pub has_reply: bool,
     /// The client has the response's head.
     has_begun: bool,
     /// The upstream's headers, which the client gets too.
@@ -56,28 +57,20 @@ impl Downstream {
         self.guest.as_mut().expect("the request has been parsed")
     }
 
-    /// Swaps an instance that a large body has grown for a fresh one, before the long wait.
-    pub async fn shed_memory(&mut self) -> Result<(), Fault> {
+    /// Readies the instance for the first round. One that a large body has grown is swapped for a fresh
+    /// one, before the long wait.
+    pub async fn prepare_reply(&mut self, own_tools: &[String]) -> Result<(), Fault> {
         const GROWN_BYTES: usize = 2 << 20;
-        if !self.has_reply && self.guest().memory_bytes() > GROWN_BYTES {
+        if self.guest().memory_bytes() > GROWN_BYTES {
             self.guest = Some(self.adapter.instantiate().await?);
         }
-        Ok(())
+        let (dialect, is_streaming) = (self.dialect.clone(), self.is_streaming);
+        (self.guest().open_reply(&dialect, is_streaming, own_tools)).await
     }
 
     /// Begins a round, and with the first the response, if the client is streaming.
-    pub async fn begin_round(
-        &mut self,
-        mut headers: HeaderMap,
-        own_tools: &[String],
-    ) -> Result<(), Fault> {
-        if !self.has_reply {
-            let (dialect, is_streaming) = (self.dialect.clone(), self.is_streaming);
-            self.guest()
-                .open_reply(&dialect, is_streaming, own_tools)
-                .await?;
-            self.has_reply = true;
-        }
+    pub async fn begin_round(&mut self, mut headers: HeaderMap) -> Result<(), Fault> {
+        self.has_reply = true;
         let upstream_type = headers
             .get(CONTENT_TYPE)
             .and_then(|value| value.to_str().ok())

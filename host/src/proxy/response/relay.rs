@@ -1,7 +1,10 @@
 //! Connects a turn to the real upstream, the waiting client and the journal.
 
+use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::FutureExt as _;
+use futures_util::future::maybe_done;
 use hyper::body::Incoming;
 use hyper::header::{ACCEPT_ENCODING, HeaderValue};
 use hyper::{Response, StatusCode};
@@ -61,24 +64,27 @@ impl Ends for Relay<'_> {
             // A compressor on the way would hold tokens back.
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }
-        if let Some((request, len)) = self.to_cache.take() {
-            let (history, built) = self.builder.work_done();
-            self.proxy.requests.keep(&request, len, history, built);
-        }
-        self.downstream.shed_memory().await?;
         self.end_round();
 
         let Forward { method, target, .. } = self.forward;
-        let sent = self
-            .proxy
-            .upstreams
-            .send(method.clone(), target, headers, body);
-        match self.downstream.flush_during(sent).await? {
+        let sent = (self.proxy.upstreams).send(method.clone(), target, headers, body);
+        let mut sent = pin!(maybe_done(sent));
+        if !self.downstream.has_reply {
+            // The request goes out first, and the rest is done while the upstream works.
+            sent.as_mut().now_or_never();
+            tokio::task::yield_now().await;
+            self.cache_request();
+            if is_read {
+                self.downstream.prepare_reply(&own_tools).await?;
+            }
+        }
+        self.downstream.flush_during(sent.as_mut()).await?;
+        match sent.take_output().expect("it was awaited") {
             Err(unreachable) => Ok(Err(unreachable.into())),
             Ok(response) if !response.status().is_success() => {
                 self.read_error(relayed(response)).await.map(Err)
             }
-            Ok(response) if is_read => self.begin_round(response, &own_tools).await.map(Ok),
+            Ok(response) if is_read => self.begin_round(response).await.map(Ok),
             Ok(response) => {
                 self.log.status = Some(response.status());
                 self.log.passed_by = Some("not a managed turn");
@@ -189,11 +195,14 @@ impl Relay<'_> {
         }
     }
 
-    async fn begin_round(
-        &mut self,
-        response: Response<Incoming>,
-        own_tools: &[String],
-    ) -> Result<(), Failure> {
+    fn cache_request(&mut self) {
+        if let Some((request, len)) = self.to_cache.take() {
+            let (history, built) = self.builder.work_done();
+            self.proxy.requests.keep(&request, len, history, built);
+        }
+    }
+
+    async fn begin_round(&mut self, response: Response<Incoming>) -> Result<(), Failure> {
         let (head, body) = response.into_parts();
         let body = body::decoded(&head.headers, body::incoming(body)).map_err(|_| {
             bad_gateway("the upstream's response has an unknown content encoding".into())
@@ -201,7 +210,7 @@ impl Relay<'_> {
         let most_bytes = self.forward.settings.limits.response_bytes();
         self.reading = Some((Bursts::new(body, most_bytes), false));
         self.tap.response(head.status, &head.headers);
-        self.downstream.begin_round(head.headers, own_tools).await?;
+        self.downstream.begin_round(head.headers).await?;
         self.recording.accept();
         if self.downstream.is_streaming {
             self.log.status = Some(StatusCode::OK);
