@@ -4,6 +4,7 @@
 mod access;
 mod adapter_interface;
 mod authoring;
+mod bedrock;
 mod context;
 mod conversations_api;
 mod conversations_cli;

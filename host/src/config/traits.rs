@@ -45,10 +45,10 @@ mod tests {
     fn models_have_their_traits_in_each_gateways_spelling() {
         let rules = crate::config::models::bundled().trait_rules;
         let (old_claude, new_claude) = (
-            "signs-reasoning",
-            "binds-reasoning takes-system-entries signs-reasoning",
+            "signs-reasoning takes-rich-results",
+            "binds-reasoning takes-system-entries signs-reasoning takes-rich-results",
         );
-        let between = "takes-system-entries signs-reasoning";
+        let between = "takes-system-entries signs-reasoning takes-rich-results";
         for (model, traits) in [
             ("claude-opus-5-6", new_claude),
             ("anthropic/claude-sonnet-5.5", new_claude),

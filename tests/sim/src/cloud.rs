@@ -1,6 +1,6 @@
 //! Services that speak one of the four protocols in a form of their own.
 
-use crate::{Prompt, Protocol};
+use crate::{Prompt, Protocol, bedrock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cloud {
@@ -12,6 +12,10 @@ pub enum Cloud {
     CodeAssist,
     /// Ollama's own API. The simulator keeps its history as Chat's, which says the same.
     Ollama,
+    /// Claude behind Bedrock's InvokeModel.
+    BedrockInvoke,
+    /// Bedrock's Converse. The simulator keeps its history as Messages, which says the same.
+    BedrockConverse,
 }
 
 impl Cloud {
@@ -22,12 +26,21 @@ impl Cloud {
             Some(Self::Vertex)
         } else if path.contains("/v1internal:") {
             Some(Self::CodeAssist)
+        } else if path.ends_with("/api/chat") {
+            Some(Self::Ollama)
         } else {
-            path.ends_with("/api/chat").then_some(Self::Ollama)
+            bedrock::cloud(path)
         }
     }
 
-    /// Each with the protocol that it is a form of. Gemini on Vertex is left out, as only its rules differ.
+    pub const BEDROCK: [Self; 2] = [Self::BedrockInvoke, Self::BedrockConverse];
+
+    pub(crate) fn is_bedrock(&self) -> bool {
+        Self::BEDROCK.contains(self)
+    }
+
+    /// Each with the protocol that it is a form of. Gemini on Vertex is left out, as only its rules differ,
+    /// and so is [`Cloud::BEDROCK`].
     pub const ALL: [(Self, Protocol); 4] = [
         (Self::Vertex, Protocol::Anthropic),
         (Self::Foundry, Protocol::Anthropic),

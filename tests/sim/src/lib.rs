@@ -31,6 +31,7 @@
 //! # Ok(()) }
 //! ```
 
+mod bedrock;
 mod client;
 mod cloud;
 mod document;
@@ -48,6 +49,7 @@ mod tests;
 
 use std::time::Duration;
 
+pub use bedrock::sigv4::AwsKey;
 pub use client::{
     Client, Failure, Habit, Incoming, Oddity, PNG, Turn, parse_odd_response, parse_response,
 };

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::bedrock::{self, to_converse};
 use crate::cloud::VERTEX_VERSION;
 use crate::json::{Fields, blocks};
 use crate::{Call, Client, Cloud, Protocol};
@@ -36,6 +37,10 @@ impl Client {
                 format!("/v1internal:{}", path.rsplit(':').next().unwrap_or(""))
             }
             (Some(Cloud::Ollama), _) => "/api/chat".into(),
+            (Some(cloud), _) if cloud.is_bedrock() => {
+                let counts = path.ends_with("/count_tokens");
+                bedrock::path(cloud, &self.model, self.stream, counts)
+            }
             _ => path,
         }
     }
@@ -43,7 +48,8 @@ impl Client {
     /// The header that holds the key, where it is not the protocol's own.
     pub(super) fn cloud_key(&self) -> Option<(&'static str, String)> {
         match (self.cloud?, self.protocol) {
-            (Cloud::Vertex, Protocol::Anthropic) | (Cloud::CodeAssist, _) => {
+            (Cloud::Vertex, Protocol::Anthropic)
+            | (Cloud::CodeAssist | Cloud::BedrockInvoke | Cloud::BedrockConverse, _) => {
                 Some(("authorization", format!("Bearer {}", self.key)))
             }
             (Cloud::Foundry, _) => Some(("api-key", self.key.clone())),
@@ -65,8 +71,26 @@ impl Client {
                 json!({"model": self.model, "project": "made-up", "user_prompt_id": prompt_id, "request": body})
             }
             (Some(Cloud::Ollama), _) => ollama_body(body),
+            (Some(Cloud::BedrockInvoke), _) => {
+                body.remove("model");
+                body.remove("stream");
+                body["anthropic_version"] = bedrock::VERSION.into();
+                body
+            }
+            (Some(Cloud::BedrockConverse), _) => to_converse::request(&body),
             _ => body,
         }
+    }
+
+    /// The body of a token count on Bedrock, for this body of Messages.
+    pub(super) fn bedrock_count(&self, body: Value) -> Value {
+        let mut body = self.cloud_body(body);
+        if self.cloud == Some(Cloud::BedrockInvoke) {
+            let body = bedrock::frames::to_base64(&body.to_string());
+            return json!({"input": {"invokeModel": {"body": body}}});
+        }
+        body.remove("inferenceConfig");
+        json!({"input": {"converse": body}})
     }
 }
 

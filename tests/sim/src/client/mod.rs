@@ -16,7 +16,7 @@ pub use self::habits::Habit;
 pub use self::history::PNG;
 pub use self::transport::Incoming;
 pub use self::turn::{Failure, Turn};
-use crate::{Cloud, Framing, Prompt, Protocol, Sent};
+use crate::{AwsKey, Cloud, Framing, Prompt, Protocol, Sent};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Thinking {
@@ -46,6 +46,8 @@ pub struct Client {
     codex: bool,
     array_stream: bool,
     pub cloud: Option<Cloud>,
+    /// Signs requests with this key, for this base URL or else for its own.
+    pub aws_key: Option<(AwsKey, Option<String>)>,
     habits: Vec<Habit>,
     tolerated: Vec<Oddity>,
     /// How many turns it has asked for.
@@ -81,6 +83,7 @@ impl Client {
             codex: false,
             array_stream: false,
             cloud: None,
+            aws_key: None,
             habits: Vec::new(),
             tolerated: Vec::new(),
             requests: 0,

@@ -85,6 +85,10 @@ impl Client {
     pub(super) fn count_request(&self) -> (String, Value, &'static str) {
         let mut body = self.plain_body();
         match self.protocol {
+            _ if self.cloud.is_some_and(|it| it.is_bedrock()) => {
+                let path = self.cloud_path("/count_tokens".into());
+                (path, self.bedrock_count(body), "inputTokens")
+            }
             Protocol::Anthropic => {
                 body.remove("max_tokens");
                 body.remove("stream");

@@ -79,13 +79,19 @@ impl Client {
         }
         let url = format!("{}{path}", self.base_url.trim_end_matches('/'));
         let mut request = Request::post(url)
-            .body(Full::new(body))
+            .body(Full::new(body.clone()))
             .expect("the base URL is not a URL");
         for (name, value) in self.request_headers() {
             let name: HeaderName = name.parse().expect("not a header name");
             request
                 .headers_mut()
                 .insert(name, value.parse().expect("not a header value"));
+        }
+        if let Some((key, base_url)) = &self.aws_key {
+            let url = format!("{}{path}", base_url.as_ref().unwrap_or(&self.base_url));
+            let url = url.parse().expect("the base URL is not a URL");
+            request.headers_mut().remove("authorization");
+            key.sign(&url, request.headers_mut(), &body);
         }
         let response = patiently("response headers", self.http.request(request)).await;
         let response = response.map_err(|error| Failure::Connection(format!("{error:?}")))?;
@@ -149,6 +155,11 @@ impl Incoming<'_> {
                 None
             }
         }
+    }
+
+    /// The body so far.
+    pub fn raw(&self) -> &[u8] {
+        &self.parser.raw
     }
 
     /// Reads the rest, and appends the turn to the history.

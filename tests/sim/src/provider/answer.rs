@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::options::{CallIds, Dialect, Options, Quirk};
 use super::rejection::error_body;
 use super::signature::random_hex;
-use super::{anthropic, chat, gemini, ollama, responses};
+use super::{anthropic, bedrock, chat, gemini, ollama, responses};
 use crate::reply::LONE_ESCAPE;
 use crate::{
     Cloud, Framing, LONE_SURROGATE, Part, Prompt, Protocol, Reply, Stop, ToolChoice, Usage,
@@ -126,6 +126,9 @@ impl<'a> Answer<'a> {
         type Stream = fn(&Answer) -> Vec<Event>;
         let (whole, stream): (fn(&Answer) -> Value, Stream) = match self.prompt.protocol {
             _ if is_ollama(self.prompt) => (ollama::whole, ollama::stream),
+            _ if self.prompt.cloud() == Some(Cloud::BedrockConverse) => {
+                (bedrock::converse_whole, bedrock::converse_stream)
+            }
             Protocol::Anthropic => (anthropic::response::whole, anthropic::response::stream),
             Protocol::Chat => (chat::response::whole, chat::response::stream),
             Protocol::Responses => (responses::response::whole, responses::response::stream),
@@ -147,6 +150,11 @@ impl<'a> Answer<'a> {
         events
     }
 
+    /// Which of Bedrock's protocols this is, if its events go out in binary frames.
+    pub fn bedrock_stream(&self) -> Option<Cloud> {
+        (self.prompt.cloud()).filter(|it| it.is_bedrock() && self.framing == Framing::Sse)
+    }
+
     /// The error event that follows `sent` others.
     pub fn error_event(&self, sent: usize, message: &str) -> Event {
         let error = error_body(self.prompt.protocol, 529, message);
@@ -154,6 +162,7 @@ impl<'a> Answer<'a> {
             _ if is_ollama(self.prompt) => {
                 ollama::event(Mark::Ending, &ollama::error_body(message))
             }
+            _ if self.bedrock_stream().is_some() => bedrock::exception(message),
             Protocol::Anthropic => Event::named(Mark::Ending, &error),
             Protocol::Chat => chat::response::event(self.options, Mark::Ending, error),
             Protocol::Responses => responses::response::error_event(sent, message),

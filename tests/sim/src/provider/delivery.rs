@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use super::answer::{Answer, Event, Mark};
 use super::log::Watch;
 use super::options::Quirk;
+use crate::bedrock::frames;
 use crate::reply::{Chunks, Fault};
 use crate::{At, Gate, Reply};
 
@@ -23,6 +24,12 @@ enum Step {
     Pause(Duration),
     Hold(Gate),
     Drop,
+}
+
+/// An event as it stands on the wire.
+struct Written {
+    mark: Mark,
+    bytes: Vec<u8>,
 }
 
 /// The body of the provider's responses.
@@ -105,7 +112,7 @@ async fn perform(steps: Vec<Step>, sender: &mpsc::Sender<io::Result<Bytes>>) -> 
     true
 }
 
-fn offset(at: At, events: &[Event]) -> usize {
+fn offset(at: At, events: &[Written]) -> usize {
     let after = |count: usize| {
         events
             .iter()
@@ -124,7 +131,7 @@ fn offset(at: At, events: &[Event]) -> usize {
     }
 }
 
-fn event_ends(events: &[Event]) -> Vec<usize> {
+fn event_ends(events: &[Written]) -> Vec<usize> {
     events
         .iter()
         .scan(0, |end, event| {
@@ -134,7 +141,16 @@ fn event_ends(events: &[Event]) -> Vec<usize> {
         .collect()
 }
 
-fn plan(answer: &Answer, mut events: Vec<Event>, reply: &Reply) -> Vec<Step> {
+fn plan(answer: &Answer, events: Vec<Event>, reply: &Reply) -> Vec<Step> {
+    let framed = answer.bedrock_stream().filter(|_| reply.pieces.is_empty());
+    let write = |Event { mark, bytes }| Written {
+        mark,
+        bytes: match framed {
+            Some(cloud) => frames::write(cloud, &bytes),
+            None => bytes.into(),
+        },
+    };
+    let mut events: Vec<_> = events.into_iter().map(write).collect();
     let holds = reply.holds.iter().filter(|(at, _)| *at != At::Headers);
     let holds: Vec<_> = holds
         .map(|(at, gate)| (offset(*at, &events), gate))
@@ -142,14 +158,9 @@ fn plan(answer: &Answer, mut events: Vec<Event>, reply: &Reply) -> Vec<Step> {
     if let Some(Fault::ErrorEvent(at, message)) = &reply.fault {
         let limit = offset(*at, &events);
         events.truncate(event_ends(&events).partition_point(|end| *end <= limit));
-        events.push(answer.error_event(events.len(), message));
+        events.push(write(answer.error_event(events.len(), message)));
     }
-    let mut body = Bytes::from(
-        events
-            .iter()
-            .map(|event| event.bytes.as_str())
-            .collect::<String>(),
-    );
+    let mut body = Bytes::from(Vec::from_iter(events.iter().map(|it| &it.bytes[..])).concat());
     if let Some(Fault::Cut(at) | Fault::Drop(at)) = reply.fault {
         body.truncate(offset(at, &events));
     }

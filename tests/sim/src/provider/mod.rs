@@ -2,6 +2,7 @@
 
 mod answer;
 mod anthropic;
+mod bedrock;
 mod cache;
 mod chat;
 mod delivery;
@@ -12,7 +13,7 @@ mod objection;
 mod ollama;
 mod options;
 mod reading;
-mod rejection;
+pub(crate) mod rejection;
 mod responses;
 mod service;
 mod signature;

@@ -1,7 +1,7 @@
 //! Which provider the simulator plays: its window, extra rules and stream quirks.
 
-use crate::Objection;
 use crate::prefix::TokenRate;
+use crate::{AwsKey, Objection};
 
 /// How closely returned reasoning is checked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -135,6 +135,7 @@ pub struct Options {
     pub(crate) objections: Vec<(Objection, u16, String)>,
     pub(crate) signatures: Signatures,
     pub(crate) account: String,
+    pub(crate) aws_key: Option<AwsKey>,
     pub(crate) call_ids: CallIds,
     pub(crate) forgiving: bool,
     pub(crate) unrecorded: bool,
@@ -187,6 +188,12 @@ impl Options {
     /// Providers with different accounts refuse each other's signatures.
     pub fn account(mut self, account: &str) -> Self {
         self.account = account.into();
+        self
+    }
+
+    /// Every request must be signed with this key, or have its secret for a bearer key.
+    pub fn aws_key(mut self, key: &AwsKey) -> Self {
+        self.aws_key = Some(key.clone());
         self
     }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::options::Options;
 use super::rejection::{Verdict, check_shared, require};
 use super::{anthropic, chat, gemini, google, ollama, responses};
+use crate::bedrock;
 use crate::document::pages;
 use crate::json::{Fields, blocks, parse_strict};
 use crate::prefix::{Place, Prefix};
@@ -49,7 +50,7 @@ pub(crate) fn read(
     };
     let (json, verdict) = match parse_strict(&prompt.body) {
         Ok(mut json) => {
-            let expanded = expand(&mut json);
+            let expanded = bedrock::admit(&prompt, &mut json).and(expand(&mut json));
             let verdict = fill_and_check(&mut prompt, &json, options);
             (json, expanded.and(verdict))
         }
@@ -87,6 +88,9 @@ fn route(path: &str) -> Option<(Protocol, bool)> {
         .find(|route| path.ends_with(route.0))
         .map(|route| (route.1, route.2))
         .or_else(|| google::route(path))
+        .or_else(|| {
+            bedrock::cloud(path).map(|_| (Protocol::Anthropic, bedrock::counts_tokens(path)))
+        })
 }
 
 fn fill_and_check(prompt: &mut Prompt, body: &Value, options: &Options) -> Verdict {

@@ -40,6 +40,8 @@ pub enum Rule {
     NotFound,
     /// An `Idempotency-Key` came before with another body.
     Idempotency,
+    /// The request is not signed as [`Options::aws_key`] demands.
+    Access,
     /// One of [`Options::refuse`].
     Objection,
 }
@@ -180,6 +182,7 @@ fn overflow(wording: Wording, size: u64, window: u64) -> String {
 impl Rejection {
     pub(crate) fn new(rule: Rule, message: String) -> Self {
         let status = match rule {
+            Rule::Access => 403,
             Rule::TooLarge => 413,
             Rule::NotFound => 404,
             _ => 400,
@@ -199,7 +202,7 @@ impl Rejection {
         let mut body = error_for(prompt, self.status, &self.message);
         let openai = matches!(protocol, Protocol::Chat | Protocol::Responses);
         let code = match (self.rule, options.wording) {
-            _ if body["error"].is_string() => return body.to_string(),
+            _ if !body["error"].is_object() => return body.to_string(),
             (Rule::Overflow, Some(Wording::Glm)) => "1261",
             (Rule::Overflow, None | Some(Wording::OpenAi)) if openai => "context_length_exceeded",
             (Rule::Signature, _) if protocol == Protocol::Responses => "invalid_encrypted_content",
@@ -214,6 +217,7 @@ impl Rejection {
 pub(crate) fn error_for(prompt: &Prompt, status: u16, message: &str) -> Value {
     match prompt.cloud() {
         Some(Cloud::Ollama) => ollama::error_body(message),
+        Some(cloud) if cloud.is_bedrock() => json!({"message": message}),
         _ => error_body(prompt.protocol, status, message),
     }
 }

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName};
+use hyper::http::request::Parts;
 use hyper::{HeaderMap, Method, Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
@@ -23,8 +24,9 @@ use super::google;
 use super::log::{Echo, Exchange, Log, Watch};
 use super::options::Options;
 use super::reading::{Reading, read};
-use super::rejection::error_for;
+use super::rejection::{Verdict, error_for};
 use super::stored::Stored;
+use crate::bedrock::{self, frames, sigv4};
 use crate::reply::Fault;
 use crate::{At, Framing, Prompt, Protocol, Reply, Usage};
 
@@ -69,10 +71,17 @@ impl State {
         let (head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
         let path = head.uri.path_and_query().map_or("", |path| path.as_str());
+        let access = self.check_access(&head, &body);
         if head.method == Method::POST
-            && let Some(reading) = self.read(path, &head.headers, &body)
+            && let Some(mut reading) = self.read(path, &head.headers, &body)
         {
+            reading.verdict = access.and(reading.verdict);
             return self.exchange(reading).await;
+        }
+        if let Err(rejection) = access {
+            let response = whole(403, json!({"message": rejection.message}).to_string());
+            self.log.send_modify(|log| log.rejections.push(rejection));
+            return response;
         }
         if let Some(account) = google::account(path) {
             return whole(200, account.to_string());
@@ -83,6 +92,18 @@ impl State {
             headers: head.headers,
             body,
         })
+    }
+
+    fn check_access(&self, head: &Parts, body: &[u8]) -> Verdict {
+        let host = head.headers.get("host").and_then(|it| it.to_str().ok());
+        let request = sigv4::Signed {
+            method: &head.method,
+            host: (host.or(head.uri.authority().map(|it| it.as_str()))).unwrap_or_default(),
+            uri: &head.uri,
+            headers: &head.headers,
+            body,
+        };
+        (self.options.aws_key.iter()).try_for_each(|key| request.check(key))
     }
 
     fn read(&self, path: &str, headers: &HeaderMap, body: &Bytes) -> Option<Reading> {
@@ -121,6 +142,8 @@ impl State {
         if prompt.counting {
             let field = if prompt.protocol == Protocol::Gemini {
                 "totalTokens"
+            } else if prompt.cloud().is_some_and(|it| it.is_bedrock()) {
+                "inputTokens"
             } else {
                 "input_tokens"
             };
@@ -194,6 +217,10 @@ impl State {
                 scripted(&answer, events, &reply, watch)?
             }
         };
+        if status != 200 && prompt.cloud().is_some_and(|it| it.is_bedrock()) {
+            let kind = bedrock::error_type(status).parse()?;
+            response.headers_mut().insert("x-amzn-errortype", kind);
+        }
         for (name, value) in &reply.headers {
             let (headers, name) = (response.headers_mut(), name.parse::<HeaderName>()?);
             match value.as_str() {
@@ -214,7 +241,9 @@ fn whole(status: u16, body: String) -> Outcome {
 }
 
 fn scripted(answer: &Answer, events: Vec<Event>, reply: &Reply, watch: Watch) -> Outcome {
-    let content_type = if answer.framing == Framing::Sse {
+    let content_type = if answer.bedrock_stream().is_some() {
+        frames::CONTENT_TYPE
+    } else if answer.framing == Framing::Sse {
         "text/event-stream; charset=utf-8"
     } else {
         answer.framing.content_type()

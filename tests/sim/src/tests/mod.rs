@@ -1,5 +1,6 @@
 //! The simulator's own tests: an oracle that is wrong misleads every test built on it.
 
+mod bedrock;
 mod cache;
 mod clouds;
 mod conversation;

@@ -1,6 +1,7 @@
 //! Parses a response strictly, from bytes that may be cut anywhere.
 
 mod anthropic;
+mod bedrock;
 mod chat;
 mod gemini;
 mod oddity;
@@ -12,6 +13,7 @@ use serde_json::Value;
 
 use self::oddity::Leeway;
 pub use self::oddity::Oddity;
+use crate::bedrock::{frames, from_converse};
 use crate::json::{Fields, parse_strict};
 use crate::{Cloud, Failure, Framing, Protocol, Stop, Turn};
 
@@ -67,10 +69,11 @@ pub(crate) struct Parser {
     protocol: Protocol,
     cloud: Option<Cloud>,
     framing: Framing,
+    converse: from_converse::Events,
     decoder: Box<dyn Decoder>,
     leeway: Leeway,
     headers: HeaderMap,
-    raw: Vec<u8>,
+    pub raw: Vec<u8>,
     /// How much of `raw` has been split into lines.
     consumed: usize,
     name: Option<String>,
@@ -95,7 +98,10 @@ impl Parser {
             Protocol::Responses => Box::<responses::Stream>::default(),
             Protocol::Gemini => Box::<gemini::Stream>::default(),
         };
-        let expected = framing.content_type();
+        let expected = match framing {
+            Framing::Sse if cloud.is_some_and(|it| it.is_bedrock()) => frames::CONTENT_TYPE,
+            _ => framing.content_type(),
+        };
         let given = headers
             .get("content-type")
             .filter(|given| !given.as_bytes().starts_with(expected.as_bytes()));
@@ -104,6 +110,7 @@ impl Parser {
             protocol,
             cloud,
             framing,
+            converse: Default::default(),
             decoder,
             leeway: Leeway {
                 tolerated: tolerated.into(),
@@ -124,6 +131,10 @@ impl Parser {
         let searched = self.raw.len();
         self.raw.extend_from_slice(bytes);
         if !self.reads_lines() {
+            return;
+        }
+        if self.cloud.is_some_and(|it| it.is_bedrock()) {
+            self.violation = self.violation.take().or_else(|| self.read_frames().err());
             return;
         }
         for end in (0..bytes.len())
@@ -262,6 +273,9 @@ impl Parser {
             self.error = error_in(&body).cloned();
             return match self.error {
                 Some(_) => Ok(None),
+                None if self.cloud == Some(Cloud::BedrockConverse) => {
+                    from_converse::response(&body).map(Some)
+                }
                 None => self.unwrapped(&body).cloned().map(Some),
             };
         }
