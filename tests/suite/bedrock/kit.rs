@@ -80,11 +80,5 @@ async fn recordings_are_exact_and_pass_the_kit() {
             .collect();
         assert_eq!(all.matches(r#""relayed_unchanged": true"#).count(), 5);
         assert!(all.contains("body_base64") && all.contains("x-amzn-errortype"));
-        std::process::Command::new("cp")
-            .arg("-r")
-            .arg(&folder)
-            .arg("/tmp/bedrock-ref/")
-            .status()
-            .unwrap(); // TEMP
     }
 }
