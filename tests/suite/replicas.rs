@@ -175,6 +175,12 @@ async fn while_the_database_is_away_requests_fail_and_nothing_is_lost() {
         .await;
     let expected = next_request(&rig, &pleat).await;
 
+    let until_health_is = async |status: u16| {
+        let is_so = async || pleat.get("/_pleat/health/store").await.status() == status;
+        eventually("the store's health", async || is_so().await.then_some(())).await;
+        assert_eq!(pleat.get("/_pleat/health").await.status(), 200);
+    };
+    until_health_is(200).await;
     let gate = Gate::new();
     rig.provider
         .play([Rig::next_step().hold(At::Ending, &gate)]);
@@ -195,7 +201,9 @@ async fn while_the_database_is_away_requests_fail_and_nothing_is_lost() {
         (requests, 0)
     );
 
+    until_health_is(503).await;
     switch.send(true).unwrap();
+    until_health_is(200).await;
     assert!(next_request(&rig, &pleat).await == expected);
     rig.work(1).await;
     new.work(1).await;

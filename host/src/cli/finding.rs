@@ -12,7 +12,7 @@ use crate::lessons::Record;
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Ok,
-    /// An agent that is not installed, which is no fault.
+    /// An agent that is not installed, or a proxy that is not running, which is no fault.
     Absent,
     /// A step of a live check that the model did not take, so nothing is known of it.
     Untried,
@@ -52,6 +52,10 @@ impl Finding {
         let (time, sentence, report) = (utc(record.time), record.sentence(), record.report());
         let detail = format!("at {time} UTC, {sentence}. For a bug report: {report}");
         Self::new("refusal", status, one_line(&detail))
+    }
+
+    pub fn is_problem(&self) -> bool {
+        self.status == Status::Problem
     }
 
     fn line(&self) -> String {

@@ -6,6 +6,7 @@ mod doctor;
 mod finding;
 mod run;
 mod serve;
+mod status;
 
 use std::io::Write as _;
 use std::process::ExitCode;
@@ -44,6 +45,8 @@ enum Command {
     /// Run the proxy
     #[command(after_help = serve::EXAMPLES)]
     Serve(serve::Arguments),
+    /// Show whether the proxy runs, and how large the store is
+    Status(status::Arguments),
     /// Write, check and install adapters
     #[command(subcommand)]
     Adapter(adapter::Command),
@@ -69,6 +72,7 @@ impl Cli {
             Command::Doctor(arguments) => {
                 return Ok(doctor::run(&self.flags, matches, arguments).await);
             }
+            Command::Status(arguments) => return Ok(status::run(&self.flags, arguments).await),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "pleat", &mut script);

@@ -105,6 +105,12 @@ impl Journal {
         off_thread(move || work(&store)).await
     }
 
+    /// Waits for no write: a store that is busy is still in reach.
+    pub async fn check_reach(&self) -> Result<(), StoreError> {
+        let store = self.store.clone();
+        off_thread(move || store.check_reach()).await
+    }
+
     pub async fn flush(&self) {
         self.writer.wait_for(|_| true).await;
     }

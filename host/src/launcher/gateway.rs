@@ -33,7 +33,8 @@ impl Gateway {
             "the team's proxy has its own settings, so --context-window would do nothing; \
              --team '' runs a proxy of your own"
         );
-        let relay = Relay::open(&config.data_dir, Remote::new(config)?).await;
+        let relay = async { Relay::open(&config.data_dir, Remote::find(config).await?.0).await };
+        let relay = relay.await;
         Ok(Self::Team(relay.context("cannot use the team's proxy")?))
     }
 

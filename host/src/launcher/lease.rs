@@ -106,10 +106,8 @@ impl Lease {
 
 impl Applicant {
     async fn find_or_start(&self, listen: SocketAddr) -> anyhow::Result<Held> {
-        // Where the last proxy went when it found the usual address taken.
-        let note = runs::folder(&self.data_dir).join("address");
-        let noted = std::fs::read_to_string(&note).unwrap_or_default();
-        for address in [listen].into_iter().chain(noted.parse()) {
+        let note = address_note(&self.data_dir);
+        for address in addresses(&self.data_dir, listen) {
             if let Ok(held) = self.apply(address).await {
                 return Ok(held);
             }
@@ -164,6 +162,17 @@ impl Applicant {
         };
         tokio::time::timeout(PATIENCE, apply).await?
     }
+}
+
+/// Holds where the last proxy went when it found the usual address taken.
+fn address_note(data_dir: &Path) -> PathBuf {
+    runs::folder(data_dir).join("address")
+}
+
+/// Where this data folder's proxy may be.
+pub(super) fn addresses(data_dir: &Path, listen: SocketAddr) -> Vec<SocketAddr> {
+    let noted = std::fs::read_to_string(address_note(data_dir)).unwrap_or_default();
+    [listen].into_iter().chain(noted.parse()).collect()
 }
 
 /// Reads one of the JSON pages of the proxy at `address`.

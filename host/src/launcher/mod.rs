@@ -23,6 +23,7 @@ use std::process::ExitCode;
 pub use agents::Agent;
 pub use daemon::{Daemon, become_daemon};
 pub use lease::ask;
+pub use remote::Remote;
 use tokio::process::Command;
 
 use crate::config::{Config, TOKEN_VARIABLE, Terms};

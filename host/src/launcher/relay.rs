@@ -44,7 +44,6 @@ struct Shared {
 
 impl Relay {
     pub async fn open(data_dir: &Path, team: Remote) -> anyhow::Result<Self> {
-        team.greet().await?;
         let status: Status = team.ask("api/status").await?;
         ensure!(
             !status.is_operator,

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::daemon::ANY_PORT;
-use super::lease::reachable;
+use super::lease::{addresses, reachable};
 use crate::access::TOKEN_HEADER;
 use crate::config::{Config, TOKEN_VARIABLE};
 use crate::http::{BaseUrl, Body, body};
@@ -27,29 +27,38 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// The team's proxy if the settings name one, or else whatever is at the listen address.
-    pub fn new(config: &Config) -> anyhow::Result<Self> {
+    /// The team's proxy if the settings name one, or else the one on this machine, with its version.
+    pub async fn find(config: &Config) -> anyhow::Result<(Self, String)> {
+        if let Some(url) = &config.team.url {
+            return Self::greet(config, url.clone()).await;
+        }
+        for address in addresses(&config.data_dir, config.listen).into_iter().rev() {
+            let url = format!("http://{}", reachable(address)).parse()?;
+            if std::net::TcpListener::bind(address).is_err()
+                && let Ok(found) = Self::greet(config, url).await
+            {
+                return Ok(found);
+            }
+        }
+        bail!("no proxy is running at {}", config.listen)
+    }
+
+    /// Makes sure that a pleat is there before any token is sent.
+    async fn greet(config: &Config, url: BaseUrl) -> anyhow::Result<(Self, String)> {
         let is_guarded = config.team.url.is_some() || config.live().access.needs_token();
-        Ok(Self {
-            url: match &config.team.url {
-                Some(url) => url.clone(),
-                None => format!("http://{}", reachable(config.listen)).parse()?,
-            },
+        let this = Self {
+            url,
             token: config.team.token()?.filter(|_| is_guarded),
             network: Upstreams::new(&config.outbound, ANY_PORT)?,
-        })
+        };
+        let (_, page) = this.get("health", HeaderMap::new()).await?;
+        let version = page["version"].as_str().filter(|_| page["status"] == "ok");
+        let version = version.with_context(|| format!("what answers at {this} is not pleat"))?;
+        Ok((this, version.into()))
     }
 
     pub fn dashboard(&self) -> String {
         format!("{}/_pleat/", self.url)
-    }
-
-    /// The proxy's version. Call it first: it shows that a pleat is there, and sends no token.
-    pub async fn greet(&self) -> anyhow::Result<String> {
-        let (_, page) = self.get("health", HeaderMap::new()).await?;
-        let version = page["version"].as_str().filter(|_| page["status"] == "ok");
-        let version = version.with_context(|| format!("what answers at {self} is not pleat"))?;
-        Ok(version.into())
     }
 
     /// Reads `/_pleat/PAGE`.

@@ -39,7 +39,6 @@ async fn page(proxy: &Proxy, tenant: &str, request: &Request<Incoming>) -> Respo
         return error_response(StatusCode::METHOD_NOT_ALLOWED, "these pages are read-only");
     }
     match request.uri().path() {
-        "/_pleat/health" => json(&json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")})),
         "/_pleat/api/adapters" => json(&proxy.adapters.inventory()),
         "/_pleat/api/traffic" => {
             let records = proxy.lessons.all().into_iter();
@@ -52,7 +51,7 @@ async fn page(proxy: &Proxy, tenant: &str, request: &Request<Incoming>) -> Respo
         }
         "/_pleat/metrics" => {
             let metrics = proxy.metrics.of(tenant).render(&proxy.adapters.inventory());
-            document("text/plain; version=0.0.4; charset=utf-8", metrics)
+            document(crate::metrics::MEDIA_TYPE, metrics)
         }
         "/_pleat" => Response::builder()
             .status(StatusCode::PERMANENT_REDIRECT)

@@ -28,7 +28,7 @@ impl Server {
                 return proxy.handle(settings, tenant, request.map(watched)).await;
             }
             Ok(caller) => match (Report::at(request.uri().path(), caller.as_ref()), caller) {
-                (Some(report), _) => return self.report(report, request.method()),
+                (Some(report), _) => return self.report(report, request.method()).await,
                 (None, Some(Caller::Tenant(tenant))) => {
                     return self.page(&settings, tenant, request).await;
                 }

@@ -24,7 +24,7 @@ pub enum Door {
 impl Door {
     pub fn of(path: &str) -> Self {
         match path.strip_prefix("/_pleat") {
-            Some("/health") => Self::Health,
+            Some("/health" | "/health/store") => Self::Health,
             Some(page) if page.is_empty() || page.starts_with('/') => Self::Pages,
             _ => Self::Proxy,
         }

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::proxy::Proxy;
 use connection::Connection;
+use reports::StoreProbe;
 
 /// How long the last writes may take when pleat stops.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -24,6 +25,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 /// What all connections share.
 struct Server {
     proxy: Arc<Proxy>,
+    store_probe: StoreProbe,
     stopping: CancellationToken,
 }
 
@@ -54,6 +56,7 @@ pub async fn serve(
     let connections = GracefulShutdown::new();
     let server = Arc::new(Server {
         proxy: proxy.clone(),
+        store_probe: StoreProbe::default(),
         stopping: CancellationToken::new(),
     });
     let mut stop = std::pin::pin!(stop);

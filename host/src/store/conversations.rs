@@ -14,6 +14,13 @@ pub(super) const COLUMNS: &str = "SELECT c.id, c.label, c.opening, c.upstream, c
         c.baseline_tokens, c.cost, c.baseline_cost, c.dollars_saved,
         CASE WHEN c.dollars_saved IS NULL THEN c.requests END";
 
+/// The number of conversations, and then their [`Totals`].
+pub(super) const SUMS: &str = "count(*), CAST(sum(requests) AS BIGINT), CAST(sum(folds) AS BIGINT),
+        CAST(sum(sent_tokens) AS BIGINT), CAST(sum(cache_read_tokens) AS BIGINT),
+        CAST(sum(output_tokens) AS BIGINT), CAST(sum(baseline_tokens) AS BIGINT),
+        sum(cost), sum(baseline_cost), sum(dollars_saved),
+        CAST(sum(CASE WHEN dollars_saved IS NULL THEN requests END) AS BIGINT)";
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Conversation {
     pub id: String,
@@ -85,12 +92,7 @@ impl Store {
             "{COLUMNS} FROM conversations c WHERE tenant = ?1 AND updated >= ?2
              ORDER BY updated DESC, id LIMIT ?3 OFFSET ?4"
         );
-        let sums = "SELECT count(*), CAST(sum(requests) AS BIGINT), CAST(sum(folds) AS BIGINT),
-                CAST(sum(sent_tokens) AS BIGINT), CAST(sum(cache_read_tokens) AS BIGINT),
-                CAST(sum(output_tokens) AS BIGINT), CAST(sum(baseline_tokens) AS BIGINT),
-                sum(cost), sum(baseline_cost), sum(dollars_saved),
-                CAST(sum(CASE WHEN dollars_saved IS NULL THEN requests END) AS BIGINT)
-            FROM conversations WHERE tenant = ?1 AND updated >= ?2";
+        let sums = format!("SELECT {SUMS} FROM conversations WHERE tenant = ?1 AND updated >= ?2");
         let parameters = [
             tenant.into(),
             selection.since.into(),
@@ -98,7 +100,7 @@ impl Store {
             selection.offset.into(),
         ];
         let rows = self.with(|connection| connection.query(&page, &parameters))?;
-        let sums = self.with(|connection| connection.query(sums, &parameters[..2]))?;
+        let sums = self.with(|connection| connection.query(&sums, &parameters[..2]))?;
         Ok(Listing {
             total: sums[0].integer(0)? as u64,
             totals: read_totals(&sums[0], 1)?,
@@ -156,7 +158,7 @@ fn read_conversation(row: &Row) -> Result<Conversation> {
 }
 
 /// A sum over no rows is null.
-fn read_totals(row: &Row, first: usize) -> Result<Totals> {
+pub(super) fn read_totals(row: &Row, first: usize) -> Result<Totals> {
     let count = |column| -> Result<u64> {
         Ok(row.optional(first + column, Row::integer)?.unwrap_or(0) as u64)
     };

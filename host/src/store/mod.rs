@@ -19,6 +19,7 @@ mod pool;
 mod postgres;
 mod sql;
 mod sqlite;
+mod tenants;
 mod time;
 
 use std::fmt;

@@ -203,7 +203,9 @@ async fn a_token_opens_the_proxy_and_the_pages_and_health_needs_none() {
     ] {
         assert_eq!(status(&pleat, &through, &wrong).await, 401);
         assert_eq!(status(&pleat, PAGE, &wrong).await, 401);
-        assert_eq!(status(&pleat, "/_pleat/health", &wrong).await, 200);
+        for health in ["/_pleat/health", "/_pleat/health/store"] {
+            assert_eq!(status(&pleat, health, &wrong).await, 200);
+        }
     }
     // On the proxy, Authorization belongs to the upstream.
     assert_eq!(status(&pleat, &through, &password(ADA)).await, 401);

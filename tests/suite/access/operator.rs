@@ -42,13 +42,22 @@ async fn an_operator_sees_every_tenants_figures_and_no_text() {
     let (_, own) = read(&pleat, "metrics", BOB).await;
     assert!(own.contains(&format!("{series}}} 1\n")) && !own.contains("tenant="));
 
-    for page in ["metrics", "api/adapters", "api/status"] {
+    for page in ["metrics", "api/adapters", "api/status", "api/tenants"] {
         let (status, text) = read(&pleat, page, OPERATOR).await;
         assert!(
             status == 200 && !text.contains("zanzibar"),
             "{page}: {text}"
         );
     }
+    let (_, totals) = read(&pleat, "api/tenants", OPERATOR).await;
+    let totals: serde_json::Value = serde_json::from_str(&totals).unwrap();
+    let usages = [
+        &totals["tenants"]["ada"],
+        &totals["tenants"]["bob"],
+        &totals["all"],
+    ];
+    assert_eq!(usages.map(|it| &it["totals"]["requests"]), [2, 1, 3]);
+    assert_eq!(read(&pleat, "api/tenants", ADA).await.0, 404);
     let (_, list) = read(&pleat, "api/conversations", ADA).await;
     assert!(list.contains("zanzibar"));
     let list: serde_json::Value = serde_json::from_str(&list).unwrap();

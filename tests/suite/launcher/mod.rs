@@ -7,6 +7,7 @@ mod live;
 pub mod markers;
 mod routes;
 mod saving;
+mod status;
 mod team;
 
 use std::collections::BTreeMap;
@@ -63,6 +64,13 @@ impl Machine {
             .current_dir(self.0.home().join("project"))
             .process_group(0);
         command.into()
+    }
+
+    /// The standard output of a command that must succeed.
+    async fn says(&self, arguments: &[&str]) -> String {
+        let output = self.command(arguments).output().await.unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     /// `pleat run` with these arguments, once the agent is ready.

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use crate::adapters::report::Health;
 use crate::adapters::{Registry, Runtime};
 use crate::cli::finding::{Finding, Status};
+use crate::cli::status::running_proxy;
 use crate::config::{Config, Flags, ProxyFlags};
 use crate::journal;
 use crate::launcher::{self, Agent};
@@ -44,6 +45,8 @@ async fn proxy(flags: &Flags, proxy: &ProxyFlags) -> Vec<Finding> {
         Finding::of("store", store(&config)),
         Finding::of("adapters", adapters(&config).await),
     ];
+    let running = running_proxy(&config).await.into_iter();
+    findings.extend(running.filter(|it| config.team.url.is_some() || it.is_problem()));
     let records = Lessons::open(&config.data_dir, journal::now()).all();
     findings.extend(records.iter().map(|it| Finding::refusal(it, Status::Noted)));
     findings
