@@ -86,7 +86,7 @@ impl Permit {
         self.bytes.fetch_add(bytes, Relaxed);
     }
 
-    pub(super) fn release(&self, bytes: usize) {
+    pub fn release(&self, bytes: usize) {
         self.load.bytes.give_back(&self.tenant, bytes);
         self.bytes.fetch_sub(bytes, Relaxed);
     }

@@ -9,6 +9,7 @@ pub mod request;
 mod request_log;
 mod response;
 mod secrets;
+mod signed;
 mod tap;
 
 use std::num::NonZeroU32;
@@ -27,6 +28,7 @@ use crate::http::{self, Body, InFlight, Overloaded, Permit, UpstreamUrl, body};
 use crate::journal::Journal;
 use crate::lessons::Lessons;
 use crate::runs::Runs;
+use crate::upstream::aws::{Claim, Keyring, Signer};
 use crate::upstream::{Upstreams, remove_hop_headers};
 use afterwork::Afterwork;
 pub use failure::Failure;
@@ -52,6 +54,7 @@ pub struct Proxy {
     pub afterwork: Afterwork,
     observers: Vec<Box<dyn Observer>>,
     upstreams: Upstreams,
+    aws_keys: Keyring,
     load: Arc<InFlight>,
     requests: RequestCache,
 }
@@ -70,6 +73,8 @@ struct Forward {
     label: Option<String>,
     terms: Terms,
     permit: Arc<Permit>,
+    /// Set if the caller signed for Bedrock, with a key that pleat holds.
+    signer: Option<Box<Signer>>,
 }
 
 /// The adapter that claims a request, and the request or why it is not let through.
@@ -84,6 +89,7 @@ impl Proxy {
     ) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             upstreams: Upstreams::new(&config.outbound, config.listen)?,
+            aws_keys: Keyring::default(),
             load: Arc::default(),
             runs: Runs::new(&config.data_dir),
             lessons: Lessons::open(&config.data_dir, crate::journal::now()),
@@ -103,6 +109,8 @@ impl Proxy {
         tenant: Arc<str>,
         mut request: Request<Body>,
     ) -> Response<Body> {
+        // A signature covers the path as it came.
+        let claim = Claim::of(&request);
         let routes = || self.adapters.routes();
         if let Some(response) = self.runs.intercept(&mut request, routes).await {
             return response;
@@ -124,21 +132,28 @@ impl Proxy {
         };
         log.origin.clone_from(&forward.target.origin);
         let permit = forward.permit.clone();
-        let response = self.forward(forward, adapter, incoming, log).await;
+        let response = self.forward(forward, adapter, claim, incoming, log).await;
         response.map(|body| body::holding(body, permit))
     }
 
     async fn forward(
         self: Arc<Self>,
-        forward: Forward,
+        mut forward: Forward,
         adapter: Option<Arc<Adapter>>,
-        incoming: Body,
+        claim: Option<Result<Box<Claim>, &'static str>>,
+        mut incoming: Body,
         mut log: RequestLog,
     ) -> Response<Body> {
-        let Some(adapter) = adapter else {
-            let relayed = self
-                .relay(&forward, incoming, &mut log, "no adapter was used")
-                .await;
+        let mut why_untouched = None;
+        if let Some(claim) = claim {
+            match Box::pin(self.check_signature(claim, &mut forward, incoming, &log)).await {
+                Ok(checked) => (incoming, why_untouched) = checked,
+                Err(failure) => return log.failed(&failure).plain_response(),
+            }
+        }
+        let Some(adapter) = adapter.filter(|_| why_untouched.is_none()) else {
+            let why = why_untouched.unwrap_or("no adapter was used");
+            let relayed = self.relay(&forward, incoming, &mut log, why).await;
             return relayed.unwrap_or_else(|failure| log.failed(&failure).plain_response());
         };
         let routed = adapter.clone();
@@ -218,6 +233,7 @@ impl Proxy {
                 label,
                 terms,
                 permit,
+                signer: None,
             });
         Ok((adapter, forward))
     }
@@ -253,15 +269,7 @@ impl Proxy {
         why: &'static str,
     ) -> Result<Response<Body>, Failure> {
         log.passed_by = Some(why);
-        let response = self
-            .upstreams
-            .send(
-                forward.method.clone(),
-                &forward.target,
-                forward.headers.clone(),
-                body,
-            )
-            .await?;
+        let response = self.send(forward, forward.headers.clone(), body).await?;
         log.status = Some(response.status());
         Ok(relayed(response))
     }

@@ -12,6 +12,22 @@ const SHORTEST_IN_URL: usize = 16;
 
 pub struct Secrets(Vec<String>);
 
+/// Of AWS's signature only the key's id and the signature itself: its list of headers holds words
+/// that also stand in each frame of Bedrock's streams.
+fn words(value: &str) -> impl Iterator<Item = &str> {
+    let is_signature = value.starts_with("AWS4-");
+    let words = value.split([' ', ',']);
+    let words = words.filter_map(move |word| match is_signature {
+        true => (word
+            .strip_prefix("Credential=")
+            .or(word.strip_prefix("Signature=")))?
+        .split('/')
+        .next(),
+        false => Some(word),
+    });
+    words.flat_map(|word| word.split([';', '=']))
+}
+
 impl Secrets {
     pub fn of(forward: &Forward, adapter: &Adapter) -> Self {
         let uri = &forward.target.uri;
@@ -19,7 +35,7 @@ impl Secrets {
         let in_headers = (forward.headers.iter())
             .filter(|(name, _)| holds_credential(name.as_str()))
             .filter_map(|(_, value)| value.to_str().ok())
-            .flat_map(|value| value.split([' ', ';', ',', '=']))
+            .flat_map(words)
             .filter(|word| word.len() >= SHORTEST_IN_HEADER);
         let hidden_path = uri.path().strip_suffix(shown_path).unwrap_or(uri.path());
         let in_url = (hidden_path.split('/'))

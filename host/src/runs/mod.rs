@@ -224,6 +224,11 @@ impl Ticket {
             .send_modify(|tally| tally.totals.lessons.push(sentence.into()));
     }
 
+    pub fn note_missing_aws_key(&self) {
+        self.0
+            .send_modify(|tally| tally.totals.lacks_aws_key = true);
+    }
+
     pub fn count(&self, bill: Option<&Bill>, is_complete: bool, status: Option<StatusCode>) {
         self.0
             .send_modify(|tally| tally.totals.add(bill, is_complete, status));

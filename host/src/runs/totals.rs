@@ -26,6 +26,9 @@ pub struct Totals {
     unpriced_requests: u64,
     /// What pleat has learned from refusals.
     pub lessons: Vec<String>,
+    /// A request was signed for Bedrock with a key that the proxy could not find.
+    #[serde(default)]
+    pub lacks_aws_key: bool,
 }
 
 impl Totals {
@@ -68,6 +71,9 @@ impl Totals {
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_figures(f)?;
+        if self.lacks_aws_key {
+            f.write_str(". pleat could not read the agent's AWS key; to fold on Bedrock, first run `eval \"$(aws configure export-credentials --format env)\"`")?;
+        }
         match self.lessons.last() {
             Some(lesson) => write!(f, ". {lesson}; `pleat doctor` has a report"),
             None => Ok(()),

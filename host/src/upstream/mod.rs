@@ -1,5 +1,6 @@
 //! Sending requests on, over HTTP/1.1 or HTTP/2, with or without TLS. No redirect is followed.
 
+pub mod aws;
 mod connector;
 mod hop;
 mod outbound;

@@ -2,6 +2,7 @@
 
 mod converse;
 mod kit;
+mod signatures;
 mod streams;
 
 use pleat_sim::{Cloud, Options, Protocol, Reply};

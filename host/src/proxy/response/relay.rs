@@ -66,8 +66,7 @@ impl Ends for Relay<'_> {
         }
         self.end_round();
 
-        let Forward { method, target, .. } = self.forward;
-        let sent = (self.proxy.upstreams).send(method.clone(), target, headers, body);
+        let sent = self.proxy.send(self.forward, headers, body);
         let mut sent = pin!(maybe_done(sent));
         if !self.downstream.has_reply {
             // The request goes out first, and the rest is done while the upstream works.
@@ -80,7 +79,7 @@ impl Ends for Relay<'_> {
         }
         self.downstream.flush_during(sent.as_mut()).await?;
         match sent.take_output().expect("it was awaited") {
-            Err(unreachable) => Ok(Err(unreachable.into())),
+            Err(unreachable) => Ok(Err(unreachable)),
             Ok(response) if !response.status().is_success() => {
                 self.read_error(relayed(response)).await.map(Err)
             }
