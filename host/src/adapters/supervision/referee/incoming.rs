@@ -53,7 +53,7 @@ impl Incoming {
             self.is_understood |= !matches!(event, Event::Opaque(_) | Event::Keepalive);
             match &event {
                 Event::Text(delta) => self.heard.extend(squeezed(&delta.text)),
-                Event::Reasoning(delta) => sources.note_text(&delta.text),
+                Event::Reasoning(delta) => sources.note_reasoning(&delta.text),
                 Event::Done(round) => {
                     sources.note_round(round);
                     self.said.extend_from_slice(&round.parts);

@@ -14,7 +14,7 @@ use crate::adapters::{Fault, FaultKind, Guest};
 const INVENTED: &str = "it sent the client something that the upstream did not say";
 
 pub struct Outgoing {
-    pub writer: Guest,
+    writer: Guest,
     pub sources: Sources,
     is_streaming: bool,
     has_begun: bool,
@@ -23,6 +23,8 @@ pub struct Outgoing {
     /// Text that the host has passed and the adapter has not written yet.
     owed_text: String,
     held: Vec<Event>,
+    /// What the built-in has written, and the client has not had.
+    ready: Vec<u8>,
     /// The whole response, once it has ended.
     written: Option<wit::Round>,
 }
@@ -37,6 +39,7 @@ impl Outgoing {
             verbatim: Some(0),
             owed_text: String::new(),
             held: Vec::new(),
+            ready: Vec::new(),
             written: None,
         }
     }
@@ -57,16 +60,15 @@ impl Outgoing {
 
     /// Takes what the adapter has written, and returns what the client may have now.
     pub async fn pass_on(&mut self, case: &Case, bytes: &[u8]) -> Ruling<Vec<u8>> {
-        let mut out = Vec::new();
         if bytes.is_empty() {
-            return Ok(out);
+            return Ok(Vec::new());
         }
         self.verbatim = (self.verbatim)
             .filter(|&at| self.sources.upstream()[at..].starts_with(bytes))
             .map(|at| at + bytes.len());
         if self.verbatim.is_some() {
-            self.read(bytes, false, &mut out).await?;
-            return Ok(out);
+            self.read(bytes, false).await?;
+            return self.vouched();
         }
         if self.is_streaming {
             self.sources.learn_scaffolding(case).await?;
@@ -77,18 +79,18 @@ impl Outgoing {
             if self.written.is_some() && piece.ends_with(b"}") {
                 return breach("it wrote past the end of the response");
             }
-            self.read(piece, false, &mut out).await?;
+            self.read(piece, false).await?;
         }
-        self.vouched(out)
+        self.vouched()
     }
 
-    async fn read(&mut self, bytes: &[u8], end: bool, out: &mut Vec<u8>) -> Ruling<()> {
+    async fn read(&mut self, bytes: &[u8], end: bool) -> Ruling<()> {
         let is_verbatim = self.verbatim.is_some();
         let parsed = self.writer.parse_stream(bytes, end, is_verbatim).await;
         let wit::Parsed { passed, events } = parsed.map_err(garbled)?;
         if let Some(passed) = passed {
             self.take_text(&passed.text)?;
-            out.extend(passed.bytes);
+            self.ready.extend(passed.bytes);
         }
         for event in events {
             let must_wait = match &event {
@@ -106,7 +108,7 @@ impl Outgoing {
             };
             match must_wait || !self.held.is_empty() {
                 true => self.held.push(event),
-                false => out.extend(self.write(event).await.map_err(garbled)?),
+                false => self.write(event).await.map_err(garbled)?,
             }
         }
         Ok(())
@@ -122,34 +124,34 @@ impl Outgoing {
         Ok(())
     }
 
-    async fn write(&mut self, event: Event) -> Result<Vec<u8>, Fault> {
-        match event {
+    async fn write(&mut self, event: Event) -> Result<(), Fault> {
+        let bytes = match event {
             Event::Text(delta) => self.writer.emit_text(&delta).await,
             Event::Reasoning(delta) => self.writer.emit_reasoning(&delta).await,
             Event::ToolCall(delta) => self.writer.emit_tool_call(&delta).await,
             Event::Opaque(frame) => self.writer.emit_opaque(&frame).await,
             _ => self.writer.emit_keepalive().await,
-        }
+        };
+        self.ready.extend(bytes?);
+        Ok(())
     }
 
     /// The adapter's own signs of life wait with the rest.
     pub async fn keep_alive(&mut self) -> Ruling<Vec<u8>> {
         let is_owed = |event: &Event| matches!(event, Event::Keepalive);
-        let mut out = Vec::new();
         // The built-in answers for those first, and only then makes one of its own.
         for _ in 0..self.held.extract_if(.., |event| is_owed(event)).count() {
-            out.extend(self.writer.emit_keepalive().await?);
+            self.write(Event::Keepalive).await?;
         }
         if !self.held.is_empty() {
-            out.extend(self.writer.emit_keepalive().await?);
+            self.write(Event::Keepalive).await?;
         }
-        self.vouched(out)
+        self.vouched()
     }
 
     /// Holds the whole response against what the upstream `said`, and returns the rest of it.
     pub async fn finish(&mut self, said: &[Part]) -> Ruling<Vec<u8>> {
-        let mut out = Vec::new();
-        self.read(&[], true, &mut out).await?;
+        self.read(&[], true).await?;
         let Some(written) = &self.written else {
             return breach("it did not end the response");
         };
@@ -172,23 +174,38 @@ impl Outgoing {
             }
         }
         for event in std::mem::take(&mut self.held) {
-            out.extend(self.write(event).await.map_err(garbled)?);
+            self.write(event).await.map_err(garbled)?;
         }
         let unchanged = wit::Completion {
             earlier_output_tokens: 0,
         };
-        out.extend(
-            self.writer
-                .emit_completion(unchanged)
-                .await
-                .map_err(garbled)?,
-        );
-        self.vouched(out)
+        let ending = self.writer.emit_completion(unchanged).await;
+        self.ready.extend(ending.map_err(garbled)?);
+        self.vouched()
     }
 
-    fn vouched(&mut self, out: Vec<u8>) -> Ruling<Vec<u8>> {
-        match self.verbatim.is_some() || self.sources.account_for(&out) {
-            true => Ok(out),
+    /// Ends the response with an error, after all that came before the breach, if there was one.
+    pub async fn fail(
+        &mut self,
+        case: &Case,
+        failure: &wit::Failure,
+        in_stream: bool,
+    ) -> Ruling<Vec<u8>> {
+        self.sources.note_failure(failure);
+        if in_stream && let Ok(error) = self.writer.emit_error(failure, true).await {
+            self.ready.extend(error);
+            if let Ok(ending) = self.vouched() {
+                return Ok(ending);
+            }
+        }
+        let mut unspoilt = case.instance().await?;
+        (unspoilt.open_reply(&case.dialect(), self.is_streaming, &[])).await?;
+        Ok(unspoilt.emit_error(failure, in_stream).await?)
+    }
+
+    fn vouched(&mut self) -> Ruling<Vec<u8>> {
+        match self.verbatim.is_some() || self.sources.account_for(&self.ready) {
+            true => Ok(std::mem::take(&mut self.ready)),
             false => breach(INVENTED),
         }
     }

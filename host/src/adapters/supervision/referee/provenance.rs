@@ -22,8 +22,10 @@ pub struct Sources {
     searched: usize,
     strings: HashSet<String>,
     kinds: HashSet<String>,
-    /// Text that may be cut into other strings, without its white space.
+    /// What may be cut into other strings, or joined, without its white space.
     text: String,
+    reasoning: String,
+    arguments: String,
     knows_scaffolding: bool,
 }
 
@@ -40,12 +42,21 @@ impl Sources {
         self.text.extend(squeezed(text));
     }
 
+    pub fn note_reasoning(&mut self, text: &str) {
+        self.reasoning.extend(squeezed(text));
+    }
+
+    pub fn note_failure(&mut self, failure: &wit::Failure) {
+        self.strings.insert(failure.message.clone());
+        self.note_strings(&failure.upstream);
+    }
+
     /// A round holds whole what the upstream sent in pieces.
     pub fn note_round(&mut self, round: &wit::Round) {
         self.note_strings(round.message.as_bytes());
         for part in &round.parts {
             if let Part::Call(call) = part {
-                self.note_text(&call.arguments);
+                self.arguments.extend(squeezed(&call.arguments));
             }
         }
     }
@@ -82,8 +93,15 @@ impl Sources {
                 || !string.contains(|c: char| c.is_whitespace() || "\"{$;|".contains(c));
             (!std::mem::replace(&mut is_name, string == NAME) && is_word)
                 || self.strings.contains(&string)
-                || self.text.contains(&squeezed(&string).collect::<String>())
+                || self.runs_through(&string)
         })
+    }
+
+    fn runs_through(&self, string: &str) -> bool {
+        let string: String = squeezed(string).collect();
+        [&self.text, &self.reasoning, &self.arguments]
+            .iter()
+            .any(|it| it.contains(&string))
     }
 
     fn catch_up(&mut self) {

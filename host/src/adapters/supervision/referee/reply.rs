@@ -124,14 +124,14 @@ impl Referee {
 
     pub async fn emit_error(
         &mut self,
-        _: &Case,
+        case: &Case,
         failure: &wit::Failure,
         in_stream: bool,
     ) -> Ruling<Option<Vec<u8>>> {
         let Some(Reply { outgoing, .. }) = &mut self.reply else {
             return Ok(None);
         };
-        Ok(Some(outgoing.writer.emit_error(failure, in_stream).await?))
+        Ok(Some(outgoing.fail(case, failure, in_stream).await?))
     }
 }
 
