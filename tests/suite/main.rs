@@ -26,5 +26,6 @@ mod sandbox;
 mod settings;
 mod swap;
 mod tool_loop;
+mod trust;
 mod way_down;
 mod wire;

@@ -1,8 +1,5 @@
 //! Swapping adapters under live traffic: candidates, baselines, roll-back and shadows.
 
-#[path = "trust/mod.rs"]
-mod trust;
-
 use pleat_sim::{Protocol, Provider, Reply};
 use serde_json::{Value, json};
 

@@ -12,6 +12,21 @@ fn decliner() -> Component {
     Component::hostile("name=anthropic;route=/messages")
 }
 
+/// Kills the proxy, but not in the instant between its rollback and its writing that down.
+async fn restart_after_rollback(pleat: &mut Pleat) {
+    let ledger = pleat.launch.adapter_dir().join(".pleat/ledger.json");
+    let is_written = || {
+        std::fs::read_to_string(&ledger)
+            .unwrap()
+            .contains("rolled back")
+    };
+    eventually("the rollback to be written", async || {
+        is_written().then_some(())
+    })
+    .await;
+    pleat.restart().await;
+}
+
 #[tokio::test]
 async fn install_and_rollback_return_once_the_proxy_serves_that_version() {
     let (mut pleat, provider) = (Pleat::start().await, greeter());
@@ -131,16 +146,6 @@ async fn a_version_that_declines_what_the_last_one_reads_is_rolled_back_for_good
         );
         assert!(rig.provider.last_prompt().contains("Seven checks passed."));
     }
-    let ledger = pleat.launch.adapter_dir().join(".pleat/ledger.json");
-    let is_written = || {
-        std::fs::read_to_string(&ledger)
-            .unwrap()
-            .contains("rolled back")
-    };
-    eventually("the rollback to be written", async || {
-        is_written().then_some(())
-    })
-    .await;
     for _ in 0..2 {
         let report = pleat.adapter("anthropic").await;
         assert_eq!(
@@ -153,7 +158,7 @@ async fn a_version_that_declines_what_the_last_one_reads_is_rolled_back_for_good
                 .unwrap()
                 .contains("it declined a body that")
         );
-        pleat.restart().await;
+        restart_after_rollback(&mut pleat).await;
     }
 
     // To install it again is to ask for another try.
@@ -181,4 +186,24 @@ async fn a_shadow_names_the_path_of_a_difference_and_can_save_the_exchange() {
     )
     .succeeds();
     assert!(passed.contains("ok    reading"), "{passed}");
+}
+
+#[tokio::test]
+async fn a_first_version_gives_way_to_the_adapter_whose_route_it_took() {
+    let (mut pleat, provider) = (Pleat::start().await, greeter());
+    let built_in = pleat.answerer(&provider).await;
+    let heir = Component::hostile("name=heir;route=/messages");
+    install(&pleat.launch, &heir, &["--replace"]).succeeds();
+    adapter(&pleat.launch, &["rollback", "heir"]).succeeds();
+    assert_eq!(pleat.answerer(&provider).await, built_in);
+
+    install(&pleat.launch, &heir, &["--replace"]).succeeds();
+    for _ in 0..3 {
+        let mut client = pleat.caller(&provider).model("parse panic");
+        assert_eq!(client.send().await.unwrap_err().status(), Some(502));
+    }
+    assert_eq!(pleat.answerer(&provider).await, built_in);
+    restart_after_rollback(&mut pleat).await;
+    assert_eq!(pleat.answerer(&provider).await, built_in);
+    assert_eq!(pleat.adapter("heir").await["health"], "unavailable");
 }

@@ -63,8 +63,8 @@ impl Catalog {
     /// Acts on the faults and successes that were counted since the last call.
     pub fn settle(&mut self) {
         let mut rolled_back = false;
-        for slot in self.slots.values_mut() {
-            rolled_back |= slot.settle(&self.settings);
+        for (name, slot) in &mut self.slots {
+            rolled_back |= slot.settle(&self.settings, || self.routes.displaced_by(name));
         }
         if rolled_back {
             self.assign_routes();
@@ -89,7 +89,7 @@ impl Catalog {
             if let Some((rollback, restored)) = slot.rollback.take()
                 && let Some(lineage) = ledger.adapters.get_mut(name)
             {
-                lineage.roll_back(&rollback.digest, &restored);
+                lineage.roll_back(&rollback.digest, restored.as_deref());
                 lineage.rollback = Some(rollback);
             }
         }
@@ -122,6 +122,11 @@ impl Catalog {
             }
             let routes = match slot.serving() {
                 Some(serving) => serving.routes(),
+                None if slot.rollback.is_some()
+                    || (self.ledger.adapters.get(name)).is_some_and(|it| it.rollback.is_some()) =>
+                {
+                    continue;
+                }
                 // Nobody inherits the routes of a file that is merely broken.
                 None => (self.ledger.claims.iter())
                     .filter(|claim| claim.adapter == *name)

@@ -189,7 +189,8 @@ impl Editor {
         made
     }
 
-    /// Withdraws the version in the file, and puts the one before it in its place.
+    /// Withdraws the version in the file, and puts the one before it in its place. A first version gives
+    /// way to the built-in, or to the adapter whose routes it took.
     pub async fn roll_back(&self, name: &str) -> anyhow::Result<Made> {
         check_name(name)?;
         let (records, path) = (&self.0.records, self.path_of(name));
@@ -203,6 +204,7 @@ impl Editor {
         );
         let turnstile = records.lock().await?;
         let mut ledger = records.ledger()?;
+        let has_replaced = ledger.has_replaced_an_owner(name);
         let lineage = ledger.adapters.entry(name.to_owned()).or_default();
         if let Ok(wasm) = folder::read(&path) {
             lineage.set_standing(&wasm.digest, Standing::Withdrawn);
@@ -210,20 +212,25 @@ impl Editor {
         let earlier = lineage.good().next().map(|kept| records.kept(&kept.digest));
         let earlier = earlier.transpose()?;
         let digest = match (&earlier, built_in) {
-            (Some(wasm), _) => wasm.digest.clone(),
-            (None, Some(built_in)) => built_in.digest().to_owned(),
-            (None, None) => {
-                bail!("{name} has no earlier version; `pleat adapter remove {name}` takes it away")
-            }
+            (Some(wasm), _) => Some(wasm.digest.clone()),
+            (None, built_in) => built_in.map(|it| it.digest().to_owned()),
         };
-        (self.0.runtime.settings.check_pin(name, &digest))
-            .with_context(|| format!("cannot go back to version {}", short(&digest)))?;
+        match &digest {
+            Some(digest) => (self.0.runtime.settings.check_pin(name, digest))
+                .with_context(|| format!("cannot go back to version {}", short(digest)))?,
+            None => ensure!(
+                has_replaced,
+                "{name} has no earlier version; `pleat adapter remove {name}` takes it away"
+            ),
+        }
         let file_digest = earlier.as_ref().map(|wasm| &wasm.digest);
         lineage.pin = lineage.pin.as_ref().and(file_digest.cloned());
         lineage.rollback = None;
+        // With the file go the routes that it was granted.
+        (ledger.claims).retain(|claim| earlier.is_some() || claim.adapter != name);
         let notices = (self.commit(name, ledger, earlier.as_ref(), turnstile)).await?;
         Ok(Made {
-            digest: Some(digest),
+            digest,
             ..made(name, file_digest, &notices)?
         })
     }

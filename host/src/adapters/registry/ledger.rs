@@ -101,6 +101,10 @@ impl Ledger {
         });
     }
 
+    pub fn has_replaced_an_owner(&self, name: &str) -> bool {
+        (self.claims.iter()).any(|claim| claim.adapter == name && claim.replaces)
+    }
+
     pub fn keeps(&self, digest: &str) -> bool {
         (self.adapters.values()).any(|lineage| lineage.standing(digest).is_some())
     }
@@ -136,9 +140,9 @@ impl Lineage {
     }
 
     /// Withdraws `from`, and the versions between it and `to`.
-    pub fn roll_back(&mut self, from: &str, to: &str) {
+    pub fn roll_back(&mut self, from: &str, to: Option<&str>) {
         let from_there = (self.versions.iter_mut().rev()).skip_while(|kept| kept.digest != from);
-        for kept in from_there.take_while(|kept| kept.digest != to) {
+        for kept in from_there.take_while(|kept| Some(&*kept.digest) != to) {
             kept.standing = Standing::Withdrawn;
         }
     }
@@ -162,7 +166,7 @@ impl Lineage {
         fallback.map(|kept| kept.digest.as_str())
     }
 
-    /// `pleat adapter rollback` took the file away, to let the built-in serve.
+    /// `pleat adapter rollback` took the file away, to let another adapter serve again.
     pub fn needs_no_file(&self) -> bool {
         self.rollback.is_none() && self.good().next().is_none()
     }

@@ -60,6 +60,16 @@ impl Routes {
         (rivals.map(|old| old.adapter.as_str())).filter(move |it| !settings.may_take(name, it))
     }
 
+    /// An adapter with an older claim, from which `name` has won paths.
+    pub fn displaced_by(&self, name: &str) -> Option<&str> {
+        self.0.iter().enumerate().find_map(|(place, old)| {
+            let mut later = (self.0[place..].iter())
+                .filter(|claim| claim.adapter == name && claim.withheld_for.is_none());
+            (old.adapter != name && later.any(|it| route::takes_from(&it.route, &old.route)))
+                .then_some(old.adapter.as_str())
+        })
+    }
+
     pub fn find(&self, path: &str) -> Option<&str> {
         let matching = (self.served()).filter(|claim| route::matches(&claim.route, path));
         let best = matching.max_by_key(|claim| route::weight(&claim.route));

@@ -60,7 +60,7 @@ pub struct Slot {
     /// A kept version that a request asked for by its digest.
     pub recalled: Option<Arc<Adapter>>,
     /// One that the ledger has yet to hear of, with the digest that it restored.
-    pub rollback: Option<(Rollback, String)>,
+    pub rollback: Option<(Rollback, Option<String>)>,
     pub history: VecDeque<Reload>,
     pub shadow: ShadowReport,
     loaded: Vec<Weak<Code>>,
@@ -129,8 +129,13 @@ impl Slot {
         });
     }
 
-    /// Ends the serving version's probation if it is due. Returns whether it was rolled back.
-    pub fn settle(&mut self, settings: &Settings) -> bool {
+    /// Ends the serving version's probation if it is due. Returns whether it was rolled back, which a
+    /// first version is only if it has `displaced` another adapter.
+    pub fn settle<'a>(
+        &mut self,
+        settings: &Settings,
+        displaced: impl FnOnce() -> Option<&'a str>,
+    ) -> bool {
         let Some(serving) = (self.choice.serving.as_ref()).filter(|_| self.choice.is_on_probation)
         else {
             return false;
@@ -139,12 +144,17 @@ impl Slot {
             (self.choice.is_on_probation, self.choice.fallback) = (false, None);
             return false;
         }
-        let Some(restored) = serving.keeps_failing().then(|| self.fallback()).flatten() else {
+        if !serving.keeps_failing() {
             return false;
-        };
-        let label = match &restored {
-            Version::File(adapter) => adapter.to_string(),
-            Version::BuiltIn(it) => format!("the built-in {} ({})", it.name, short(it.digest())),
+        }
+        let restored = self.fallback();
+        let label = match (&restored, displaced()) {
+            (Some(Version::File(adapter)), _) => adapter.to_string(),
+            (Some(Version::BuiltIn(it)), _) => {
+                format!("the built-in {} ({})", it.name, short(it.digest()))
+            }
+            (None, Some(owner)) => format!("{owner}, whose route it took,"),
+            (None, None) => return false,
         };
         let cause = serving.code.record.last_fault().unwrap_or_default();
         let rollback = Rollback {
@@ -160,7 +170,7 @@ impl Slot {
             error: Some(rollback.reason.clone()),
             ..Choice::default()
         };
-        self.rollback = Some((rollback, restored.digest().to_owned()));
+        self.rollback = Some((rollback, restored.map(|it| it.digest().to_owned())));
         true
     }
 

@@ -129,7 +129,10 @@ async fn carry_out(editor: &Editor, proposal: Proposal) -> anyhow::Result<()> {
 }
 
 fn outcome(name: &str, Made { digest, proxies }: &Made) -> String {
-    let version = format!("{name}@{}", short(digest.as_deref().unwrap_or_default()));
+    let Some(digest) = digest else {
+        return "its routes are with their earlier owners again".to_owned();
+    };
+    let version = format!("{name}@{}", short(digest));
     match proxies {
         0 => format!("no running proxy follows this folder; the next to start loads {version}"),
         1 => format!("the running proxy has {version}"),
