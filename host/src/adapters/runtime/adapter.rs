@@ -1,7 +1,7 @@
 //! One version of one adapter: compiled, described, and keeping count of how it fares.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::Context;
 use hyper::header::{HeaderMap, HeaderValue};
@@ -264,7 +264,12 @@ impl Adapter {
         const PLENTY: u16 = 256;
         let is_wanted =
             self.code.runtime.settings.max_instances.get() >= PLENTY && lock(&self.spare).is_none();
-        if is_wanted && let Ok(guest) = Guest::new(self.code.clone()).await {
+        // An instance's first call grows its memory, which takes as long as reading a turn.
+        static USUAL_BODY: LazyLock<String> = LazyLock::new(|| "x".repeat(96 << 10));
+        if is_wanted
+            && let Ok(mut guest) = Guest::new(self.code.clone()).await
+            && guest.extract_text_triggers(&USUAL_BODY).await.is_ok()
+        {
             *lock(&self.spare) = Some(guest);
         }
     }

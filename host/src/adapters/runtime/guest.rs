@@ -13,12 +13,15 @@ use super::{Fault, FaultKind, checks};
 use crate::adapters::supervision::{Supervisor, Writing};
 use crate::adapters::wit;
 
+type Adapt = TypedFunc<(wit::Adaptation, Vec<String>), (wit::Adaptation,)>;
+
 pub struct Guest {
     code: Arc<Code>,
     store: Store<Sandbox>,
     instance: Box<wit::PleatAdapter>,
     /// The whole instance, in which the optional exports are looked up.
     whole: Instance,
+    adapt: Option<Adapt>,
     reply: Option<ResourceAny>,
     /// False once a call has trapped or been dropped midway: the instance cannot be entered again.
     intact: bool,
@@ -105,15 +108,18 @@ impl Guest {
             let cause = quote(&error.root_cause().to_string());
             code.fault("start-up", FaultKind::Misfit(cause))
         })?;
-        Ok(Self {
+        let mut guest = Self {
             code,
             store,
             instance: Box::new(instance),
             whole,
+            adapt: None,
             reply: None,
             intact: true,
             supervisor: None,
-        })
+        };
+        guest.adapt = guest.optional(wit::MODEL_TRAITS, "adapt")?;
+        Ok(guest)
     }
 
     /// The size of the instance's memory, which never shrinks.
@@ -179,8 +185,7 @@ impl Guest {
         request: &mut wit::Request,
         traits: &[String],
     ) -> Result<bool, Fault> {
-        const NAME: &str = "adapt";
-        let Some(function) = self.optional(wit::MODEL_TRAITS, NAME)? else {
+        let Some(function) = self.adapt else {
             return Ok(false);
         };
         let plain = wit::Adaptation {
@@ -188,8 +193,7 @@ impl Guest {
             inserted_calls: request.inserted_calls,
             takes_system_entries: false,
         };
-        let (adapted,): (wit::Adaptation,) =
-            call!(self, NAME, function, call_async((plain, traits)))?;
+        let (adapted,) = call!(self, "adapt", function, call_async((plain, traits.into())))?;
         (request.dialect, request.inserted_calls) = (adapted.dialect, adapted.inserted_calls);
         supervised!(self, Ok(()), adapt(traits))?;
         Ok(adapted.takes_system_entries)
