@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use futures_util::future::{join_all, select_all};
 use pleat_engine::Digest;
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use super::states::States;
@@ -21,15 +21,20 @@ use crate::sync::lock;
 
 /// Past this many waiting nodes, requests wait for their own: the queue cannot grow without bound.
 const MOST_BEHIND: usize = 256;
-/// So many bulky nodes are written at once, which leaves most connections to ordinary turns.
-const MOST_BULKY: usize = 4;
+/// So many bulky nodes are written at once. With two, one long import holds up no other. Each more
+/// would cost a connection, and the memory that its thread keeps.
+const MOST_BULKY: usize = 2;
 const COMMON_LANE: u64 = 0;
 
+static THREADS: LazyLock<Runtime> = LazyLock::new(|| threads(2 * MOST_BEHIND));
+static BULKY_THREADS: LazyLock<Runtime> = LazyLock::new(|| threads(MOST_BULKY));
+
 /// Only its threads for blocking work are used. Unlike the server's, they do not hold up the exit.
-static THREADS: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = Builder::new_current_thread().thread_name("journal").build();
-    runtime.expect("a runtime without drivers needs nothing of the system")
-});
+fn threads(most: usize) -> Runtime {
+    let mut builder = Builder::new_current_thread();
+    let runtime = builder.max_blocking_threads(most).thread_name("journal");
+    (runtime.build()).expect("a runtime without drivers needs nothing of the system")
+}
 
 pub fn in_background<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
@@ -98,7 +103,6 @@ struct Shared {
     store: Arc<Store>,
     states: Arc<Mutex<States>>,
     queue: Mutex<Queue>,
-    bulky_writes: Semaphore,
     is_failing: AtomicBool,
 }
 
@@ -108,7 +112,6 @@ impl Writer {
             store,
             states,
             queue: Mutex::default(),
-            bulky_writes: Semaphore::new(MOST_BULKY),
             is_failing: AtomicBool::new(false),
         }))
     }
@@ -137,9 +140,15 @@ impl Writer {
     /// Starts writing the node of `receipt`, and all else in its lane.
     pub fn wake(&self, &Receipt { lane, .. }: &Receipt) {
         let mut queue = lock(&self.0.queue);
-        if queue.jobs.iter().any(|job| job.lane == lane) && queue.awake.insert(lane) {
-            let writer = self.clone();
-            in_background(move || writer.drain(lane));
+        let jobs = queue.jobs.iter().filter(|job| job.lane == lane);
+        if let Some(is_bulky) = jobs.map(|job| job.is_bulky).max()
+            && queue.awake.insert(lane)
+        {
+            let (writer, threads) = (
+                self.clone(),
+                if is_bulky { &BULKY_THREADS } else { &THREADS },
+            );
+            threads.spawn_blocking(move || writer.drain(lane));
         }
     }
 
@@ -213,14 +222,10 @@ impl Writer {
     }
 
     fn append(&self, lane: u64, nodes: &[&NewNode]) -> Vec<Result<(), StoreError>> {
-        let mut _permit = None;
-        if lane != COMMON_LANE && nodes.iter().any(|node| node.is_bulky()) {
+        if lane != COMMON_LANE && !self.0.store.is_shared() {
             let is_parent = |job: &Job| nodes.iter().any(|it| it.parent == Some(job.node.id));
             let parents = self.woken(|job| job.lane == COMMON_LANE && is_parent(job));
-            _permit = THREADS.handle().block_on(async {
-                join_all(parents.into_iter().map(Receipt::outcome)).await;
-                self.0.bulky_writes.acquire().await.ok()
-            });
+            (THREADS.handle()).block_on(join_all(parents.into_iter().map(Receipt::outcome)));
         }
         self.0.store.append(nodes)
     }

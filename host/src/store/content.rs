@@ -53,16 +53,16 @@ pub fn is_bulky(batch: &Batch) -> bool {
 /// The statements that store one node's content.
 pub struct Content {
     node: Digest,
-    cuts_long_texts: bool,
+    is_sqlite: bool,
     /// Each is short enough for a transaction.
     pub steps: Vec<Vec<Statement<'static>>>,
 }
 
 impl Content {
-    pub fn new(node: Digest, cuts_long_texts: bool) -> Self {
+    pub fn new(node: Digest, is_sqlite: bool) -> Self {
         Self {
             node,
-            cuts_long_texts,
+            is_sqlite,
             steps: Vec::new(),
         }
     }
@@ -82,7 +82,7 @@ impl Content {
                 continue;
             }
             bytes += json.len();
-            short.push((digest, format!("{digest}{json}")));
+            short.push((digest, json));
             if short.len() == PARTS_PER_STEP || bytes > PIECE_BYTES {
                 self.add_short(std::mem::take(&mut short));
                 bytes = 0;
@@ -93,7 +93,7 @@ impl Content {
 
     /// Returns what the row of `owner` is to hold in place of `text`.
     pub fn set_aside_if_long(&mut self, owner: Digest, text: String) -> String {
-        if !self.cuts_long_texts || text.len() <= PIECE_BYTES {
+        if !self.is_sqlite || text.len() <= PIECE_BYTES {
             return text;
         }
         let (mut rest, mut number) = (text.as_str(), 0u32);
@@ -108,13 +108,22 @@ impl Content {
     }
 
     fn add_short(&mut self, parts: Vec<(Digest, String)>) {
-        if !parts.is_empty() {
-            let (digests, rows): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
-            self.add_step([
-                (ADD_USES, vec![Value::json(&digests)]),
-                (ADD_PARTS, vec![Value::json(&rows)]),
-            ]);
+        if parts.is_empty() {
+            return;
         }
+        let digests = Vec::from_iter(parts.iter().map(|(digest, _)| digest));
+        let mut step = vec![(ADD_USES, vec![Value::json(&digests)])];
+        // Packing the parts into one statement spares a server work, and only costs SQLite some.
+        if self.is_sqlite {
+            let rows = parts
+                .into_iter()
+                .map(|(digest, json)| vec![digest.into(), json.into()]);
+            step.extend(rows.map(|row| (ADD_PART, row)));
+        } else {
+            let rows = parts.iter().map(|(digest, json)| format!("{digest}{json}"));
+            step.push((ADD_PARTS, vec![Value::json(&Vec::from_iter(rows))]));
+        }
+        self.add_step(step);
     }
 
     fn add_step(&mut self, step: impl IntoIterator<Item = (&'static str, Vec<Value<'static>>)>) {
