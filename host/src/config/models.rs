@@ -35,7 +35,7 @@ pub fn facts<'a>(
 }
 
 fn forerunner<'a, T>(tables: &'a BTreeMap<String, T>, model: &str) -> Option<&'a T> {
-    let name = undated(bare(model)).to_ascii_lowercase();
+    let name = own_name(model).to_ascii_lowercase();
     let (family, version) = lineage(&name)?;
     let earlier = |(name, table): (&'a String, &'a T)| {
         let (its_family, its_version) =
@@ -66,8 +66,8 @@ fn lineage(name: &str) -> Option<(Vec<&str>, Vec<u8>)> {
 }
 
 /// The tables whose pattern matches `model`, the most particular last. A pattern is a name, or its
-/// beginning and `*`. It may leave out a gateway's prefix, as in `anthropic/claude-…`, and a date at
-/// the end; case does not matter, and `.` is the same as `-`.
+/// beginning and `*`. It may leave out what a gateway or a cloud puts around the model's
+/// [own name](own_name); case does not matter, and `.` is the same as `-`.
 pub fn matching<'a, T>(
     tables: &'a BTreeMap<String, T>,
     model: &str,
@@ -76,7 +76,7 @@ pub fn matching<'a, T>(
 }
 
 fn matches<'a, T>(tables: &'a BTreeMap<String, T>, model: &str) -> Vec<(&'a String, &'a T)> {
-    let names = [model, bare(model), undated(bare(model))];
+    let names = [model, bare(model), without_vendor(bare(model)), own_name(model)];
     let plain = |byte: u8| {
         if byte == b'.' {
             b'-'
@@ -107,14 +107,78 @@ fn bare(model: &str) -> &str {
     model.rsplit('/').next().unwrap_or(model)
 }
 
-/// `name` without an ending such as `-20251001`, `@20251001` or `-2025-08-07`.
+/// The name that the model's maker gave it, from its id on a gateway or a cloud.
+fn own_name(model: &str) -> &str {
+    let id = bare(model);
+    let mut name = without_vendor(id);
+    if name != id {
+        // Bedrock's revisions: `-v1`, `-v1:0`, `-v2:0:200k`.
+        name = name.split(':').next().unwrap_or(name);
+        name = (["-v1", "-v2"].iter().find_map(|it| name.strip_suffix(it))).unwrap_or(name);
+    }
+    // Vertex's: `@20251001`, `@default`.
+    name = name.split('@').next().unwrap_or(name);
+    deployed_claude(name).unwrap_or(undated(name))
+}
+
+/// Without Bedrock's region and vendor, as in `us.anthropic.claude-…`.
+fn without_vendor(mut name: &str) -> &str {
+    while let Some((word, rest)) = name.split_once('.')
+        && word.bytes().all(|it| it.is_ascii_alphabetic() || it == b'-')
+        && rest.starts_with(|it: char| it.is_ascii_alphabetic())
+    {
+        name = rest;
+    }
+    name
+}
+
+/// `claude-FAMILY-VERSION` inside a longer name. On Foundry the model is a deployment, which its
+/// owner names: `prod-claude-opus-4-6-eastus`.
+fn deployed_claude(name: &str) -> Option<&str> {
+    let name = &name[name.find("claude-")?..];
+    let mut words = name.split(['-', '.', '_']);
+    let is_version = |word: &&str| word.len() <= 2 && word.parse::<u8>().is_ok();
+    let family = words.nth(1).filter(|word| !is_version(word))?;
+    let numbers = words.take(2).take_while(is_version);
+    let version: usize = numbers.map(|number| number.len() + 1).sum();
+    (version > 0).then(|| &name[.."claude-".len() + family.len() + version])
+}
+
+/// `name` without an ending such as `-20251001` or `-2025-08-07`.
 fn undated(name: &str) -> &str {
     let is_date = |ending: &str| {
         let digits = ending.bytes().filter(u8::is_ascii_digit).count();
         ending.starts_with("20") && digits == 8 && ending.len() <= 10
     };
-    let mut endings = name.match_indices(['-', '@']).map(|(at, _)| at);
+    let mut endings = name.match_indices('-').map(|(at, _)| at);
     endings
         .find(|at| is_date(&name[at + 1..]))
         .map_or(name, |at| &name[..at])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_clouds_id_leads_to_the_models_own_name() {
+        let arn = "arn:aws:bedrock:us-east-1:123456789012";
+        for (id, name) in [
+            ("claude-haiku-4-5@20251001", "claude-haiku-4-5"),
+            ("claude-opus-4-6@default", "claude-opus-4-6"),
+            ("publishers/google/models/gemini-2.5-pro", "gemini-2.5-pro"),
+            ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5"),
+            ("us-gov.anthropic.claude-opus-4-6-v1", "claude-opus-4-6"),
+            ("anthropic.claude-3-5-sonnet-20241022-v2:0:200k", "claude-3-5-sonnet"),
+            (&format!("{arn}:inference-profile/global.anthropic.claude-opus-5"), "claude-opus-5"),
+            (&format!("{arn}:application-inference-profile/a1b2c3"), "a1b2c3"),
+            ("zai.glm-4.7", "glm-4.7"),
+            ("prod-claude-sonnet-4-6-eastus", "claude-sonnet-4-6"),
+            ("claude-sonnet-5-20260601", "claude-sonnet-5"),
+            ("anthropic/claude-sonnet-5.5", "claude-sonnet-5.5"),
+            ("gpt-5.4-mini", "gpt-5.4-mini"),
+            ("deepseek-v2", "deepseek-v2"),
+            ("qwen3:8b", "qwen3:8b"),
+        ] {
+            assert_eq!(super::own_name(id), name, "{id}");
+        }
+    }
 }

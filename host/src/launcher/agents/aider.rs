@@ -30,7 +30,7 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
     let mut route = hook::route(site);
     route.set("PYTHONPATH", std::env::join_paths(folders)?);
     // Otherwise aider summarises after a few thousand tokens, by its own count of the whole history.
-    // The hook puts that limit back if a request overflows after all.
+    // The hook puts that limit back if a request overflows after all, or does not go through pleat.
     route.suggest(&site.environment, HISTORY_LIMIT, "100000000");
     Ok(route)
 }

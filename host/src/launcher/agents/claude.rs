@@ -1,22 +1,19 @@
-//! Claude Code reads `ANTHROPIC_BASE_URL`, but the `env` of its settings files overrides the
+//! Claude Code reads its base URL from a variable, but the `env` of its settings files overrides the
 //! environment, and only `--settings` overrides those.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, bail, ensure};
+use anyhow::{Context as _, ensure};
 use serde_json::{Map, Value};
 
+use super::claude_providers::{ANTHROPIC_API, Provider, chooses_upstream};
 use super::{TrialPlan, read_settings};
 use crate::config::Compaction;
 use crate::launcher::route::{Environment, PROXY_VARIABLES, Route, Site};
 
-const BASE_URL: &str = "ANTHROPIC_BASE_URL";
-const DEFAULT_UPSTREAM: &str = "https://api.anthropic.com";
 /// Each of these takes the agent to a host, or a kind of connection, that pleat does not serve.
-const OTHER_WAYS: [&str; 9] = [
+const OTHER_WAYS: &[&str] = &[
     "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CODE_USE_FOUNDRY",
     "CLAUDE_CODE_USE_MANTLE",
     "CLAUDE_CODE_USE_GATEWAY",
     "CLAUDE_CODE_USE_ANTHROPIC_AWS",
@@ -57,7 +54,8 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
             read(Path::new(path))?
         }
     };
-    let layers = [user_layers(site)?, vec![own.clone()], managed_layers()?].concat();
+    let (managed_paths, managed): (Vec<_>, Vec<_>) = managed_layers()?.into_iter().unzip();
+    let layers = [user_layers(site)?, vec![own.clone()], managed.clone()].concat();
     let overrides: Vec<_> = layers.iter().flat_map(variables).collect();
     let mut environment = site.environment.clone();
     environment.0.extend(overrides.iter().cloned());
@@ -72,14 +70,21 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
         );
     }
 
-    let upstream = environment.get(BASE_URL).unwrap_or(DEFAULT_UPSTREAM);
-    let base_url = site.entrance.to(upstream).context(BASE_URL)?;
+    let provider = Provider::of(&environment)?;
+    for (path, settings) in managed_paths.iter().zip(&managed) {
+        check_allows_a_base_url(provider, path, settings)?;
+    }
+    let upstream = provider.upstream(&environment)?;
+    let base_url = site.entrance.to(&upstream).context(provider.base_url)?;
     let mut route = Route::new(site, &environment);
     // Tool search is on by default for Anthropic's host, and goes off behind any other base URL.
-    if base_url.trim_end_matches('/').ends_with(DEFAULT_UPSTREAM) {
+    if base_url.trim_end_matches('/').ends_with(ANTHROPIC_API) {
         route.suggest(&environment, "ENABLE_TOOL_SEARCH", "true");
     }
-    route.set(BASE_URL, base_url);
+    route.set(provider.base_url, base_url);
+    for name in provider.replaced {
+        route.set(name, "");
+    }
     route.compaction = compaction(site, &environment, &layers);
 
     let is_overridden = |name: &String| overrides.iter().any(|(other, _)| other == name);
@@ -183,18 +188,20 @@ fn user_layers(site: &Site) -> anyhow::Result<Vec<SettingsFile>> {
         if is_loaded(source) && path != user_file {
             let settings = read(&path)?;
             // Otherwise a cloned repository could choose where the user's key goes, unasked.
-            ensure!(
-                is_trusted || !sets_base_url(&settings),
-                "{} sets {BASE_URL}, and this folder is not trusted yet; trust it and start again",
-                path.display()
-            );
+            for (name, _) in variables(&settings) {
+                ensure!(
+                    is_trusted || !chooses_upstream(&name),
+                    "{} sets {name}, and this folder is not trusted yet; trust it and start again",
+                    path.display()
+                );
+            }
             layers.push(settings);
         }
     }
     Ok(layers)
 }
 
-fn managed_layers() -> anyhow::Result<Vec<SettingsFile>> {
+fn managed_layers() -> anyhow::Result<Vec<(PathBuf, SettingsFile)>> {
     let folder = Path::new(MANAGED_FOLDER);
     let entries = folder.join("managed-settings.d").read_dir();
     let mut paths: Vec<PathBuf> = (entries.into_iter().flatten().flatten())
@@ -203,19 +210,32 @@ fn managed_layers() -> anyhow::Result<Vec<SettingsFile>> {
         .collect();
     paths.sort();
     paths.insert(0, folder.join("managed-settings.json"));
-    let layer = |path: &PathBuf| match read(path)? {
-        settings if sets_base_url(&settings) => bail!("{} fixes {BASE_URL}", path.display()),
-        settings => Ok(settings),
-    };
-    paths.iter().map(layer).collect()
+    let layer = |path: PathBuf| read(&path).map(|settings| (path, settings));
+    paths.into_iter().map(layer).collect()
+}
+
+/// Nothing overrides managed settings.
+fn check_allows_a_base_url(
+    provider: &Provider,
+    path: &Path,
+    managed: &SettingsFile,
+) -> anyhow::Result<()> {
+    let path = path.display();
+    ensure!(
+        !managed.contains_key("allowedProviders"),
+        "{path} limits where its requests may go"
+    );
+    for (name, _) in variables(managed) {
+        ensure!(
+            name != provider.base_url && !provider.replaced.contains(&&*name),
+            "{path} fixes {name}"
+        );
+    }
+    Ok(())
 }
 
 fn read(path: &Path) -> anyhow::Result<SettingsFile> {
     read_settings(path, |text| serde_json::from_str(text))
-}
-
-fn sets_base_url(settings: &SettingsFile) -> bool {
-    variables(settings).any(|(name, _)| name == BASE_URL)
 }
 
 fn text(value: &Value) -> String {

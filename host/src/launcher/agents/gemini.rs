@@ -1,13 +1,8 @@
 //! Node loads the hook into Gemini CLI. `GOOGLE_GEMINI_BASE_URL` would not do: setting it changes how
 //! the agent logs in, and hides the value in the user's `.env` files.
 
-use anyhow::ensure;
-
 use super::{TrialPlan, hook, read_loosely};
 use crate::launcher::route::{Route, Site};
-
-/// The logins that use the Code Assist API, as the settings name them.
-const GOOGLE_LOGINS: [&str; 2] = ["oauth-personal", "compute-default-credentials"];
 
 pub const TRIAL: TrialPlan = TrialPlan {
     arguments: &["--skip-trust", "--approval-mode=default"],
@@ -19,12 +14,6 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
     let folders = [site.project.into(), site.home("GEMINI_CLI_HOME", "")];
     let layers = folders.map(|folder| read_loosely(&folder.join(".gemini/settings.json")));
     let setting = |path| layers.iter().find_map(|layer| layer.pointer(path));
-    // A wrong guess here costs only this message.
-    let login = setting("/security/auth/selectedType").or(setting("/selectedAuthType"));
-    ensure!(
-        !login.is_some_and(|login| GOOGLE_LOGINS.iter().any(|name| login == name)),
-        "a Google login uses the Code Assist API, which pleat does not read; an API key works"
-    );
     let url = hook::file_url(&hook::javascript(site)?);
     let options = site.environment.get("NODE_OPTIONS").unwrap_or("");
     let mut route = hook::route(site);

@@ -11,8 +11,24 @@ use crate::launcher::route::{Route, Site};
 pub fn route(site: &Site) -> Route {
     let mut route = Route::new(site, &site.environment);
     route.set("PLEAT_RUN_URL", site.entrance.url());
-    route.set("PLEAT_RUN_ROUTES", site.entrance.routes.join(" "));
+    route.set("PLEAT_RUN_ROUTES", pattern(&site.entrance.routes));
     route
+}
+
+/// A regular expression, for JavaScript and Python alike, that finds the paths of these routes.
+fn pattern(routes: &[String]) -> String {
+    let escape = |letter: char| match letter {
+        _ if r"\.+*?()[]{}|^$".contains(letter) => format!(r"\{letter}"),
+        _ => letter.into(),
+    };
+    let piece = |piece: &str| {
+        let (capture, fixed) = piece.split_once('}').map_or(("", piece), |(_, rest)| ("[^/]+", rest));
+        capture.to_owned() + &String::from_iter(fixed.chars().map(escape))
+    };
+    let patterns = (routes.iter()).map(|route| String::from_iter(route.split('{').map(piece)));
+    // The first choice matches nothing, which is right if there is no other.
+    let choices = Vec::from_iter(["(?!)".to_owned()].into_iter().chain(patterns));
+    format!("(?:{})$", choices.join("|"))
 }
 
 pub fn javascript(site: &Site) -> anyhow::Result<PathBuf> {

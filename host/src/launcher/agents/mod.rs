@@ -3,6 +3,7 @@
 
 mod aider;
 mod claude;
+mod claude_providers;
 mod codex;
 mod gemini;
 mod hook;

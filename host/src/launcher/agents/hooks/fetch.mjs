@@ -1,8 +1,11 @@
 // Loaded into an agent by `pleat run`: sends the agent's model requests through pleat, each to the URL
 // that the agent chose. All other traffic is left alone.
 
+import http from "node:http";
+import https from "node:https";
+
 const entrance = process.env.PLEAT_RUN_URL;
-const routes = (process.env.PLEAT_RUN_ROUTES ?? "").split(" ").filter(Boolean);
+const routes = new RegExp(process.env.PLEAT_RUN_ROUTES ?? "(?!)");
 
 /** A URL that leads through a local pleat already, up to its upstream. */
 const WRAPPING =
@@ -15,7 +18,7 @@ const WRAPPING =
 function detour(url) {
   if (!entrance || !/^https?:/.test(url) || !URL.canParse(url)) return undefined;
   const { origin, pathname } = new URL(url);
-  if (!routes.some((route) => pathname.endsWith(route))) return undefined;
+  if (!routes.test(pathname)) return undefined;
   if (WRAPPING.test(url)) return `${entrance}/${url.replace(WRAPPING, "")}`;
   const isPleat = origin.replace("localhost", "127.0.0.1") === new URL(entrance).origin;
   return isPleat ? undefined : `${entrance}/${url}`;
@@ -65,6 +68,26 @@ globalThis.fetch = new Proxy(globalThis.fetch, {
     return fetch(request ? new Request(url, request) : url, withLimit(url, init));
   },
 });
+
+// With a Google login, Gemini CLI uses a library that has a `fetch` of its own, built on these.
+const plainRequest = http.request;
+for (const transport of [http, https]) {
+  transport.request = new Proxy(transport.request, {
+    /** @param {[string | URL | (http.RequestOptions & { href?: string }), ...unknown[]]} call */
+    apply(request, self, call) {
+      const [first, second] = call;
+      const isAddress = typeof first === "string" || first instanceof URL;
+      const address = String(isAddress ? first : first?.href);
+      const options = /** @type {http.RequestOptions | undefined} */ (isAddress ? second : first);
+      const url = options?.method === "POST" && address.includes("/v1internal:") && detour(address);
+      if (!url) return Reflect.apply(request, self, call);
+      // Its `agent` would lead to the outbound proxy, which pleat uses in its place.
+      const { method, headers, signal } = options;
+      const callback = call.filter((argument) => typeof argument === "function");
+      return Reflect.apply(plainRequest, http, [url, { method, headers, signal }, ...callback]);
+    },
+  });
+}
 
 // pleat refuses a model's WebSocket, which makes the agent fall back on HTTP.
 if (globalThis.WebSocket) {

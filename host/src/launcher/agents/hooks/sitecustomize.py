@@ -15,17 +15,24 @@ if TYPE_CHECKING:
     import httpx
 
 ENTRANCE = os.environ["PLEAT_RUN_URL"]
-ROUTES = tuple(os.environ["PLEAT_RUN_ROUTES"].split())
+ROUTES = re.compile(os.environ["PLEAT_RUN_ROUTES"])
 # A URL that leads through a local pleat already, up to its upstream.
 WRAPPING = re.compile(
     r"^http://(127\.[\d.]+|localhost|\[::1\])(:\d+)?(/run-[0-9a-f]{32}|/bili)?/(?=https?://)"
 )
+# What `pleat run` makes of aider's limit on its history.
+NO_LIMIT = 100_000_000
+# The last message that aider sent to a model did not go through pleat.
+went_direct = False
 
 
 def reroute(request: "httpx.Request") -> None:
+    global went_direct
     is_signed = request.headers.get("authorization", "").startswith("AWS4-")
-    if request.method != "POST" or is_signed or not request.url.path.endswith(ROUTES):
+    path = request.url.raw_path.decode().partition("?")[0]
+    if request.method != "POST" or is_signed or not ROUTES.search(path):
         return
+    went_direct = False
     url = WRAPPING.sub("", str(request.url))
     is_pleat = url.replace("localhost", "127.0.0.1", 1).startswith(
         ENTRANCE.rpartition("/")[0] + "/"
@@ -48,12 +55,21 @@ def wrap_send(client: Any) -> None:
 
 def leave_history_to_pleat(coder: Any) -> None:
     """aider counts its whole history, though pleat sends less. The upstream knows what fits."""
-    check_tokens, send_message = coder.check_tokens, coder.send_message
+    check_tokens, send, send_message = coder.check_tokens, coder.send, coder.send_message
 
     @functools.wraps(check_tokens)
     def check_all_but_history(self: Any, messages: list[Any]) -> Any:
-        history = set(map(id, self.done_messages + self.cur_messages[:-1]))
+        history = set(map(id, [] if went_direct else self.done_messages + self.cur_messages[:-1]))
         return check_tokens(self, [message for message in messages if id(message) not in history])
+
+    @functools.wraps(send)
+    def keep_limit_unless_routed(self: Any, *arguments: Any, **options: Any) -> Iterator[Any]:
+        """Nothing folds a protocol that no adapter reads, such as Ollama's `/api/generate`."""
+        global went_direct
+        went_direct = True
+        yield from send(self, *arguments, **options)
+        if went_direct and self.summarizer.max_tokens == NO_LIMIT:
+            self.summarizer.max_tokens = self.main_model.max_chat_history_tokens
 
     @functools.wraps(send_message)
     def summarise_after_overflow(self: Any, message: str) -> Iterator[Any]:
@@ -72,6 +88,7 @@ def leave_history_to_pleat(coder: Any) -> None:
             yield from send_message(self, message)
 
     coder.check_tokens, coder.send_message = check_all_but_history, summarise_after_overflow
+    coder.send = keep_limit_unless_routed
 
 
 def install() -> None:
