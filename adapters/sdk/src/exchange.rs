@@ -138,7 +138,8 @@ impl<A: Adapter> Exchange<A> {
         Ok(Parsed { passed, events })
     }
 
-    fn read(&mut self, mut bytes: &[u8], end: bool, events: &mut Vec<Event>) -> Result<()> {
+    fn read(&mut self, bytes: &[u8], end: bool, events: &mut Vec<Event>) -> Result<()> {
+        let mut bytes = bytes;
         if matches!(self.source, Source::Unknown) {
             bytes = bytes.trim_ascii_start();
             match bytes.first() {
@@ -147,6 +148,17 @@ impl<A: Adapter> Exchange<A> {
                 Some(_) => self.source = self.stream(),
                 None => return Ok(()),
             }
+        }
+        // Some servers label a stream of lines as JSON. A second object gives that away.
+        let so_far;
+        if let Source::Whole(body) = &self.source
+            && A::FRAMING == Framing::Lines
+            && self.streaming
+            && (memchr::memmem::find(bytes, b"\n{").is_some()
+                || (body.ends_with(b"\n") && bytes.starts_with(b"{")))
+        {
+            so_far = [body, bytes].concat();
+            (bytes, self.source) = (&so_far, self.stream());
         }
         let has_clients_form = match self.source {
             Source::Whole(_) => !self.streaming,

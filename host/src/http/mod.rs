@@ -7,6 +7,7 @@ mod load;
 mod target;
 pub mod tls;
 pub mod upload;
+pub mod vertex;
 
 use hyper::header::{CONTENT_TYPE, HeaderValue, UPGRADE};
 use hyper::{HeaderMap, Response, StatusCode};

@@ -7,6 +7,7 @@ use hyper::Uri;
 use serde::Deserialize;
 
 use super::addresses::is_this_machine;
+use super::vertex;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TargetError {
@@ -19,6 +20,8 @@ pub enum TargetError {
          or start pleat with --upstream URL"
     )]
     Missing,
+    #[error("the path names no region, so {} stands for no host", vertex::ANY_REGION)]
+    NoRegion,
 }
 
 /// An upstream's origin, and the path that its API is under.
@@ -105,10 +108,11 @@ impl UpstreamUrl {
             .unwrap_or(whole);
         // Some clients and proxies collapse the two slashes.
         if let Some((scheme @ ("http" | "https"), rest)) = rest.split_once(":/") {
-            return Self::parse(&format!(
-                "{scheme}://{}",
-                rest.strip_prefix('/').unwrap_or(rest)
-            ));
+            let rest = rest.strip_prefix('/').unwrap_or(rest);
+            return Self::parse(&match rest.strip_prefix(vertex::ANY_REGION) {
+                Some(path) => format!("https://{}{path}", vertex::host_of_path(path)?),
+                None => format!("{scheme}://{rest}"),
+            });
         }
         default.ok_or(TargetError::Missing)?.join(whole)
     }

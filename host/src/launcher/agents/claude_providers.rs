@@ -1,7 +1,8 @@
 //! The services on which Claude Code can run, and where each would send its requests.
 
-use anyhow::ensure;
+use anyhow::{Context as _, bail, ensure};
 
+use crate::http::vertex;
 use crate::launcher::route::Environment;
 
 pub const ANTHROPIC_API: &str = "https://api.anthropic.com";
@@ -48,7 +49,7 @@ impl Provider {
         let mut chosen = CLOUDS.iter().filter(|it| environment.is_on(it.switch));
         let provider = chosen.next().unwrap_or(&ANTHROPIC);
         if let Some(other) = chosen.next() {
-            anyhow::bail!("both {} and {} are set", provider.switch, other.switch);
+            bail!("both {} and {} are set", provider.switch, other.switch);
         }
         Ok(provider)
     }
@@ -69,38 +70,25 @@ pub fn chooses_upstream(name: &str) -> bool {
 }
 
 fn vertex(environment: &Environment) -> anyhow::Result<String> {
-    let region = host_label(environment, VERTEX_REGION)?.unwrap_or("us-east5");
-    // Each region has a host of its own, and a base URL names only one.
-    for name in environment.0.keys() {
-        ensure!(
-            !name.starts_with(VERTEX_MODEL_REGION)
-                || environment.get(name).is_none_or(|own| own == region),
-            "{name} differs from {VERTEX_REGION}, and pleat can follow only one region"
-        );
-    }
-    Ok(match region {
-        "global" => "https://aiplatform.googleapis.com/v1".into(),
-        "us" | "eu" => format!("https://aiplatform.{region}.rep.googleapis.com/v1"),
-        _ => format!("https://{region}-aiplatform.googleapis.com/v1"),
-    })
+    let region = environment.get(VERTEX_REGION).unwrap_or("us-east5");
+    let names = environment.0.keys();
+    let mut others = names
+        .filter(|name| name.starts_with(VERTEX_MODEL_REGION))
+        .filter_map(|name| environment.get(name));
+    let host = match others.any(|other| other != region) {
+        true => vertex::ANY_REGION.into(),
+        false => vertex::host(region).with_context(|| format!("{VERTEX_REGION} is no region"))?,
+    };
+    Ok(format!("https://{host}/v1"))
 }
 
 fn foundry(environment: &Environment) -> anyhow::Result<String> {
-    match host_label(environment, FOUNDRY_RESOURCE)? {
-        Some(resource) => Ok(format!(
-            "https://{resource}.services.ai.azure.com/anthropic"
-        )),
-        None => anyhow::bail!("{FOUNDRY_RESOURCE} is not set"),
-    }
-}
-
-/// A variable that becomes part of a host's name, and so must not be able to end it.
-fn host_label<'a>(environment: &'a Environment, name: &str) -> anyhow::Result<Option<&'a str>> {
-    let value = environment.get(name);
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+    let resource = environment.get(FOUNDRY_RESOURCE);
+    let resource = resource.with_context(|| format!("{FOUNDRY_RESOURCE} is not set"))?;
+    // Anything else could end the host's name.
     ensure!(
-        value.is_none_or(|value| value.bytes().all(is_plain)),
-        "{name} holds more than letters, digits and hyphens"
+        (resource.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
+        "{FOUNDRY_RESOURCE} holds more than letters, digits and hyphens"
     );
-    Ok(value)
+    Ok(format!("https://{resource}.services.ai.azure.com/anthropic"))
 }
