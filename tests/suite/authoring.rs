@@ -41,7 +41,8 @@ async fn recordings(folder: &Path, count: usize) -> Vec<PathBuf> {
 
 #[test]
 fn the_built_in_adapters_pass_the_kit() {
-    for name in Protocol::ALL.map(built_in_name) {
+    let others = ["anthropic-vertex", "gemini-code-assist", "ollama"];
+    for name in Protocol::ALL.map(built_in_name).into_iter().chain(others) {
         let report = kit(
             &Pleat::launch(),
             name,
@@ -295,6 +296,11 @@ fn what_cannot_be_done_is_refused_and_changes_nothing() {
         (&["remove", "../../hostile"], "cannot name an adapter"),
         (&["build"], "has no Cargo.toml"),
         (&["new", "a/b"], "cannot name an adapter"),
+        (&["new", "a", "--from", "b"], "these are: anthropic, "),
+        (
+            &["new", "a", "--from=gemini", "--language=python"],
+            "--from needs --language rust",
+        ),
     ] {
         adapter(&launch, arguments).fails_with(complaint);
     }
@@ -321,6 +327,29 @@ fn a_new_project_brings_the_sdk_and_overwrites_nothing() {
     fs::write(project.join("src/lib.rs"), "mine").unwrap();
     adapter(&launch, &["new", "acme"]).fails_with("cannot create the folder acme");
     assert_eq!(read(project.join("src/lib.rs")), "mine");
+}
+
+#[test]
+fn a_project_on_a_built_in_brings_its_libraries_and_fixtures() {
+    let launch = Pleat::launch();
+    adapter(&launch, &["new", "acme", "--from", "anthropic-vertex"]).succeeds();
+    let project = launch.home().join("acme");
+    let libraries = fs::read_dir(project.join("vendor/pleat/adapters")).unwrap();
+    let mut names = Vec::from_iter(libraries.map(|it| it.unwrap().file_name()));
+    names.sort();
+    assert_eq!(names, ["Cargo.toml", "anthropic", "anthropic-vertex", "sdk"]);
+    let read = |path: &str| fs::read_to_string(project.join(path)).unwrap();
+    let models = "\"/acme/publishers/anthropic/models/";
+    assert!(read("src/lib.rs").contains(models) && read("fixtures/whole.json").contains(models));
+}
+
+#[test]
+fn a_project_in_another_language_says_which_tools_it_lacks() {
+    let launch = Pleat::launch().env("PATH", "");
+    for (language, advice) in [("python", "pip install"), ("javascript", "npm install")] {
+        adapter(&launch, &["new", language, "--language", language]).succeeds();
+        adapter(&launch, &["test", language]).fails_with(advice);
+    }
 }
 
 #[cfg(unix)]

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 pub const DIGEST_FILE: &str = "adapters/built/sources.sha256";
 
-/// The SDK and the WIT, which `pleat adapter new` copies into a project.
+/// The WIT, the SDK and the built-ins, of which `pleat adapter new` copies some into a project.
 pub const SDK_FILE: &str = "adapters/built/sdk.json";
 
 /// Each file or folder of Rust in `adapters/components` makes one.
@@ -31,18 +31,20 @@ pub fn digest(repository: &Path) -> Result<String> {
 /// A JSON object from each file's path to its text.
 pub fn sdk_bundle(repository: &Path) -> Result<String> {
     let mut files = serde_json::Map::new();
-    for folder in ["wit", "adapters/sdk"] {
+    for folder in ["wit", "adapters"] {
         visit(repository, folder, &mut |path, text| {
-            let text = text.replace("#[cfg(test)]\nmod tests;\n", "");
-            files.insert(path.to_owned(), text.into());
+            if !path.contains("/hostile/") && !path.ends_with(".lock") {
+                let text = text.replace("#[cfg(test)]\nmod tests;\n", "");
+                files.insert(path.to_owned(), text.into());
+            }
         })?;
     }
     Ok(serde_json::to_string_pretty(&files)? + "\n")
 }
 
-/// Leaves out what does not reach a component, so that changing it needs no rebuild.
+/// Leaves out what reaches neither a component nor the bundle, so that changing it needs no rebuild.
 fn file_names(folder: &Path) -> Result<Vec<String>> {
-    const LEFT_OUT: [&str; 5] = ["examples", "target", "template", "tests", "tests.rs"];
+    const LEFT_OUT: [&str; 4] = ["target", "template", "tests", "tests.rs"];
     let mut names = fs::read_dir(folder)?
         .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
         .collect::<Result<Vec<_>>>()?;
@@ -60,6 +62,7 @@ fn visit(repository: &Path, source: &str, each: &mut impl FnMut(&str, &str)) -> 
     } else if [".rs", ".toml", ".lock", ".wit"]
         .iter()
         .any(|ending| source.ends_with(ending))
+        || source.contains("/fixtures/")
     {
         each(source, &read(&path)?.replace("\r\n", "\n"));
     }

@@ -4,6 +4,7 @@ mod build;
 mod download;
 mod install;
 mod list;
+mod project;
 mod scaffold;
 mod test;
 
@@ -20,11 +21,8 @@ use crate::config::Config;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Write a Rust project for a new adapter, which builds and passes the kit as it is
-    New {
-        /// The adapter's name, and the folder to create
-        name: String,
-    },
+    /// Write a project for a new adapter, which builds and passes the kit as it is
+    New(scaffold::Arguments),
     /// Build an adapter's project
     Build {
         #[arg(default_value = ".")]
@@ -80,7 +78,7 @@ pub async fn run(command: Command, config: &Config) -> anyhow::Result<()> {
         })
     };
     match command {
-        Command::New { name } => scaffold::create(&name),
+        Command::New(arguments) => scaffold::create(arguments),
         Command::Build {
             project,
             watch: true,
@@ -146,7 +144,7 @@ impl Shelf<'_> {
             Ok(Wasm::new(bytes))
         } else if component.is_dir() || (name.is_some() && !component.exists()) {
             bail!(
-                "{} is not a .wasm file, an adapter's name or a folder with a Cargo.toml",
+                "{} is not a .wasm file, an adapter's name or a project's folder",
                 component.display()
             )
         } else {
@@ -165,7 +163,7 @@ impl Shelf<'_> {
 }
 
 fn is_project(path: &Path) -> bool {
-    path.join("Cargo.toml").is_file()
+    project::Language::of(path).is_some()
 }
 
 /// Prints a line. If the reader has gone, as `head` does, the command still runs to its end.

@@ -1,4 +1,4 @@
-"""Ollama's response, one JSON object a line. componentize-py finds `Reply` here."""
+"""The response, one JSON object a line. componentize-py finds `Reply` here."""
 
 from componentize_py_types import Err
 from wit_world.exports import adapter

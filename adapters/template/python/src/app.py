@@ -1,4 +1,7 @@
-"""A pleat adapter for Ollama's /api/chat. componentize-py finds `Adapter` here."""
+"""A pleat adapter. It starts out speaking Ollama's chat API, at a path of its own.
+
+componentize-py finds `Adapter` here.
+"""
 
 import json
 import re
@@ -10,13 +13,16 @@ from wit_world.imports import types as wit
 import history
 from spans import MALFORMED, dump, items, load, string, with_member
 
+NAME = "my-adapter"
+# The adapter gets each POST whose upstream path ends in one of these.
+ROUTES = ["/my-adapter/chat"]
 TRIGGER = re.compile(r"<acp_(\w+)>(.*?)</acp_\1>", re.DOTALL)
 
 
 class Adapter(exports.Adapter):
     def describe(self) -> wit.Description:
-        routes = [wit.Route("/api/chat")]
-        return wit.Description("ollama", "0.1.0", "ollama-chat", routes, headers=[], query_keys=[])
+        routes = [wit.Route(suffix) for suffix in ROUTES]
+        return wit.Description(NAME, "0.1.0", NAME, routes, headers=[], query_keys=[])
 
     def parse_request(self, head: wit.Head, body: bytes) -> wit.Request:
         try:

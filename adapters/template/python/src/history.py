@@ -1,4 +1,4 @@
-"""Ollama's messages: what one says, and how the host's entries are written as messages."""
+"""The protocol's messages: what one says, and how the host's entries are written as messages."""
 
 import json
 from typing import assert_never
@@ -7,7 +7,7 @@ from wit_world.imports import types as wit
 
 from spans import Object, dump, load, string, with_member
 
-MARKER = "[pleat]"
+MARKER = "[pleat] "
 ROLES = {"system": wit.Role.SYSTEM, "assistant": wit.Role.ASSISTANT, "tool": wit.Role.TOOL}
 
 
