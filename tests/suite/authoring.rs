@@ -337,7 +337,10 @@ fn a_project_on_a_built_in_brings_its_libraries_and_fixtures() {
     let libraries = fs::read_dir(project.join("vendor/pleat/adapters")).unwrap();
     let mut names = Vec::from_iter(libraries.map(|it| it.unwrap().file_name()));
     names.sort();
-    assert_eq!(names, ["Cargo.toml", "anthropic", "anthropic-vertex", "sdk"]);
+    assert_eq!(
+        names,
+        ["Cargo.toml", "anthropic", "anthropic-vertex", "sdk"]
+    );
     let read = |path: &str| fs::read_to_string(project.join(path)).unwrap();
     let models = "\"/acme/publishers/anthropic/models/";
     assert!(read("src/lib.rs").contains(models) && read("fixtures/whole.json").contains(models));

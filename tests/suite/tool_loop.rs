@@ -1,6 +1,6 @@
 //! The loop: hidden rounds, folds and their replay, on each protocol, streamed and not.
 
-use pleat_sim::{Prompt, Protocol, Reply, Stop, ToolChoice};
+use pleat_sim::{Cloud, Prompt, Protocol, Reply, Stop, ToolChoice};
 use serde_json::json;
 
 use crate::harness::{Pleat, Rig, obedient};
@@ -184,7 +184,11 @@ async fn a_model_that_asks_for_the_status_for_ever_costs_ten_rounds() {
             .set_model(|_| Reply::new().call("acp_status", "{}"));
         let turn = rig.step().await;
         assert_eq!(rig.provider.requests(), 10);
-        assert_eq!(rig.provider.last_prompt().tool_choice, ToolChoice::None);
+        // Ollama has no way to forbid tools.
+        assert_eq!(
+            rig.provider.last_prompt().tool_choice == ToolChoice::None,
+            rig.client.cloud != Some(Cloud::Ollama)
+        );
         assert!(!turn.prose().is_empty() && turn.calls.is_empty());
         assert_eq!(turn.stop, Stop::End);
 

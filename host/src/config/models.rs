@@ -76,7 +76,12 @@ pub fn matching<'a, T>(
 }
 
 fn matches<'a, T>(tables: &'a BTreeMap<String, T>, model: &str) -> Vec<(&'a String, &'a T)> {
-    let names = [model, bare(model), without_vendor(bare(model)), own_name(model)];
+    let names = [
+        model,
+        bare(model),
+        without_vendor(bare(model)),
+        own_name(model),
+    ];
     let plain = |byte: u8| {
         if byte == b'.' {
             b'-'
@@ -124,7 +129,9 @@ fn own_name(model: &str) -> &str {
 /// Without Bedrock's region and vendor, as in `us.anthropic.claude-…`.
 fn without_vendor(mut name: &str) -> &str {
     while let Some((word, rest)) = name.split_once('.')
-        && word.bytes().all(|it| it.is_ascii_alphabetic() || it == b'-')
+        && word
+            .bytes()
+            .all(|it| it.is_ascii_alphabetic() || it == b'-')
         && rest.starts_with(|it: char| it.is_ascii_alphabetic())
     {
         name = rest;
@@ -165,11 +172,23 @@ mod tests {
             ("claude-haiku-4-5@20251001", "claude-haiku-4-5"),
             ("claude-opus-4-6@default", "claude-opus-4-6"),
             ("publishers/google/models/gemini-2.5-pro", "gemini-2.5-pro"),
-            ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5"),
+            (
+                "us.anthropic.claude-haiku-4-5-20251001-v1:0",
+                "claude-haiku-4-5",
+            ),
             ("us-gov.anthropic.claude-opus-4-6-v1", "claude-opus-4-6"),
-            ("anthropic.claude-3-5-sonnet-20241022-v2:0:200k", "claude-3-5-sonnet"),
-            (&format!("{arn}:inference-profile/global.anthropic.claude-opus-5"), "claude-opus-5"),
-            (&format!("{arn}:application-inference-profile/a1b2c3"), "a1b2c3"),
+            (
+                "anthropic.claude-3-5-sonnet-20241022-v2:0:200k",
+                "claude-3-5-sonnet",
+            ),
+            (
+                &format!("{arn}:inference-profile/global.anthropic.claude-opus-5"),
+                "claude-opus-5",
+            ),
+            (
+                &format!("{arn}:application-inference-profile/a1b2c3"),
+                "a1b2c3",
+            ),
             ("zai.glm-4.7", "glm-4.7"),
             ("prod-claude-sonnet-4-6-eastus", "claude-sonnet-4-6"),
             ("claude-sonnet-5-20260601", "claude-sonnet-5"),

@@ -20,7 +20,10 @@ pub enum TargetError {
          or start pleat with --upstream URL"
     )]
     Missing,
-    #[error("the path names no region, so {} stands for no host", vertex::ANY_REGION)]
+    #[error(
+        "the path names no region, so {} stands for no host",
+        vertex::ANY_REGION
+    )]
     NoRegion,
 }
 

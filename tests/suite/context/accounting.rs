@@ -145,6 +145,12 @@ async fn a_well_known_model_has_its_window_from_the_bundled_table() {
     for (model, used) in [
         ("claude-haiku-4-5-20251001", " of 200k tokens"),
         ("anthropic/Claude-Opus-4.6", " of 1000k tokens"),
+        ("claude-opus-4-6@default", " of 1000k tokens"),
+        ("prod-claude-haiku-4-5-eastus", " of 200k tokens"),
+        (
+            "arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-opus-4-6-v1",
+            " of 1000k tokens",
+        ),
         ("gpt-4o-2024-08-06", " of 128k tokens"),
         ("gpt-4o-homemade", " tokens. System"),
     ] {

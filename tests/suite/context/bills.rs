@@ -250,6 +250,7 @@ async fn the_agents_models_and_their_next_versions_have_prices() {
         ("claude-sonnet-5-6", 2.0, 0.05),
         ("claude-sonnet-5-9", 2.0, 0.05),
         ("gpt-6.2-sol", 2.0, 0.05),
+        ("us.anthropic.claude-opus-4-5-20251101-v1:0", 5.0, 0.1),
     ] {
         let pleat = Pleat::start().await;
         let mut rig = begun(&pleat, (Protocol::Chat, true), 0);

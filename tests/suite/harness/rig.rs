@@ -1,6 +1,6 @@
 //! One conversation through a proxy, in one protocol.
 
-use pleat_sim::{Client, Generator, Options, Prompt, Protocol, Provider, Reply, Turn};
+use pleat_sim::{Client, Cloud, Generator, Options, Prompt, Protocol, Provider, Reply, Turn};
 use serde_json::json;
 
 use super::Pleat;
@@ -37,12 +37,17 @@ impl Rig {
     pub fn each_form(pleat: &Pleat) -> impl Iterator<Item = Self> {
         type Variant = fn(Client) -> Client;
         let plain: Variant = |client| client;
-        let variants: [(_, Variant); 5] = [
+        let variants: [(_, Variant); 10] = [
             ((Protocol::Anthropic, true), Client::manual_thinking),
             ((Protocol::Anthropic, false), Client::manual_thinking),
             ((Protocol::Responses, true), Client::codex),
             ((Protocol::Responses, false), Client::codex),
             ((Protocol::Gemini, true), Client::array_stream),
+            ((Protocol::Anthropic, true), Client::vertex),
+            ((Protocol::Gemini, true), |it| it.on(Cloud::CodeAssist)),
+            ((Protocol::Gemini, false), |it| it.on(Cloud::CodeAssist)),
+            ((Protocol::Chat, true), |it| it.on(Cloud::Ollama)),
+            ((Protocol::Chat, false), |it| it.on(Cloud::Ollama)),
         ];
         let forms = Protocol::modes().map(move |mode| (mode, plain));
         forms

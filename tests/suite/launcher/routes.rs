@@ -136,6 +136,59 @@ async fn claude_keeps_the_base_url_of_its_settings() {
 }
 
 #[tokio::test]
+async fn claude_keeps_the_host_of_its_region_or_resource() {
+    let (machine, _proxy) = machine().await;
+    let vertex = machine.env("CLAUDE_CODE_USE_VERTEX", "1");
+    for (region, host) in [
+        ("", "us-east5-aiplatform"),
+        ("europe-west1", "europe-west1-aiplatform"),
+        ("global", "aiplatform"),
+        ("eu", "aiplatform.eu.rep"),
+    ] {
+        let vertex = vertex.env("VERTEX_REGION_CLAUDE_HAIKU_4_5", region);
+        let run = vertex.env("CLOUD_ML_REGION", region).run(&["claude"]).await;
+        assert_eq!(
+            upstream(&run.variables["ANTHROPIC_VERTEX_BASE_URL"]),
+            format!("https://{host}.googleapis.com/v1")
+        );
+        assert_eq!(run.variable("ANTHROPIC_BASE_URL"), None);
+    }
+    let mixed = vertex.env("VERTEX_REGION_CLAUDE_HAIKU_4_5", "eu");
+    assert_eq!(
+        upstream(&mixed.run(&["claude"]).await.variables["ANTHROPIC_VERTEX_BASE_URL"]),
+        "https://vertex.invalid/v1"
+    );
+
+    let foundry = machine.env("CLAUDE_CODE_USE_FOUNDRY", "1");
+    let named = foundry.env("ANTHROPIC_FOUNDRY_RESOURCE", "acme");
+    let run = named.run(&["claude"]).await;
+    assert_eq!(
+        upstream(&run.variables["ANTHROPIC_FOUNDRY_BASE_URL"]),
+        "https://acme.services.ai.azure.com/anthropic"
+    );
+    // Claude Code refuses a resource beside a base URL.
+    assert_eq!(run.variable("ANTHROPIC_FOUNDRY_RESOURCE"), Some(""));
+
+    for (machine, reason) in [
+        (
+            vertex.env("CLOUD_ML_REGION", "a.example/secret"),
+            "no region",
+        ),
+        (
+            foundry.env("ANTHROPIC_FOUNDRY_RESOURCE", "a.example/secret"),
+            "hyphens",
+        ),
+        (vertex.env("CLAUDE_CODE_USE_FOUNDRY", "1"), "both"),
+        (foundry, "ANTHROPIC_FOUNDRY_RESOURCE is not set"),
+    ] {
+        assert_runs_unchanged(&machine, &["claude"], reason).await;
+    }
+    let theirs = json!({"env": {"ANTHROPIC_FOUNDRY_RESOURCE": "theirs"}});
+    machine.write("project/.claude/settings.json", &theirs.to_string());
+    assert_runs_unchanged(&named, &["claude"], "not trusted").await;
+}
+
+#[tokio::test]
 async fn codex_keeps_its_provider_and_login() {
     let (machine, _proxy) = machine().await;
     let route = async |machine: &Machine, arguments: &[&str]| {
@@ -236,11 +289,8 @@ async fn the_hook_is_added_to_what_the_user_loads() {
         .run(&["gemini"])
         .await;
     assert!(gemini.variables["NODE_OPTIONS"].starts_with("--no-warnings --import=file:///"));
-    machine.write(
-        ".gemini/settings.json",
-        r#"{"security": {"auth": {"selectedType": "oauth-personal"}}}"#,
-    );
-    assert_runs_unchanged(&machine, &["gemini"], "Google login").await;
+    let routes = &gemini.variables["PLEAT_RUN_ROUTES"];
+    assert!(routes.contains("|/publishers/anthropic/models/[^/]+:rawPredict|"));
 
     let aider = machine.env("PYTHONPATH", "/mine").run(&["aider"]).await;
     let folder = aider.variables["PYTHONPATH"]

@@ -18,7 +18,7 @@ fn for_model(options: Options, model: &str) -> Options {
     }
 }
 
-fn claude_unconfigured(options: Options, model: &'static str) -> Bench {
+pub fn claude_unconfigured(options: Options, model: &'static str) -> Bench {
     let agent = Agent {
         program: "claude",
         shell: Shell::Tool("Bash", "command"),
@@ -119,14 +119,26 @@ async fn check_login_is_known(bench: &Bench) {
 fn account_server() -> String {
     let backend = dead_proxy().replace("http:", "https:");
     let account = json!({"id": "a", "workspace_backend_origin": backend, "account_routing_override": "NO_CONSTRAINT"});
-    let body = json!({"accounts": [account]}).to_string();
+    always_answering(json!({"accounts": [account]}))
+}
+
+/// The URL of a server that gives `body` to every request.
+pub fn always_answering(body: serde_json::Value) -> String {
+    let body = body.to_string();
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             lines.take_while(|line| !line.is_empty()).for_each(drop);
-            let _ = write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{body}");
+            let _ = write!(
+                stream,
+                "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\
+                 connection: close\r\n\r\n{body}",
+                body.len()
+            );
+            // Closing with the request's body unread would reset the connection.
+            let _ = std::io::copy(&mut stream, &mut std::io::sink());
         }
     });
     url
@@ -184,7 +196,7 @@ pub fn pi(options: Options, api: &str, model: &'static str, window: u32) -> Benc
 }
 
 /// `threshold` is the share of the window at which it compacts.
-fn gemini(options: Options, login: &str, threshold: f64) -> Bench {
+pub fn gemini(options: Options, login: &str, threshold: f64) -> Bench {
     let agent = Agent {
         program: "gemini",
         shell: Shell::Tool("run_shell_command", "command"),

@@ -16,6 +16,7 @@ mod agents;
 mod aider;
 mod bench;
 mod bills;
+mod clouds;
 mod codex_server;
 mod compaction;
 mod live;

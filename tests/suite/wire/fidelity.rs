@@ -17,11 +17,15 @@ async fn unknown_fields_numbers_key_order_white_space_and_cache_markers_survive(
     for mut rig in Rig::each_form(&pleat) {
         rig.work(3).await;
         let mut body = rig.client.body();
-        body["odd"] = "ODD".into();
+        let is_wrapped = body["request"].is_object();
+        let inner = body
+            .pointer_mut(if is_wrapped { "/request" } else { "" })
+            .unwrap();
+        inner["odd"] = "ODD".into();
         let history = ["messages", "input", "contents"]
             .into_iter()
-            .find(|key| body[key].is_array());
-        for entry in body[history.unwrap()].as_array_mut().unwrap() {
+            .find(|key| inner[key].is_array());
+        for entry in inner[history.unwrap()].as_array_mut().unwrap() {
             entry["odd"] = "ODD".into();
         }
         let sent = format!(" {body:#}\n").replace(r#""odd": "ODD""#, ODD);

@@ -2,6 +2,7 @@
 
 mod captures;
 mod cases;
+mod clouds;
 mod content;
 mod continuations;
 mod dialects;

@@ -60,6 +60,7 @@ async fn a_silent_round_is_bridged_by_keep_alives_that_the_protocols_agents_acce
     for mut rig in streamed(&pleat) {
         let keepalive = match (rig.client.protocol, rig.client.framing()) {
             (Protocol::Anthropic | Protocol::Responses, _) => "event: ping\n",
+            (_, Framing::Lines) => r#"{"model":"#,
             (Protocol::Chat, _) => ": keep-alive\n\n",
             (Protocol::Gemini, Framing::Sse) => "\n\n",
             (Protocol::Gemini, _) => "\n",

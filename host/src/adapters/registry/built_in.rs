@@ -34,6 +34,13 @@ static EMBEDDED: &[Embedded] = embed! {
     "openai-chat" speaks "openai-chat" at ["/chat/completions"];
     "openai-responses" speaks "openai-responses" at ["/responses", "/responses/input_tokens", "/responses/compact"];
     "gemini" speaks "gemini" at [":generateContent", ":streamGenerateContent", ":countTokens"];
+    "ollama" speaks "ollama" at ["/api/chat"];
+    "anthropic-vertex" speaks "anthropic" at [
+        "/publishers/anthropic/models/{model}:rawPredict", "/publishers/anthropic/models/{model}:streamRawPredict"
+    ];
+    "gemini-code-assist" speaks "gemini" at [
+        "/v1internal:generateContent", "/v1internal:streamGenerateContent", "/v1internal:countTokens"
+    ];
 };
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -41,6 +48,11 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub fn named(wanted: &str) -> Option<&'static [u8]> {
     let embedded = EMBEDDED.iter().find(|it| it.name == wanted);
     embedded.map(|it| it.bytes)
+}
+
+/// Each one's name, and its own routes.
+pub fn routes() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+    EMBEDDED.iter().map(|it| (it.name, it.routes))
 }
 
 pub(super) fn claims(name: &str, route: &str) -> bool {

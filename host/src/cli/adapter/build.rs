@@ -125,7 +125,11 @@ pub async fn watch(project: &Path, shelf: &Shelf<'_>) -> anyhow::Result<()> {
         let sources = Sources::of(project).context("cannot read the project")?;
         if sources.folders != watched {
             watched = sources.folders;
-            watch.only(watched.iter().map(|it| (it.clone(), RecursiveMode::NonRecursive)));
+            watch.only(
+                watched
+                    .iter()
+                    .map(|it| (it.clone(), RecursiveMode::NonRecursive)),
+            );
             // Read again, or a change just before the watch began would be missed.
             continue;
         }

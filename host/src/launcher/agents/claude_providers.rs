@@ -90,5 +90,7 @@ fn foundry(environment: &Environment) -> anyhow::Result<String> {
         (resource.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
         "{FOUNDRY_RESOURCE} holds more than letters, digits and hyphens"
     );
-    Ok(format!("https://{resource}.services.ai.azure.com/anthropic"))
+    Ok(format!(
+        "https://{resource}.services.ai.azure.com/anthropic"
+    ))
 }

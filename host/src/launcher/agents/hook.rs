@@ -22,7 +22,9 @@ fn pattern(routes: &[String]) -> String {
         _ => letter.into(),
     };
     let piece = |piece: &str| {
-        let (capture, fixed) = piece.split_once('}').map_or(("", piece), |(_, rest)| ("[^/]+", rest));
+        let (capture, fixed) = piece
+            .split_once('}')
+            .map_or(("", piece), |(_, rest)| ("[^/]+", rest));
         capture.to_owned() + &String::from_iter(fixed.chars().map(escape))
     };
     let patterns = (routes.iter()).map(|route| String::from_iter(route.split('{').map(piece)));

@@ -1,0 +1,1 @@
+pleat_adapter_sdk::export!(pleat_adapter_ollama::Ollama);
