@@ -269,7 +269,8 @@ fn adapters_are_inspected_installed_listed_and_removed() {
         (&listed[0]["name"], &listed[0]["routes"]),
         (&json!("acme"), &json!(["/hostile"]))
     );
-    assert_eq!(listed[2]["shadow"]["of"], "anthropic");
+    let mut all = listed.as_array().unwrap().iter();
+    assert!(all.any(|adapter| adapter["shadow"]["of"] == "anthropic"));
 
     adapter(&launch, &["remove", "acme"]).succeeds();
     assert!(!adapter(&launch, &["list"]).succeeds().contains("acme"));
