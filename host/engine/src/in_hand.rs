@@ -44,19 +44,19 @@ pub(crate) fn text(survey: &Survey, archive: &dyn Archive) -> Result<String, Arc
             && survey.context.slots[at].step.clip_bytes.is_none()
     };
     let (mut files, mut shown) = (Files::default(), Files::default());
-    for (at, held) in survey
-        .history
-        .steps
-        .iter()
-        .enumerate()
-        .skip(warmth.first_step)
-    {
-        if held.purpose.acts.iter().any(|act| warmth.of_act(act) > 0.0) {
-            let parts = archive.parts(&survey.context.slots[at].step.parts())?;
-            files.read(&parts, at);
-            if is_shown(at) {
-                shown.read(&parts, at);
-            }
+    let steps = survey.history.steps.iter().enumerate();
+    let warm: Vec<_> = (steps.skip(warmth.first_step))
+        .filter(|(_, held)| held.purpose.acts.iter().any(|act| warmth.of_act(act) > 0.0))
+        .map(|(at, _)| (at, survey.context.slots[at].step.parts()))
+        .collect();
+    // All in one read, since each may be a round trip to a server.
+    let digests = warm.iter().flat_map(|(_, digests)| digests).copied();
+    let mut all = archive.parts(&Vec::from_iter(digests))?.into_iter();
+    for (at, digests) in warm {
+        let parts = Vec::from_iter(all.by_ref().take(digests.len()));
+        files.read(&parts, at);
+        if is_shown(at) {
+            shown.read(&parts, at);
         }
     }
     let shown = shown.0.values().flatten().flat_map(|it| it.text.lines());

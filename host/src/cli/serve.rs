@@ -64,6 +64,7 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     let settings = proxy.clone();
     let retention = move || settings.config.live().retention;
     tokio::spawn(proxy.journal.clone().keep_up(retention));
+    tokio::spawn(proxy.clone().forget_deleted());
     let signal = stop_signal()?;
     let follow_settings = async {
         proxy.config.follow(flags, &arguments.proxy).await;

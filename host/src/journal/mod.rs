@@ -22,10 +22,13 @@ use tokio::sync::watch;
 
 pub use recording::{Recording, Unfinished};
 
-use crate::store::{ConversationId, NewNode, Store, StoreError, time_ago};
+use crate::store::{ConversationId, NewNode, PathEnd, Store, StoreError, time_ago};
 use crate::sync::{lock, off_thread};
 use states::States;
 use writer::Writer;
+
+/// A shared store has not been asked for its count of deletions yet.
+const UNCOUNTED: u64 = u64::MAX;
 
 #[derive(Clone, Default)]
 pub struct State {
@@ -70,7 +73,7 @@ impl Journal {
         let (store, states) = (Arc::new(store), Arc::<Mutex<States>>::default());
         let writer = Writer::new(store.clone(), states.clone());
         Arc::new(Self {
-            deletions: store.deletions().unwrap_or_default().into(),
+            deletions: store.deletions().unwrap_or(UNCOUNTED).into(),
             forgotten: watch::Sender::new(()),
             store,
             writer,
@@ -118,6 +121,11 @@ impl Journal {
     /// Waits while many long histories are waiting to be stored.
     pub async fn catch_up(&self) {
         self.writer.catch_up().await;
+    }
+
+    /// Signals that a conversation has been deleted, so that no copy of it stays in memory.
+    pub fn deletions(&self) -> watch::Receiver<()> {
+        self.forgotten.subscribe()
     }
 
     /// A request's place, given its history and the content of the steps that were parsed.
@@ -190,7 +198,7 @@ impl Journal {
 
     fn note_deletions(&self, count: u64) {
         let mut states = lock(&self.states);
-        if self.deletions.swap(count, Ordering::Relaxed) != count {
+        if ![count, UNCOUNTED].contains(&self.deletions.swap(count, Ordering::Relaxed)) {
             states.forget_all();
             self.forgotten.send_replace(());
         }
@@ -229,7 +237,18 @@ impl anchor::Index for Journal {
 
     fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, NotFound> {
         Handle::current().block_on(self.wait_for_keys(keys));
-        self.store.anchors(keys).map_err(NotFound::Store)
+        let is_new_here = |&&key: &&Digest| lock(&self.states).find(&[key]).is_none();
+        let likely = (keys.first()).filter(|key| self.store.is_shared() && is_new_here(key));
+        let Some(likely) = likely else {
+            return self.store.anchors(keys).map_err(NotFound::Store);
+        };
+        // Another replica may have served the last turns. Reading them now saves a round trip.
+        let found = self.store.anchors_and_path(keys, *likely);
+        let (nodes, end) = found.map_err(NotFound::Store)?;
+        if let Some(&node) = nodes.get(likely) {
+            load_with(end, &self.store, &self.states, node).map_err(NotFound::Store)?;
+        }
+        Ok(nodes)
     }
 
     fn state(&self, node: Digest) -> Result<Arc<Reducer<Context>>, NotFound> {
@@ -244,8 +263,17 @@ impl anchor::Index for Journal {
 
 /// The state at `node`, from the nearest state on its path that is still in memory.
 fn load(store: &Store, states: &Mutex<States>, node: Digest) -> Result<State, StoreError> {
+    load_with(PathEnd::default(), store, states, node)
+}
+
+fn load_with(
+    end: PathEnd,
+    store: &Store,
+    states: &Mutex<States>,
+    node: Digest,
+) -> Result<State, StoreError> {
     let mut known = None;
-    let path = store.path(node, |id| {
+    let path = store.path_with(end, node, |id| {
         known = lock(states).get(id);
         known.is_some()
     })?;

@@ -6,11 +6,14 @@ use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
 use tokio::io::{AsyncBufReadExt as _, BufReader};
 use tokio::net::TcpListener;
 use tokio::process::Command;
+
+use crate::store::UPGRADING;
 
 pub(super) const ANY_PORT: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -47,7 +50,11 @@ impl Daemon {
         command.creation_flags(/* DETACHED_PROCESS */ 0x8);
         let mut child = command.spawn().context("cannot start the proxy")?;
         let output = child.stdout.take().expect("it was piped");
-        let line = BufReader::new(output).lines().next_line().await?;
+        let mut lines = BufReader::new(output).lines();
+        let line = tokio::select! {
+            line = lines.next_line() => line?,
+            () = show_upgrade(&path, earlier_bytes) => None,
+        };
         if let Some(address) = line.and_then(|line| line.parse().ok()) {
             return Ok(address);
         }
@@ -58,6 +65,21 @@ impl Daemon {
             "the proxy did not start ({status})\n{}",
             cause.trim_end()
         ))
+    }
+}
+
+/// Never returns. An upgrade of a large journal takes minutes, and the proxy tells only its log.
+async fn show_upgrade(log: &Path, earlier_bytes: usize) {
+    let mut shown = 0;
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let log = std::fs::read(log).unwrap_or_default();
+        let news = String::from_utf8_lossy(log.get(earlier_bytes..).unwrap_or_default());
+        let lines = news.lines().filter_map(|line| line.split_once(UPGRADING));
+        for (_, rest) in lines.skip(shown) {
+            eprintln!("pleat: {UPGRADING}{rest}");
+            shown += 1;
+        }
     }
 }
 

@@ -63,16 +63,24 @@ impl Store {
         Ok(self.with(|connection| connection.query(sql, &[]))?[0].integer(0)? as u64)
     }
 
+    /// As [`Store::give_way`], and keeps the log within the room that the reserve has given.
+    pub(super) fn pause_deleting(&self) -> Result<()> {
+        if self.files.as_ref().is_some_and(|it| it.has_small_reserve()) {
+            self.with(|connection| connection.reuse_log())?;
+        }
+        self.give_way()
+    }
+
     /// Writes that began less than `grace` ago are left alone.
     fn delete_and_sweep(&self, ids: &[String], time: u64, grace: Duration) -> Result<Vec<Deleted>> {
         let room = self.files.as_ref().map(|files| files.release_reserve());
-        // On a full disk the log cannot grow, so it must begin anew. A reader may prevent that.
-        let _ = self.tidy();
+        // If this fails for lack of room, deleting may still make some.
+        let _ = self.with(|connection| connection.reuse_log());
         let deleted = self.take_away(ids, time)?;
         self.sweep(time_ago(grace))?;
         if let Some(files) = &self.files {
             while self.transaction(sqlite::scrub_index)? {
-                self.give_way()?;
+                self.pause_deleting()?;
             }
             self.with(|connection| connection.empty_log())?;
             drop(room);
@@ -106,7 +114,7 @@ impl Store {
                     format!("it is deleted, but a running pleat cannot be told so: {error}");
                 return Err(StoreError::Unavailable(cause));
             }
-            self.give_way()?;
+            self.pause_deleting()?;
         }
         Ok(deleted)
     }

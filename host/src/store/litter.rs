@@ -30,7 +30,7 @@ impl Store {
         let sql = "UPDATE litter SET since = 0 WHERE since > 0 AND since < ?1";
         self.transaction(|connection| connection.query(sql, &[time.into()]))?;
         self.sweep_all(&Statement::new(
-            "SELECT id FROM litter WHERE since = 0 LIMIT 1",
+            "SELECT id FROM litter WHERE since = 0 LIMIT 16",
             [],
         ))
     }
@@ -42,36 +42,42 @@ impl Store {
 
     /// Works until `next` finds nothing.
     fn sweep_all(&self, next: &Statement) -> Result<()> {
-        let find = |it: &mut dyn Connection| Ok(it.query(next.sql, &next.parameters)?.pop());
-        while self.with(find)?.is_some() {
+        let find = |it: &mut dyn Connection| it.query(next.sql, &next.parameters);
+        while !self.with(find)?.is_empty() {
             self.transaction(|connection| {
                 let mut bytes = 0;
                 while bytes < TRANSACTION_BYTES
-                    && let Some(litter) = find(connection)?
+                    && let litter = find(connection)?
+                    && !litter.is_empty()
                 {
-                    bytes += step(connection, litter.text(0)?)?;
+                    let ids = litter.iter().map(|row| row.text(0));
+                    bytes += step(connection, Value::json(&ids.collect::<Result<Vec<_>>>()?))?;
                 }
                 Ok(())
             })?;
-            self.give_way()?;
+            self.pause_deleting()?;
         }
         Ok(())
     }
 }
 
-/// Removes some of what `id` has left, and returns about how many bytes that changed.
-fn step(connection: &mut dyn Connection, id: &str) -> Result<usize> {
-    // A node with this name may have been written again.
-    let sql = "DELETE FROM litter WHERE id = (SELECT id FROM nodes WHERE id = ?1) RETURNING id";
-    if !connection.query(sql, &[id.into()])?.is_empty() {
+/// Removes some of what `ids` have left, and returns about how many bytes that changed.
+fn step(connection: &mut dyn Connection, ids: Value) -> Result<usize> {
+    let statements = [
+        "DELETE FROM litter WHERE id IN (SELECT value FROM json_each(?1))
+         AND (SELECT 1 FROM nodes n WHERE n.id = litter.id) = 1 RETURNING id",
+        "SELECT id, octet_length(events) FROM nodes
+         WHERE conversation IN (SELECT value FROM json_each(?1)) LIMIT 32",
+    ];
+    let found = connection.batch(&statements.map(|sql| Statement::new(sql, [ids.clone()])))?;
+    let (written_again, nodes) = (&found[0], &found[1]);
+    if !written_again.is_empty() {
         return Ok(PAGE_BYTES);
     }
-    let sql = "SELECT id, octet_length(events) FROM nodes WHERE conversation = ?1 LIMIT 32";
-    let nodes = connection.query(sql, &[id.into()])?;
     // The row itself, and its anchors.
-    let (nodes, bytes) = within_budget(&nodes, 6 * PAGE_BYTES)?;
+    let (nodes, bytes) = within_budget(nodes, 6 * PAGE_BYTES)?;
     let users = match nodes {
-        [] => Value::json(&[id]),
+        [] => ids.clone(),
         _ => Value::json(&digests(nodes)?),
     };
     if let Some(bytes) = release_parts(connection, &users)? {
@@ -87,12 +93,16 @@ fn step(connection: &mut dyn Connection, id: &str) -> Result<usize> {
         return Ok(bytes);
     }
     // A part that has been brought again needs its pieces.
-    let sql = "DELETE FROM pieces WHERE owner = ?1 AND number = (SELECT max(number) FROM pieces WHERE owner = ?1)
-               AND NOT EXISTS (SELECT 1 FROM uses WHERE part = ?1) RETURNING number";
-    if !connection.query(sql, &[id.into()])?.is_empty() {
+    let sql = "DELETE FROM pieces WHERE (owner, number) = (
+                   SELECT owner, number FROM pieces p WHERE owner IN (SELECT value FROM json_each(?1))
+                   AND NOT EXISTS (SELECT 1 FROM uses WHERE part = p.owner) LIMIT 1
+               ) RETURNING number";
+    let ids = [ids];
+    if !connection.query(sql, &ids)?.is_empty() {
         return Ok(PIECE_BYTES);
     }
-    connection.query("DELETE FROM litter WHERE id = ?1", &[id.into()])?;
+    let sql = "DELETE FROM litter WHERE id IN (SELECT value FROM json_each(?1))";
+    connection.query(sql, &ids)?;
     Ok(PAGE_BYTES)
 }
 

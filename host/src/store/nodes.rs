@@ -6,13 +6,22 @@ use pleat_engine::Digest;
 use pleat_engine::bill::Bill;
 use pleat_engine::journal::Event;
 
-use super::sql::{Row, Value, digests};
+use super::sql::{Row, Statement, Value, digests};
 use super::{FORMAT_VERSION, Result, Store, StoreError};
 
-/// The last `?2` nodes on the path to `?1`, the latest first.
+/// A deleted conversation's nodes and anchors outlast it for a while.
+const ANCHORS: &str = "
+    SELECT key, node FROM anchors WHERE key IN (SELECT value FROM json_each(?1))
+    AND (SELECT 1 FROM conversations WHERE id = (SELECT conversation FROM nodes WHERE id = node)) = 1";
+
+/// A known node is usually a few back, or not on the path at all.
+const FIRST_PAGE: u32 = 16;
+
+/// The last `?2` nodes on the path to `?1`, or to where the key `?3` leads. The latest come first.
 const PATH: &str = "
     WITH RECURSIVE path (id, parent, time, events, checksum, bill, conversation, format, depth) AS (
-        SELECT id, parent, time, events, checksum, bill, conversation, format, 1 FROM nodes WHERE id = ?1
+        SELECT id, parent, time, events, checksum, bill, conversation, format, 1 FROM nodes
+        WHERE id = coalesce(?1, (SELECT node FROM anchors WHERE key = ?3))
         UNION ALL
         SELECT n.id, n.parent, n.time, n.events, n.checksum, n.bill, n.conversation, n.format, path.depth + 1
         FROM nodes n JOIN path ON n.id = path.parent WHERE path.depth < ?2
@@ -27,16 +36,28 @@ pub struct Node {
     pub conversation: String,
 }
 
+/// The last nodes of a path, if they have been read already.
+#[derive(Default)]
+pub struct PathEnd(Vec<Row>);
+
 impl Store {
     /// The node that each of `keys` leads to, for those that lead anywhere.
     pub fn anchors(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>> {
-        // A deleted conversation's nodes and anchors outlast it for a while.
-        let sql = "SELECT key, node FROM anchors WHERE key IN (SELECT value FROM json_each(?1))
-                   AND (SELECT 1 FROM conversations WHERE id = (SELECT conversation FROM nodes WHERE id = node)) = 1";
-        let rows = self.with(|connection| connection.query(sql, &[Value::json(keys)]))?;
-        rows.iter()
-            .map(|row| Ok((row.digest(0)?, row.digest(1)?)))
-            .collect()
+        read_anchors(&self.with(|connection| connection.query(ANCHORS, &[Value::json(keys)]))?)
+    }
+
+    /// As [`Store::anchors`]. The same round trip brings the end of the path that `likely` leads to.
+    pub fn anchors_and_path(
+        &self,
+        keys: &[Digest],
+        likely: Digest,
+    ) -> Result<(HashMap<Digest, Digest>, PathEnd)> {
+        let statements = [
+            Statement::new(ANCHORS, [Value::json(keys)]),
+            Statement::new(PATH, [Value::Null, FIRST_PAGE.into(), likely.into()]),
+        ];
+        let mut rows = self.with(|connection| connection.batch(&statements))?;
+        Ok((read_anchors(&rows[0])?, PathEnd(rows.remove(1))))
     }
 
     /// The last reply of each conversation that has changed since `time`, the latest first.
@@ -47,17 +68,24 @@ impl Store {
     }
 
     /// The path to `last`, oldest first: from the root, or from just after a node that `is_known`.
-    pub fn path(
+    pub fn path(&self, last: Digest, is_known: impl FnMut(Digest) -> bool) -> Result<Vec<Node>> {
+        self.path_with(PathEnd::default(), last, is_known)
+    }
+
+    /// As [`Store::path`], and makes use of `end` if that is of this path.
+    pub fn path_with(
         &self,
+        PathEnd(mut end): PathEnd,
         last: Digest,
         mut is_known: impl FnMut(Digest) -> bool,
     ) -> Result<Vec<Node>> {
-        let mut path = Vec::new();
+        let (mut path, mut page) = (Vec::new(), FIRST_PAGE);
         let mut next = Some(last).filter(|&id| !is_known(id));
-        // A known node is usually a few back, or not on the path at all.
-        let mut page = 16u32;
         while let Some(id) = next {
-            let rows = self.with(|connection| connection.query(PATH, &[id.into(), page.into()]))?;
+            let mut rows = std::mem::take(&mut end);
+            if rows.first().and_then(|row| row.digest(0).ok()) != Some(id) {
+                rows = self.with(|it| it.query(PATH, &[id.into(), page.into(), Value::Null]))?;
+            }
             if rows.is_empty() {
                 return Err(StoreError::Damaged(format!("node {id} is missing")));
             }
@@ -96,6 +124,10 @@ impl Store {
             conversation: row.text(6)?.into(),
         })
     }
+}
+
+fn read_anchors(rows: &[Row]) -> Result<HashMap<Digest, Digest>> {
+    (rows.iter().map(|row| Ok((row.digest(0)?, row.digest(1)?)))).collect()
 }
 
 pub(super) fn checksum(id: Digest, parent: Option<Digest>, events: &str) -> Digest {

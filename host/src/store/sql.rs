@@ -68,6 +68,11 @@ pub trait Connection: Send {
         Ok(())
     }
 
+    /// Lets the next write use the space of the log again.
+    fn reuse_log(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Leaves no old page in a log that pleat owns. No transaction is open.
     fn empty_log(&mut self) -> Result<()> {
         Ok(())

@@ -2,10 +2,12 @@
 
 mod adapters;
 mod context;
+mod postgres;
 mod process;
 mod replay;
 mod soak;
 mod speed;
+mod team;
 
 use std::path::PathBuf;
 
@@ -26,6 +28,8 @@ enum Command {
     Speed(speed::Arguments),
     /// Many conversations under faults, disconnects, adapter swaps and kills
     Soak(soak::Arguments),
+    /// Throughput on both stores, and what one tenant's bulk costs another
+    Team(team::Arguments),
     /// What can be found again after folding, and how well tokens are counted
     Context(context::Arguments),
     /// The bill and the second reads on recorded conversations, with and without pleat
@@ -41,6 +45,7 @@ async fn main() -> anyhow::Result<()> {
     };
     match cli.command {
         Command::Soak(arguments) => soak::run(&binary, arguments).await,
+        Command::Team(arguments) => team::run(&binary, arguments).await,
         Command::Speed(arguments) => speed::run(&binary, arguments).await,
         Command::Replay(arguments) => replay::run(&binary, arguments).await,
         Command::Context(arguments) => context::run(&binary, arguments).await,

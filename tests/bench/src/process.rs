@@ -69,6 +69,25 @@ impl Server {
         self.listening().await
     }
 
+    /// Stops it. From the next restart on, `program` runs in its place.
+    pub fn replace_with(&mut self, program: &Path) -> anyhow::Result<()> {
+        self.stop()?;
+        let mut command = Command::new(program);
+        let variables = self.command.get_envs();
+        let log = File::options()
+            .append(true)
+            .open(self.home.path().join("log"))?;
+        command
+            .args(self.command.get_args())
+            .env_clear()
+            .envs(variables.filter_map(|(name, value)| Some((name, value?))))
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log);
+        self.command = command;
+        Ok(())
+    }
+
     async fn listening(&mut self) -> anyhow::Result<()> {
         let started = Instant::now();
         while tokio::net::TcpStream::connect(self.address).await.is_err() {
@@ -99,11 +118,7 @@ impl Server {
 
     /// The time that its present threads have spent on a processor.
     pub fn cpu_time(&self) -> anyhow::Result<Duration> {
-        let threads = fs::read_dir(self.proc().join("task"))?.flatten();
-        let stats =
-            threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
-        let nanoseconds = stats.filter_map(|stat| stat.split(' ').next()?.parse::<u64>().ok());
-        Ok(Duration::from_nanos(nanoseconds.sum()))
+        cpu_time(&self.proc())
     }
 
     pub fn descriptors(&self) -> anyhow::Result<usize> {
@@ -128,6 +143,15 @@ impl Drop for Server {
     fn drop(&mut self) {
         let _ = self.stop();
     }
+}
+
+/// The time that the present threads of the process with the folder `proc` have spent on a processor.
+pub fn cpu_time(proc: &Path) -> anyhow::Result<Duration> {
+    let threads = fs::read_dir(proc.join("task"))?.flatten();
+    let stats =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
+    let nanoseconds = stats.filter_map(|stat| stat.split(' ').next()?.parse::<u64>().ok());
+    Ok(Duration::from_nanos(nanoseconds.sum()))
 }
 
 /// The binary with no arguments, keeping its journal in `home/data`.

@@ -2,9 +2,11 @@
 //! process or the disk did before.
 
 mod branches;
+mod bulk;
 mod compaction;
 mod crashes;
 mod damage;
+mod deletion;
 mod edits;
 mod fast_path;
 mod fixture;

@@ -82,7 +82,6 @@ pub fn find<I: Index>(
     parts: &Parts,
     index: &I,
 ) -> Result<Option<(Digest, Anchor)>, I::Error> {
-    const REPLIES_PER_LOOKUP: usize = 512;
     let mut search = Search {
         adapter: &request.adapter,
         history,
@@ -105,9 +104,11 @@ pub fn find<I: Index>(
             return search.among(&[latest], &nodes);
         }
     }
-    for replies in all(request.scope, history).chunks(REPLIES_PER_LOOKUP) {
+    // All in one lookup, since each may be a round trip to a server.
+    let replies = all(request.scope, history);
+    if !replies.is_empty() {
         let nodes = index.nodes(&replies.iter().flat_map(Keys::all).collect::<Vec<_>>())?;
-        if let Some(found) = search.among(replies, &nodes)? {
+        if let Some(found) = search.among(&replies, &nodes)? {
             return Ok(Some(found));
         }
     }

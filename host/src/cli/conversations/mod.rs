@@ -10,7 +10,7 @@ use crate::access::LOCAL_TENANT;
 use crate::config::Config;
 use crate::conversations::plain::{cache_hits, inert, one_line, utc};
 use crate::conversations::{self, Entry, Reader, View, export};
-use crate::store::{Age, Selection, Store, time_ago};
+use crate::store::{Age, Location, Selection, Store, time_ago};
 use pleat_engine::tokens::rounded_sum;
 
 /// How much of each text `show` prints without `--full`.
@@ -84,6 +84,12 @@ enum Command {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Copy every tenant's conversations from SQLite to PostgreSQL
+    Move {
+        /// postgres://USER@HOST/DATABASE, with any password in PGPASSWORD
+        #[arg(long, value_name = "URL")]
+        to: String,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -100,7 +106,7 @@ enum ViewName {
 pub fn run(arguments: Arguments, config: &Config) -> anyhow::Result<()> {
     let store = &Store::open(&config.store)?;
     let mut out = BufWriter::new(io::stdout().lock());
-    let outcome = dispatch(arguments, store, &mut out).and_then(|()| Ok(out.flush()?));
+    let outcome = dispatch(arguments, config, store, &mut out).and_then(|()| Ok(out.flush()?));
     let kind = |error: &anyhow::Error| error.downcast_ref().map(io::Error::kind);
     match outcome {
         Err(error) if kind(&error) == Some(io::ErrorKind::BrokenPipe) => Ok(()),
@@ -108,7 +114,12 @@ pub fn run(arguments: Arguments, config: &Config) -> anyhow::Result<()> {
     }
 }
 
-fn dispatch(arguments: Arguments, store: &Store, out: &mut impl Write) -> anyhow::Result<()> {
+fn dispatch(
+    arguments: Arguments,
+    config: &Config,
+    store: &Store,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
     let tenant = &arguments.tenant;
     let open = |id: &str| Reader::open(store, conversations::find(store, tenant, id)?, Vec::new());
     let whose = |all_tenants: bool| (!all_tenants).then_some(tenant.as_str());
@@ -139,6 +150,17 @@ fn dispatch(arguments: Arguments, store: &Store, out: &mut impl Write) -> anyhow
             ..
         } => removal::prune(store, whose(all_tenants), u64::MAX, false, out),
         Command::Delete { ids, .. } => removal::delete(store, tenant, &ids, out),
+        Command::Move { to } => {
+            let roots = &config.outbound.extra_root_certificates;
+            let target = Location::new(Some(&to), &config.data_dir, roots)?;
+            let count = removal::counted(store.copy_to(&target)?);
+            Ok(writeln!(
+                out,
+                "Moved {count} to {target}. Set `store` or PLEAT_STORE to its URL.\n\
+                 The journal in {} is unchanged; remove its files once you are content.",
+                config.store
+            )?)
+        }
         Command::Prune {
             older_than,
             all_tenants,

@@ -47,7 +47,11 @@ pub fn prune(
     } else {
         let count = counted(store.delete(&ids, time).context(UNFINISHED)?.len());
         let size = megabytes(store.size_bytes()?);
-        writeln!(out, "Deleted {count}. The journal takes {size}.")?;
+        let proviso = match store.is_shared() {
+            true => ", of which PostgreSQL's next vacuum frees what was deleted",
+            false => "",
+        };
+        writeln!(out, "Deleted {count}. The journal takes {size}{proviso}.")?;
     }
     if tenant.is_some() && others > 0 {
         let others = counted(others);
@@ -56,7 +60,7 @@ pub fn prune(
     Ok(())
 }
 
-fn counted(conversations: usize) -> String {
+pub fn counted(conversations: usize) -> String {
     let ending = if conversations == 1 { "" } else { "s" };
     format!("{conversations} conversation{ending}")
 }

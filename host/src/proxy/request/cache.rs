@@ -9,6 +9,7 @@ use bytes::Bytes;
 use pleat_engine::{Digest, History};
 
 use super::build::Built;
+use crate::proxy::Proxy;
 use crate::sync::lock;
 
 const MOST_BYTES: usize = 128 << 20;
@@ -49,6 +50,16 @@ pub struct Reusable {
     pub built: Arc<Built>,
     /// How many bytes the two bodies have in common at their start.
     pub shared: usize,
+}
+
+impl Proxy {
+    /// Never returns. No cached request knows its conversation, so all go whenever one is deleted.
+    pub async fn forget_deleted(self: Arc<Self>) {
+        let mut deletions = self.journal.deletions();
+        while deletions.changed().await.is_ok() {
+            let _requests = std::mem::take(&mut *lock(&self.requests.0));
+        }
+    }
 }
 
 impl RequestCache {

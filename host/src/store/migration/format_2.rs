@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use pleat_engine::journal::Event;
 use pleat_engine::{Digest, Part};
 
-use super::Progress;
 use crate::store::Result;
 use crate::store::conversations::title_of;
+use crate::store::progress::Progress;
 use crate::store::sql::{Connection, Dialect, Statement, Value};
 
 /// The parts that each node has brought. A part goes with its last use.

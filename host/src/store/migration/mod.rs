@@ -6,10 +6,10 @@
 //! release has written.
 
 mod format_2;
-mod progress;
 
-pub use progress::Progress;
+use anyhow::Context as _;
 
+use super::progress::Progress;
 use super::sql::{Connection, Dialect};
 use super::{Result, StoreError};
 
@@ -27,6 +27,20 @@ pub fn readable_format(connection: &mut dyn Connection) -> Result<i64> {
         newer if newer > FORMAT_VERSION => Err(StoreError::TooNew(newer)),
         format => Ok(format),
     }
+}
+
+/// How each line about an upgrade begins.
+pub const UPGRADING: &str = "upgrading the journal";
+
+/// Runs `upgrade` on a journal of `format`, and tells the log. A new journal is made in silence.
+pub fn reporting(format: i64, upgrade: impl FnOnce(&Progress) -> Result<()>) -> anyhow::Result<()> {
+    if format == 0 {
+        return Ok(upgrade(&Progress::default())?);
+    }
+    tracing::info!("{UPGRADING} from format {format} to {FORMAT_VERSION}");
+    upgrade(&Progress::of(UPGRADING)).context("it was not upgraded, and is as it was")?;
+    tracing::info!("the journal is upgraded");
+    Ok(())
 }
 
 pub fn migrate(connection: &mut dyn Connection, progress: &Progress) -> Result<()> {

@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, ensure};
+use anyhow::ensure;
 use futures_util::TryStreamExt as _;
 use pleat_engine::search::Query;
 use tokio::task::AbortHandle;
@@ -20,8 +20,9 @@ use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 
 pub use server::Server;
+pub use values::escaped;
 
-use super::migration::{self, FORMAT_VERSION, Progress, readable_format};
+use super::migration::{self, FORMAT_VERSION, readable_format};
 use super::sql::{Connection, Dialect, Passage, Row, Statement, Value};
 use super::{Result, StoreError};
 use pipeline::wait_for_all;
@@ -34,10 +35,6 @@ const SESSION: &str = "
     SET statement_timeout = '20s'; SET idle_in_transaction_session_timeout = '10s';
     SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
     SET default_transaction_isolation = 'read committed'";
-/// A migration reads whole tables, and takes as long as it takes.
-const MIGRATING: &str = "
-    SET statement_timeout = 0; SET idle_in_transaction_session_timeout = '5min';
-    RESET enable_seqscan; RESET plan_cache_mode";
 /// For a server that has gone silent, and so enforces no time-out of its own.
 const LONGEST_SILENCE: Duration = Duration::from_secs(25);
 /// The lock's number spells "pleat". Under format 1 every writer takes it, so a migration waits for those.
@@ -59,14 +56,12 @@ pub fn prepare(server: &Arc<Server>) -> anyhow::Result<()> {
         "the database's encoding must be UTF8"
     );
     // Another replica's migration may have the tables locked.
-    connection.execute(MIGRATING)?;
-    connection.patience = Duration::MAX;
+    connection.lift_time_limits()?;
     let format = readable_format(&mut connection)?;
     if format < FORMAT_VERSION {
-        let progress = Progress::start(format);
-        migration::migrate(&mut connection, &progress)
-            .context("it was not upgraded, and is as it was")?;
-        progress.finish();
+        // It reads whole tables.
+        connection.execute("RESET enable_seqscan; RESET plan_cache_mode")?;
+        migration::reporting(format, |it| migration::migrate(&mut connection, it))?;
     }
     Ok(())
 }
@@ -104,6 +99,15 @@ fn translated(sql: &str) -> String {
 }
 
 impl Postgres {
+    /// For work that takes as long as it takes.
+    pub fn lift_time_limits(&mut self) -> Result<()> {
+        self.execute(
+            "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = '5min'",
+        )?;
+        self.patience = Duration::MAX;
+        Ok(())
+    }
+
     /// Prepares those of `statements` that this connection has not run before.
     fn learn(&mut self, statements: &[(&str, &[Value])]) -> Result<()> {
         let texts = statements.iter().map(|&(sql, _)| sql);

@@ -33,8 +33,12 @@ where
     let task = runtime.spawn(async move {
         let mut requests = Vec::from_iter(requests.into_iter().map(|it| Box::pin(maybe_done(it))));
         // A request is sent when it is first polled.
-        for request in &mut requests {
+        for (number, request) in (1..).zip(&mut requests) {
             request.as_mut().now_or_never();
+            // All connections share this thread.
+            if number % 64 == 0 {
+                tokio::task::yield_now().await;
+            }
         }
         for mut request in requests {
             request.as_mut().await;

@@ -14,7 +14,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 /// PostgreSQL's text cannot hold NUL, which a model's name or a label can. JSON holds neither raw.
 const ESCAPE: char = '\u{1}';
 
-fn escaped(text: &str) -> Cow<'_, str> {
+pub fn escaped(text: &str) -> Cow<'_, str> {
     match memchr::memchr2(0, ESCAPE as u8, text.as_bytes()) {
         Some(_) => text
             .replace(ESCAPE, "\u{1}1")

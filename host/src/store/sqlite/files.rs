@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 
 use super::deletion_counter::DeletionCounter;
-use super::reserve::Reserve;
+use super::reserve::{self, Reserve};
 use super::{connect, log};
-use crate::store::migration::{self, FORMAT_VERSION, Progress, readable_format};
+use crate::store::migration::{self, FORMAT_VERSION, readable_format};
+use crate::store::progress::Progress;
 use crate::store::sql::Connection;
 use crate::store::{Result, StoreError};
 
@@ -55,6 +56,11 @@ impl Files {
         let _ = self.reserve.fill(|| self.journal_bytes());
     }
 
+    /// Whether the reserve is enough for one transaction only, and not for a full log.
+    pub fn has_small_reserve(&self) -> bool {
+        self.journal_bytes() < reserve::MOST_BYTES
+    }
+
     fn journal_bytes(&self) -> u64 {
         bytes_of(&self.journal) + bytes_of(&log_of(&self.journal))
     }
@@ -72,14 +78,13 @@ impl Files {
         if format == FORMAT_VERSION && shrinks(&mut connection)? {
             return Ok(());
         }
-        let progress = Progress::start(format.min(FORMAT_VERSION - 1));
-        // Another process waits here for as long as the upgrade takes.
-        self.deletions.0.lock()?;
-        let upgraded = upgrade(&mut connection, &progress);
-        self.deletions.0.unlock()?;
-        upgraded.context("it was not upgraded, and is as it was")?;
-        progress.finish();
-        Ok(())
+        migration::reporting(format.min(FORMAT_VERSION - 1), |progress| {
+            // Another process waits here for as long as the upgrade takes.
+            let failed = |error: std::io::Error| StoreError::Unavailable(error.to_string());
+            self.deletions.0.lock().map_err(failed)?;
+            let upgraded = upgrade(&mut connection, progress);
+            upgraded.and(self.deletions.0.unlock().map_err(failed))
+        })
     }
 }
 

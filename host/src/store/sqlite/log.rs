@@ -54,7 +54,7 @@ pub fn empty(connection: &mut rusqlite::Connection) -> Result<()> {
 }
 
 /// Holds up nobody. False if another checkpoint, or a reader that is far behind, is in the way.
-fn copy(connection: &mut dyn Connection) -> Result<bool> {
+pub fn copy(connection: &mut dyn Connection) -> Result<bool> {
     let row = (connection.query("PRAGMA wal_checkpoint(PASSIVE)", &[])?).remove(0);
     Ok(row.integer(0)? == 0 && row.integer(1)? - row.integer(2)? < LONG_PAGES)
 }

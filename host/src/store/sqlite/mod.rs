@@ -56,6 +56,19 @@ fn wait_for_locks(connection: &mut rusqlite::Connection, patience: Duration) -> 
     Ok(connection.busy_handler(Some(wait))?)
 }
 
+pub fn read_row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
+    let value = |value: ValueRef| match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Integer(number),
+        ValueRef::Real(number) => Value::Real(number),
+        ValueRef::Text(text) | ValueRef::Blob(text) => {
+            Value::Text(String::from_utf8_lossy(text).into_owned().into())
+        }
+    };
+    let values = (0..row.as_ref().column_count()).map(|column| row.get_ref(column).map(value));
+    values.collect::<rusqlite::Result<_>>().map(Row)
+}
+
 impl Connection for rusqlite::Connection {
     fn dialect(&self) -> Dialect {
         Dialect::Sqlite
@@ -63,24 +76,8 @@ impl Connection for rusqlite::Connection {
 
     fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
         let mut statement = self.prepare_cached(sql)?;
-        let columns = statement.column_count();
-        let value = |value: ValueRef| match value {
-            ValueRef::Null => Value::Null,
-            ValueRef::Integer(number) => Value::Integer(number),
-            ValueRef::Real(number) => Value::Real(number),
-            ValueRef::Text(text) | ValueRef::Blob(text) => {
-                Value::Text(String::from_utf8_lossy(text).into_owned().into())
-            }
-        };
-        let read = |row: &rusqlite::Row| {
-            (0..columns)
-                .map(|column| row.get_ref(column).map(value))
-                .collect::<rusqlite::Result<_>>()
-                .map(Row)
-        };
-        Ok(statement
-            .query_map(rusqlite::params_from_iter(parameters), read)?
-            .collect::<rusqlite::Result<_>>()?)
+        let rows = statement.query_map(rusqlite::params_from_iter(parameters), read_row)?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -126,6 +123,10 @@ impl Connection for rusqlite::Connection {
 
     fn tidy(&mut self) -> Result<()> {
         log::tidy(self)
+    }
+
+    fn reuse_log(&mut self) -> Result<()> {
+        log::copy(self).map(drop)
     }
 
     fn empty_log(&mut self) -> Result<()> {

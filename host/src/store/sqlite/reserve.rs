@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::files::open_private;
 
 /// Enough to move a full log into the journal, and then for any one transaction.
-const MOST_BYTES: u64 = 16 << 20;
+pub const MOST_BYTES: u64 = 16 << 20;
 const STEP_BYTES: u64 = 256 << 10;
 
 pub struct Reserve(pub(super) PathBuf);
@@ -22,13 +22,13 @@ impl Reserve {
         Ok(file)
     }
 
-    /// A small journal needs no more than its own size.
+    /// A small journal needs little more than its own size.
     pub fn fill(&self, journal_bytes: impl FnOnce() -> u64) -> io::Result<()> {
         let held = self.0.metadata().map_or(0, |file| file.len());
         if held >= MOST_BYTES {
             return Ok(());
         }
-        let wanted = journal_bytes().next_multiple_of(STEP_BYTES).min(MOST_BYTES);
+        let wanted = (journal_bytes().next_multiple_of(STEP_BYTES) + STEP_BYTES).min(MOST_BYTES);
         if held < wanted {
             let mut file = open_private(&self.0)?;
             file.try_lock()?;

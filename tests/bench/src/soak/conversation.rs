@@ -26,9 +26,9 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn new(number: u64, base_url: &str, seed: u64) -> Self {
+    pub fn new(number: u64, seed: u64) -> Self {
         let protocol = Protocol::ALL[number as usize % 4];
-        let mut client = Client::new(protocol, base_url)
+        let mut client = Client::new(protocol, "")
             .streaming(number % 5 != 4)
             .thinking()
             .cache_markers();
@@ -54,6 +54,7 @@ impl Conversation {
             run.count("rewinds");
         }
         self.instruct(request);
+        self.client.base_url = run.base_urls[self.random.usize(..run.base_urls.len())].clone();
         let earlier_epoch = std::mem::replace(&mut self.epoch, run.epoch.get());
         let start = self.client.history.len();
         let hangs_up = self.random.u32(..REQUESTS_PER_HANG_UP) == 0;

@@ -1,7 +1,7 @@
-//! The soak: many conversations through one proxy while the upstream fails, clients hang up, adapters
+//! The soak: many conversations through a proxy or its replicas while the upstream fails, clients hang up, adapters
 //! are swapped and the proxy is killed.
 //!
-//! All kills fall in the first half. The second half is one process, whose memory and descriptors
+//! All kills fall in the first half. The second half keeps its processes, whose memory and descriptors
 //! must level off.
 
 mod conversation;
@@ -10,15 +10,16 @@ mod model;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::num::NonZeroU64;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use pleat_sim::{Options, Protocol, Provider};
 
 use crate::adapters::install_variant;
+use crate::postgres::Cluster;
 use crate::process::Server;
 use conversation::Conversation;
 use model::Model;
@@ -50,13 +51,24 @@ pub struct Arguments {
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// An empty PostgreSQL database to keep the journal in
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", group = "database")]
     store: Option<String>,
+    /// Keep it in a throw-away PostgreSQL cluster
+    #[arg(long, group = "database")]
+    postgres: bool,
+    /// Each request goes to one of them at random
+    #[arg(long, default_value = "1", requires = "database")]
+    replicas: NonZeroU64,
+    /// An earlier release, which serves the first tenth and so writes a journal that must be upgraded
+    #[arg(long, value_name = "PATH")]
+    upgrade_from: Option<PathBuf>,
 }
 
 /// What the conversations and the operator share.
 struct Run {
     model: Arc<Model>,
+    /// The way to the provider through each replica.
+    base_urls: Vec<String>,
     longest: usize,
     started_requests: Cell<u64>,
     /// Goes up as the proxy is killed and again once it is back, so it is odd while the proxy is down.
@@ -79,7 +91,8 @@ impl Run {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Intervention {
-    Kill,
+    Upgrade,
+    Kill(u64),
     Swap(u64),
     Sample,
 }
@@ -91,19 +104,28 @@ struct Sample {
 }
 
 pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
-    let store = arguments.store.iter().flat_map(|url| ["--store", url]);
-    let mut pleat = Server::pleat(binary, &store.collect::<Vec<_>>(), SETTINGS).await?;
+    let cluster = arguments.postgres.then(Cluster::start).transpose()?;
+    let own_database = cluster.as_ref().map(|it| it.database(it.address));
+    let database = own_database.transpose()?.or(arguments.store.clone());
+    let store = Vec::from_iter(database.iter().flat_map(|url| ["--store", url]));
+    let earlier = arguments.upgrade_from.as_deref().map(Path::canonicalize);
+    let first = earlier.transpose()?.unwrap_or(binary.into());
+    let mut replicas = Vec::new();
+    for _ in 0..arguments.replicas.get() {
+        replicas.push(Server::pleat(&first, &store, SETTINGS).await?);
+    }
     let model = Arc::new(Model::new(arguments.seed));
     let answering = model.clone();
     let provider = Provider::with(Options::new().unrecorded(), move |prompt| {
         answering.reply(prompt)
     });
-    let base_url = format!("{}/{}", pleat.url(), provider.url());
-    let waiting = (0..arguments.conversations.get())
-        .map(|number| Conversation::new(number, &base_url, arguments.seed));
+    let base_url = |pleat: &Server| format!("{}/{}", pleat.url(), provider.url());
+    let waiting =
+        (0..arguments.conversations.get()).map(|number| Conversation::new(number, arguments.seed));
     let waiting = RefCell::new(waiting.collect::<VecDeque<_>>());
     let run = Run {
         model,
+        base_urls: replicas.iter().map(base_url).collect(),
         longest: arguments.steps.into(),
         started_requests: Cell::default(),
         epoch: Cell::default(),
@@ -123,7 +145,8 @@ pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
         }
     });
     let workers = async { anyhow::Ok(join_all(workers).await) };
-    let (samples, _) = tokio::try_join!(operate(&mut pleat, &provider, &arguments, &run), workers)?;
+    let operator = operate(&mut replicas, binary, &provider, &arguments, &run);
+    let (samples, _) = tokio::try_join!(operator, workers)?;
 
     for rejection in provider.rejections() {
         run.model.report(model::INVALID, format!("{rejection:?}"));
@@ -179,43 +202,70 @@ pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
 }
 
 async fn operate(
-    pleat: &mut Server,
+    replicas: &mut [Server],
+    binary: &Path,
     provider: &Provider,
     arguments: &Arguments,
     run: &Run,
 ) -> anyhow::Result<Vec<Sample>> {
     let (all, half) = (arguments.requests.get(), arguments.requests.get() / 2);
+    let upgrade = arguments.upgrade_from.as_ref().map(|_| all / 10);
     let kills =
-        (1..=arguments.kills).map(|kill| (half * kill / arguments.kills, Intervention::Kill));
+        (1..=arguments.kills).map(|kill| (half * kill / arguments.kills, Intervention::Kill(kill)));
     let swaps = (0..arguments.swaps).map(|swap| {
         (
-            all * (2 * swap + 1) / (2 * arguments.swaps),
+            // An earlier release could not load these adapters.
+            upgrade
+                .unwrap_or(0)
+                .max(all * (2 * swap + 1) / (2 * arguments.swaps)),
             Intervention::Swap(swap),
         )
     });
     let samples =
         (1..=SAMPLES).map(|sample| (half + half * sample / SAMPLES, Intervention::Sample));
-    let schedule: BTreeSet<_> = kills.chain(swaps).chain(samples).collect();
+    let schedule: BTreeSet<_> = kills
+        .chain(swaps)
+        .chain(samples)
+        .chain(upgrade.map(|at| (at, Intervention::Upgrade)))
+        .collect();
 
     let mut samples = Vec::new();
     for (requests, intervention) in schedule {
         run.until(|run| run.started_requests.get() >= requests)
             .await;
         match intervention {
-            Intervention::Kill => {
+            Intervention::Upgrade => {
                 run.epoch.update(|epoch| epoch + 1);
-                pleat.restart().await?;
+                replicas
+                    .iter_mut()
+                    .try_for_each(|it| it.replace_with(binary))?;
+                try_join_all(replicas.iter_mut().map(Server::restart)).await?;
+                // It listens before it has opened the journal.
+                let is_upgraded = |it: &Server| it.log().contains("the journal is upgraded");
+                let upgraded = run.until(|_| replicas.iter().any(is_upgraded));
+                let upgraded = tokio::time::timeout(Duration::from_secs(120), upgraded).await;
+                ensure!(upgraded.is_ok(), "no upgrade:\n{}", replicas[0].log());
+                run.epoch.update(|epoch| epoch + 1);
+                run.count("upgrades");
+            }
+            Intervention::Kill(kill) => {
+                run.epoch.update(|epoch| epoch + 1);
+                replicas[kill as usize % replicas.len()].restart().await?;
                 run.epoch.update(|epoch| epoch + 1);
                 run.count("kills");
             }
             Intervention::Swap(swap) => {
-                install_variant(pleat, Protocol::ALL[swap as usize % 4], swap / 4)?;
+                for pleat in &*replicas {
+                    install_variant(pleat, Protocol::ALL[swap as usize % 4], swap / 4)?;
+                }
                 run.count("adapter swaps");
             }
             Intervention::Sample => samples.push(Sample {
                 requests,
-                megabytes: pleat.megabytes("VmRSS")?,
-                descriptors: pleat.descriptors()?,
+                megabytes: (replicas.iter().map(|it| it.megabytes("VmRSS")))
+                    .sum::<anyhow::Result<_>>()?,
+                descriptors: (replicas.iter().map(Server::descriptors))
+                    .sum::<anyhow::Result<_>>()?,
             }),
         }
         // The simulator's own cache would grow for ever.

@@ -1,6 +1,6 @@
 //! What pleat costs in time and memory, beside a direct connection and a plain relay.
 
-mod conversation;
+pub mod conversation;
 mod events;
 mod latency;
 mod load;
@@ -9,8 +9,8 @@ mod scaling;
 mod stage;
 mod startup;
 mod swap;
-mod upstream;
-mod wire;
+pub mod upstream;
+pub mod wire;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -113,7 +113,7 @@ impl Samples {
     }
 }
 
-fn table(columns: &[&str]) {
+pub fn table(columns: &[&str]) {
     println!(
         "| {} |\n|{}",
         columns.join(" | "),

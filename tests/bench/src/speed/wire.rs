@@ -51,28 +51,35 @@ impl Wire {
     }
 
     pub async fn post(&mut self, post: &Post) -> anyhow::Result<Answer> {
-        let request = post
-            .headers
-            .iter()
-            .fold(Request::post(&post.path), |request, (name, value)| {
-                request.header(name, value)
-            });
-        self.send(request, post.body.clone()).await
+        let request = Request::post(&post.path);
+        self.send(request, &post.headers, post.body.clone()).await
     }
 
     pub async fn get(&mut self, path: &str) -> anyhow::Result<Answer> {
-        self.send(Request::get(path), Bytes::new()).await
+        self.get_with(path, &[]).await
+    }
+
+    pub async fn get_with(
+        &mut self,
+        path: &str,
+        headers: &[(String, String)],
+    ) -> anyhow::Result<Answer> {
+        self.send(Request::get(path), headers, Bytes::new()).await
     }
 
     async fn send(
         &mut self,
         request: hyper::http::request::Builder,
+        headers: &[(String, String)],
         body: Bytes,
     ) -> anyhow::Result<Answer> {
         if self.sender.ready().await.is_err() {
             *self = Self::to(self.address).await?;
         }
-        let request = request
+        let request = (headers.iter())
+            .fold(request, |request, (name, value)| {
+                request.header(name, value)
+            })
             .header("host", self.address.to_string())
             .body(Full::new(body))?;
         let started = Instant::now();

@@ -1,5 +1,8 @@
 //! Several replicas on one PostgreSQL database. `.ci/postgres` provides it, and runs these.
 
+mod moving;
+mod waiting;
+
 use std::net::SocketAddr;
 use std::process::Stdio;
 
@@ -142,10 +145,15 @@ async fn conversations_go_on_byte_for_byte_when_a_replica_is_killed() {
     );
 }
 
+/// The database's address, as it stands in `url` and as it is.
+fn server_of(url: &str) -> (&str, SocketAddr) {
+    let host = url.rsplit('@').next().unwrap().split('/').next().unwrap();
+    (host, host.parse().unwrap())
+}
+
 /// A way to the database that the test can cut. Returns the URL that leads through it.
 async fn switched(url: &str, is_up: watch::Receiver<bool>) -> String {
-    let host = url.rsplit('@').next().unwrap().split('/').next().unwrap();
-    let server: SocketAddr = host.parse().unwrap();
+    let (host, server) = server_of(url);
     let switch = raw::serve(move |stream| {
         let mut is_up = is_up.clone();
         stream.set_nodelay(true).unwrap();
