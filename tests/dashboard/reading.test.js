@@ -239,3 +239,14 @@ test('a conversation that is deleted while it is open says so, and leaves the pa
   await page.getByRole('link', { name: 'All conversations' }).click();
   await page.getByText('No conversations yet').waitFor();
 });
+
+test('a command from the shell shows at once', async (t) => {
+  const { pleat, page, alarms } = await reading(t, 12, 'm00005');
+  pleat.run('conversations', 'pin', 'last', 'm3');
+  await row(page, 'm00003').getByText('pinned').waitFor();
+  pleat.run('conversations', 'pause', 'last');
+  await page.getByText('Folding is paused.').waitFor();
+  await page.goto(`${pleat.url}/_pleat/#/c/last`);
+  await row(page, 'm00003').getByText('pinned').waitFor();
+  assert.deepEqual(alarms, []);
+});

@@ -59,6 +59,7 @@ impl Survey<'_> {
                     | Protection::LatestUserMessage
                     | Protection::Pinned
                     | Protection::Rewritten
+                    | Protection::Kept
                     | Protection::Recent,
                     _,
                 ) => {}

@@ -8,6 +8,7 @@
 mod align;
 pub mod anchor;
 pub mod bill;
+mod control;
 mod folding;
 mod history;
 mod in_hand;
@@ -36,6 +37,7 @@ mod turn;
 pub mod view;
 mod working_set;
 
+pub use control::{Control, ThisBlock, ThisStep};
 pub use history::{HeldStep, History, Message, Parts, Role};
 pub use lesson::{Form, Lesson, Limit};
 pub use names::{BlockId, Digest, Ref, Target};

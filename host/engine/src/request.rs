@@ -61,6 +61,8 @@ pub struct Request {
     pub seed: Digest,
     /// The client's name for the conversation, or empty.
     pub label: String,
+    /// What the user has asked for in the conversation.
+    pub controls: std::sync::Arc<[crate::Control]>,
     /// What this upstream has been found to take for this model.
     pub lesson: Lesson,
     /// The client's retries keep getting server errors, so pleat's changes may be the cause.

@@ -59,7 +59,27 @@ impl Survey<'_> {
             });
         }
         self.limit(most, |why, _| why == Protection::Tasks);
+        self.keep_for_user();
         self.limit_named();
+    }
+
+    /// Pinned steps and then unfolded ones, the newest first, in up to half of the window.
+    fn keep_for_user(&mut self) {
+        let slots = &self.context.slots;
+        let mut wanted: Vec<_> = (self.items.iter_mut().rev())
+            .filter_map(|sized| match (sized.item, sized.protection) {
+                (Item::Step(at), None | Some(Protection::Named)) => Some((&slots[at].step, sized)),
+                _ => None,
+            })
+            .filter(|(step, _)| step.kept_until as usize > slots.len())
+            .collect();
+        wanted.sort_by_key(|(step, _)| !step.is_pinned_by_user());
+        let mut room = self.budget.usable / 2;
+        for (_, sized) in wanted {
+            if let Some(left) = room.checked_sub(sized.tokens) {
+                (room, sized.protection) = (left, Some(Protection::Kept));
+            }
+        }
     }
 
     pub fn limit_instructions(&mut self) {

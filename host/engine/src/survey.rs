@@ -27,6 +27,8 @@ pub(crate) enum Protection {
     Plan,
     Tasks,
     Named,
+    /// The user has pinned or unfolded it.
+    Kept,
     WorkingSet,
     /// A summary covers it already, and it goes under that with the next fold.
     Leaving,
@@ -42,6 +44,7 @@ impl fmt::Display for Protection {
             Self::UserWords => "the user's words",
             Self::Plan | Self::Tasks => "the plan or the to-do list",
             Self::Named => "steps that you named",
+            Self::Kept => "steps that the user keeps in view",
             Self::WorkingSet => "views of the files in hand",
             Self::Leaving => "summarised already",
             Self::Rewritten => "a message that the client rewrites",

@@ -35,6 +35,7 @@ pub struct StepEntry {
     pub cleared: bool,
     /// The model sees only this much of each result.
     pub clipped_to_bytes: Option<u32>,
+    pub pinned: bool,
     pub streaming: bool,
     pub parts: Vec<Piece>,
 }
@@ -145,6 +146,7 @@ impl Reader<'_> {
                     block: block.map(|block| block.to_string()),
                     cleared,
                     clipped_to_bytes: step.clip_bytes,
+                    pinned: step.is_pinned_by_user(),
                     streaming: self.streaming == Some(step.name),
                     parts,
                 });

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use pleat_engine::journal::{Context, Kind, Slot};
-use pleat_engine::search::{excerpt, queries};
+use pleat_engine::journal::{Context, Kind, LiveBlock, Slot};
+use pleat_engine::search::{excerpt, index_text, queries};
 use pleat_engine::tools::{self, Archive as _};
 use pleat_engine::{BlockId, Digest, Part, Target};
 use serde::Serialize;
@@ -23,7 +23,19 @@ pub enum Order {
     Oldest,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub words: &'a str,
+    pub order: Order,
+    pub offset: usize,
+    pub limit: usize,
+    /// Finds nothing rather than what has only some of the words.
+    pub is_strict: bool,
+    /// Leaves out what is older.
+    pub since: u64,
+}
+
+#[derive(Serialize)]
 pub struct Hits {
     pub total: usize,
     pub offset: usize,
@@ -54,21 +66,26 @@ struct Searched {
 }
 
 impl Reader<'_> {
-    pub fn search(
-        &self,
-        words: &str,
-        order: Order,
-        offset: usize,
-        limit: usize,
-    ) -> Result<Hits, Error> {
-        let (context, archive) = (self.context.with_past(), StoreArchive::new(self.store));
+    pub fn search(&self, search: &Search) -> Result<Hits, Error> {
+        let Search {
+            words,
+            order,
+            offset,
+            limit,
+            ..
+        } = *search;
+        let (mut context, archive) = (self.context.with_past(), StoreArchive::new(self.store));
         let is_stored = |slot: &Slot| Some(slot.step.name) != self.streaming;
-        let places = searched(&context, is_stored);
-        let mut found = matches(&places, &archive, words)?;
-        let is_loose = found.is_empty();
+        let mut places = searched(&context, is_stored);
+        places.retain(|place| place.time >= search.since);
+        let mut found = matches(&places, &archive, &self.unstored, words)?;
+        let is_loose = found.is_empty() && !search.is_strict;
 
         let mut best = Vec::new();
         if is_loose || order == Order::Best {
+            let is_indexed =
+                |it: &LiveBlock| !self.unstored.contains_key(&it.block.as_part().digest());
+            context.to_mut().blocks.retain(|_, live| is_indexed(live));
             best = tools::search(&context, &archive, words, CLOSELY_RANKED, is_stored)?;
         }
         let rank = |at: usize| best.iter().position(|hit| hit.target == places[at].target);
@@ -88,7 +105,8 @@ impl Reader<'_> {
             let text = excerpt(&part.searchable_text(), words, EXCERPT_BYTES);
             (speaker_of(part), text)
         };
-        let quotes = self.store.map_parts(page().filter_map(|it| it.1), quote)?;
+        let mut quotes = self.store.map_parts(page().filter_map(|it| it.1), quote)?;
+        quotes.extend(self.unstored.iter().map(|(it, part)| (*it, quote(part))));
         let hit = |&(at, part, _): &(usize, Option<Digest>, usize)| {
             let place = &places[at];
             let (speaker, excerpt) = match rank(at) {
@@ -161,13 +179,20 @@ fn searched(context: &Context, includes: impl Fn(&Slot) -> bool) -> Vec<Searched
 fn matches(
     places: &[Searched],
     archive: &StoreArchive,
+    unstored: &HashMap<Digest, Part>,
     words: &str,
 ) -> Result<Vec<(usize, Option<Digest>, usize)>, Error> {
     let Some(queries) = queries(words) else {
         return Ok(Vec::new());
     };
-    let among: Vec<Digest> = places.iter().flat_map(|it| &it.parts).copied().collect();
-    let ranked = archive.search(&among, &queries.all, among.len())?;
+    let parts = places.iter().flat_map(|it| &it.parts).copied();
+    let (mut ranked, among): (Vec<_>, Vec<_>) = parts.partition(|it| unstored.contains_key(it));
+    ranked.retain(|digest| {
+        let terms = format!(" {}", index_text(&unstored[digest].searchable_text()));
+        let mut phrases = queries.all.phrases.iter();
+        phrases.all(|phrase| terms.contains(&format!(" {} ", phrase.terms.join(" "))))
+    });
+    ranked.extend(archive.search(&among, &queries.all, among.len())?);
     let ranks: HashMap<Digest, usize> = ranked.iter().copied().zip(0..).collect();
     let found = places.iter().enumerate().filter_map(|(at, place)| {
         let rank = *place.parts.iter().filter_map(|it| ranks.get(it)).min()?;

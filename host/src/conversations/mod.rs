@@ -7,25 +7,30 @@ mod drafts;
 mod entry;
 pub mod export;
 mod hits;
+mod names;
 mod overview;
 mod page;
 pub mod plain;
 mod reader;
 mod rows;
+pub mod sender;
 mod spans;
 
 pub use drafts::Drafts;
 pub use entry::{Entry, Piece, PieceKind};
-pub use hits::Order;
+pub use hits::{Hits, Order, Search};
+pub use names::{find, find_all};
 pub use page::{Place, Window};
 pub use reader::Reader;
 pub use rows::{Opened, View};
 
-use crate::store::{Conversation, Store, StoreError};
+use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("no conversation's id begins with {0:?}")]
+    #[error("there are no conversations yet")]
+    None,
+    #[error("no conversation's id begins with {0:?}, and no agent has given one that id")]
     Unknown(String),
     #[error("{prefix:?} is the beginning of several ids: {}", .ids.join(", "))]
     Ambiguous { prefix: String, ids: Vec<String> },
@@ -35,16 +40,4 @@ pub enum Error {
     Store(#[from] StoreError),
     #[error(transparent)]
     Search(#[from] pleat_engine::tools::ArchiveError),
-}
-
-/// The one conversation of `tenant` whose id begins with `prefix`.
-pub fn find(store: &Store, tenant: &str, prefix: &str) -> Result<Conversation, Error> {
-    let mut found = store.conversations_named(tenant, prefix, 5)?;
-    if found.len() > 1 {
-        return Err(Error::Ambiguous {
-            prefix: prefix.into(),
-            ids: found.into_iter().map(|found| found.id).collect(),
-        });
-    }
-    found.pop().ok_or_else(|| Error::Unknown(prefix.into()))
 }

@@ -1,8 +1,8 @@
 //! A conversation's shape without its messages.
 
-use pleat_engine::Ref;
 use pleat_engine::bill::Bill;
 use pleat_engine::journal::Event;
+use pleat_engine::{Digest, Ref};
 use serde::Serialize;
 
 use super::Reader;
@@ -15,6 +15,8 @@ pub struct Overview<'a> {
     #[serde(flatten)]
     conversation: &'a Conversation,
     streaming: bool,
+    paused: bool,
+    edition: Digest,
     #[serde(flatten)]
     lengths: Lengths,
     /// Each client request on its path, those that a fork inherits included.
@@ -98,6 +100,8 @@ impl Reader<'_> {
         Overview {
             conversation: &self.conversation,
             streaming: self.streaming.is_some(),
+            paused: self.context.is_paused,
+            edition: self.edition,
             lengths: self.lengths(),
             requests: &self.course.requests,
             inherited_requests: self.course.inherited_requests,

@@ -62,6 +62,9 @@ impl StepEntry {
         if let Some(block) = &self.block {
             let _ = write!(heading, ", folded in {block}");
         }
+        if self.pinned {
+            heading += ", pinned";
+        }
         if self.cleared {
             heading += ", dropped by the client";
         }

@@ -19,8 +19,11 @@ pub struct Reader<'a> {
     pub(super) context: Context,
     pub(super) spans: BTreeMap<BlockId, Span>,
     pub(super) course: Course,
-    /// The reply that is being relayed, and what there is of its present round.
+    /// Changes with each node and each control.
+    pub(super) edition: Digest,
+    /// The reply that is being relayed.
     pub(super) streaming: Option<Ref>,
+    /// What there is of its present round, and summaries that no request has used yet.
     pub(super) unstored: HashMap<Digest, Part>,
 }
 
@@ -40,21 +43,39 @@ impl<'a> Reader<'a> {
         unfinished: Vec<Unfinished>,
     ) -> Result<Self, Error> {
         let (mut transcript, mut context) = <(Reducer<Transcript>, Reducer<Context>)>::default();
-        let mut apply = |event: &Event, time| {
-            transcript.apply(event, time);
-            context.apply(event, time);
-        };
         let mut course = Course::default();
         for node in store.path(conversation.head, |_| false)? {
-            node.events.iter().for_each(|event| apply(event, node.time));
+            for event in &node.events {
+                transcript.apply(event, node.time);
+                context.apply(event, node.time);
+            }
             let is_own = node.conversation == conversation.id;
             course.follow(&node.events, node.bill, node.time, is_own);
         }
 
+        // They are shown as they will be at the next request.
+        let controls = store.controls(&conversation.id)?;
+        let mut unstored = HashMap::new();
+        for control in &controls {
+            for event in control.events(context.sink()) {
+                transcript.apply(&event, conversation.updated);
+                context.apply(&event, conversation.updated);
+                if let Event::Rewrite { block, .. } = event {
+                    let summary = context.sink().blocks[&block].block.as_part();
+                    unstored.insert(summary.digest(), summary);
+                }
+            }
+        }
+        let controls = serde_json::to_vec(&controls).expect("controls have only string keys");
+        let edition = Digest::of(&[&conversation.head.0, &controls]);
+
+        let mut apply = |event: &Event, time| {
+            transcript.apply(event, time);
+            context.apply(event, time);
+        };
         let mut unfinished = unfinished.into_iter();
         let reply = unfinished.find(|reply| reply.after == conversation.head);
         let streaming = reply.as_ref().map(|reply| reply.reply);
-        let mut unstored = HashMap::new();
         let mut time = conversation.updated;
         if let Some(reply) = reply {
             time = time.max(reply.time);
@@ -83,9 +104,19 @@ impl<'a> Reader<'a> {
             transcript,
             context,
             course,
+            edition,
             streaming,
             unstored,
         })
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The size of the last request, as the upstream counted it.
+    pub fn context_tokens(&self) -> u32 {
+        (self.course.requests.last()).map_or(0, |request| request.context_tokens)
     }
 
     pub(super) fn lengths(&self) -> Lengths {

@@ -10,13 +10,14 @@ mod states;
 mod upkeep;
 mod writer;
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pleat_engine::journal::{Context, Reducer};
-use pleat_engine::{Anchor, Digest, History, Part, Parts, PartsNeeded, Request, anchor};
+use pleat_engine::{Anchor, Control, Digest, History, Part, Parts, PartsNeeded, Request, anchor};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
@@ -34,6 +35,8 @@ const UNCOUNTED: u64 = u64::MAX;
 pub struct State {
     reduced: Arc<Reducer<Context>>,
     conversation: ConversationId,
+    /// The conversation's, as they were last read. Giving one makes a proxy forget its states.
+    controls: Arc<[Control]>,
 }
 
 pub struct Journal {
@@ -53,11 +56,17 @@ pub struct Place {
     pub node: Digest,
     state: State,
     step: Option<usize>,
+    /// The `States::generation` before it was looked for.
+    generation: u64,
 }
 
 impl Place {
     pub fn conversation(&self) -> Option<String> {
         self.state.conversation.get()
+    }
+
+    pub fn controls(&self) -> Arc<[Control]> {
+        self.state.controls.clone()
     }
 
     pub fn anchor(&self) -> Anchor {
@@ -133,6 +142,7 @@ impl Journal {
         self: &Arc<Self>,
         asked: Arc<(Request, Arc<History>, Parts)>,
     ) -> Result<Result<Option<Place>, PartsNeeded>, StoreError> {
+        let generation = self.generation();
         let latest = anchor::latest(asked.0.scope, &asked.1);
         if let Some(latest) = &latest
             && let Some((node, state)) = self.remembered(&latest.exact)
@@ -141,16 +151,27 @@ impl Journal {
                 node,
                 state,
                 step: Some(latest.step),
+                generation,
             })));
         }
         let journal = self.clone();
         off_thread(move || {
             let ((request, history, parts), Self { store, states, .. }) = (&*asked, &*journal);
-            match anchor::find(request, history, parts, &*journal) {
+            let lookup = Lookup {
+                journal: &journal,
+                controls: RefCell::default(),
+            };
+            match anchor::find(request, history, parts, &lookup) {
                 Ok(None) => Ok(Ok(None)),
                 Ok(Some((node, Anchor { step, .. }))) => {
-                    let state = load(store, states, node)?;
-                    Ok(Ok(Some(Place { node, state, step })))
+                    let mut state = load(store, states, node)?;
+                    state.controls = lookup.controls.take().remove(&node).unwrap_or_default();
+                    Ok(Ok(Some(Place {
+                        node,
+                        state,
+                        step,
+                        generation,
+                    })))
                 }
                 Err(NotFound::PartsNeeded) => Ok(Err(PartsNeeded)),
                 Err(NotFound::Store(error)) => Err(error),
@@ -166,10 +187,12 @@ impl Journal {
         id: &str,
     ) -> Result<Option<Place>, StoreError> {
         let key = anchor::response_key(scope, id);
-        let place = |(node, state)| Place {
+        let generation = self.generation();
+        let place = move |(node, state)| Place {
             node,
             state,
             step: None,
+            generation,
         };
         if let Some(found) = self.remembered(&[key]) {
             return Ok(Some(place(found)));
@@ -177,9 +200,13 @@ impl Journal {
         self.wait_for_keys(&[key]).await;
         let (store, states) = (self.store.clone(), self.states.clone());
         off_thread(move || {
-            let node = store.anchors(&[key])?.remove(&key);
-            node.map(|node| Ok(place((node, load(&store, &states, node)?))))
-                .transpose()
+            let mut anchors = store.anchors(&[key])?;
+            let Some(&node) = anchors.nodes.get(&key) else {
+                return Ok(None);
+            };
+            let mut state = load(&store, &states, node)?;
+            state.controls = anchors.controls.remove(&node).unwrap_or_default();
+            Ok(Some(place((node, state))))
         })
         .await
     }
@@ -194,6 +221,10 @@ impl Journal {
             .filter(|_| !self.writer.is_struggling())?;
         self.note_deletions(deletions);
         lock(&self.states).find(keys)
+    }
+
+    fn generation(&self) -> u64 {
+        lock(&self.states).generation
     }
 
     fn note_deletions(&self, count: u64) {
@@ -231,33 +262,45 @@ impl From<PartsNeeded> for NotFound {
     }
 }
 
-/// The store, with the states that need not be read from it. Each method blocks.
-impl anchor::Index for Journal {
+/// The store, with the states that need not be read from it.
+struct Lookup<'a> {
+    journal: &'a Journal,
+    /// They come with the anchors, and so cost no round trip.
+    controls: RefCell<HashMap<Digest, Arc<[Control]>>>,
+}
+
+/// Each method blocks.
+impl anchor::Index for Lookup<'_> {
     type Error = NotFound;
 
     fn nodes(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>, NotFound> {
-        Handle::current().block_on(self.wait_for_keys(keys));
-        let is_new_here = |&&key: &&Digest| lock(&self.states).find(&[key]).is_none();
-        let likely = (keys.first()).filter(|key| self.store.is_shared() && is_new_here(key));
-        let Some(likely) = likely else {
-            return self.store.anchors(keys).map_err(NotFound::Store);
+        let Journal { store, states, .. } = self.journal;
+        Handle::current().block_on(self.journal.wait_for_keys(keys));
+        let is_new_here = |&&key: &&Digest| lock(states).find(&[key]).is_none();
+        let anchors = match (keys.first()).filter(|key| store.is_shared() && is_new_here(key)) {
+            None => store.anchors(keys).map_err(NotFound::Store)?,
+            // Another replica may have served the last turns. Reading them now saves a round trip.
+            Some(likely) => {
+                let found = store.anchors_and_path(keys, *likely);
+                let (anchors, end) = found.map_err(NotFound::Store)?;
+                if let Some(&node) = anchors.nodes.get(likely) {
+                    load_with(end, store, states, node).map_err(NotFound::Store)?;
+                }
+                anchors
+            }
         };
-        // Another replica may have served the last turns. Reading them now saves a round trip.
-        let found = self.store.anchors_and_path(keys, *likely);
-        let (nodes, end) = found.map_err(NotFound::Store)?;
-        if let Some(&node) = nodes.get(likely) {
-            load_with(end, &self.store, &self.states, node).map_err(NotFound::Store)?;
-        }
-        Ok(nodes)
+        self.controls.borrow_mut().extend(anchors.controls);
+        Ok(anchors.nodes)
     }
 
     fn state(&self, node: Digest) -> Result<Arc<Reducer<Context>>, NotFound> {
-        let state = load(&self.store, &self.states, node).map_err(NotFound::Store)?;
+        let state =
+            load(&self.journal.store, &self.journal.states, node).map_err(NotFound::Store)?;
         Ok(state.reduced)
     }
 
     fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>, NotFound> {
-        self.store.parts(digests).map_err(NotFound::Store)
+        self.journal.store.parts(digests).map_err(NotFound::Store)
     }
 }
 

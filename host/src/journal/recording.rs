@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use pleat_engine::bill::Bill;
 use pleat_engine::journal::Event;
 use pleat_engine::tools::{ArchiveError, ToolJob, ToolsRan};
-use pleat_engine::{Batch, Digest, Finished, Ref, Turn};
+use pleat_engine::{Batch, Control, Digest, Finished, Ref, Turn};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::archive::TurnArchive;
@@ -36,6 +36,7 @@ pub struct Recording {
     scope: Digest,
     seed: Digest,
     began_at: Option<Digest>,
+    controls: Arc<[Control]>,
     /// The `States::generation` when the turn began.
     generation: u64,
     last: Option<Digest>,
@@ -60,7 +61,7 @@ impl Recording {
         reply: Ref,
         request: Option<Batch>,
     ) -> Self {
-        let began_at = place.map(|place| place.node);
+        let began_at = place.as_ref().map(|place| place.node);
         let unfinished = Unfinished {
             after: Digest::default(),
             reply,
@@ -70,7 +71,7 @@ impl Recording {
         };
         let unfinished = Arc::new(Mutex::new(unfinished));
         lock(&journal.unfinished).push(unfinished.clone());
-        let generation = lock(&journal.states).generation;
+        let generation = (place.as_ref()).map_or_else(|| journal.generation(), |it| it.generation);
         let mut recording = Self {
             generation,
             journal,
@@ -78,6 +79,7 @@ impl Recording {
             scope,
             seed,
             began_at,
+            controls: place.map(|place| place.controls()).unwrap_or_default(),
             last: began_at,
             request,
             bulk_permit: None,
@@ -194,6 +196,7 @@ impl Recording {
                 State {
                     reduced: Arc::new(state),
                     conversation: self.origin.conversation.clone(),
+                    controls: self.controls.clone(),
                 },
             );
         }

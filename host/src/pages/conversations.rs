@@ -8,11 +8,14 @@ use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use http_body_util::{BodyExt as _, StreamBody};
 use hyper::body::Frame;
 use hyper::{Response, StatusCode};
+use percent_encoding::percent_decode_str;
 use pleat_engine::Target;
 
 use super::json;
 use super::parameters::{ApiError, Parameters, bad_query};
-use crate::conversations::{self, Drafts, Error, Opened, Order, Place, Reader, View, Window};
+use crate::conversations::{
+    self, Drafts, Error, Opened, Order, Place, Reader, Search, View, Window,
+};
 use crate::http::{Body, document, error_response};
 use crate::journal::{Journal, Unfinished};
 use crate::store::{Arrangement, Selection, SortKey, Store};
@@ -44,7 +47,14 @@ fn answer(
     query: &str,
     unfinished: Vec<Unfinished>,
 ) -> Result<Response<Body>, ApiError> {
-    let open = |id| Reader::open(store, conversations::find(store, tenant, id)?, unfinished);
+    let open = |id| {
+        let name = percent_decode_str(id).decode_utf8_lossy();
+        Reader::open(
+            store,
+            conversations::find(store, tenant, &name)?,
+            unfinished,
+        )
+    };
     Ok(match path.split('/').collect::<Vec<_>>()[..] {
         [""] => {
             let (selection, arrangement) = read_list_query(query)?;
@@ -69,9 +79,15 @@ fn answer(
                 ("newest", Order::Newest),
                 ("oldest", Order::Oldest),
             ];
-            let order = query.choice("order", &orders)?;
-            let offset = query.number("offset")?.unwrap_or(0);
-            json(&open(id)?.search(words, order, offset, limit(&query, DEFAULT_HITS)?)?)
+            let search = Search {
+                words,
+                order: query.choice("order", &orders)?,
+                offset: query.number("offset")?.unwrap_or(0),
+                limit: limit(&query, DEFAULT_HITS)?,
+                is_strict: false,
+                since: 0,
+            };
+            json(&open(id)?.search(&search)?)
         }
         _ => return Err(ApiError(StatusCode::NOT_FOUND, "no such page".into())),
     })
@@ -181,7 +197,7 @@ fn read_page_query(query: &str) -> Result<(View, Window), ApiError> {
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         let status = match error {
-            Error::Unknown(_) | Error::Missing(_) => StatusCode::NOT_FOUND,
+            Error::None | Error::Unknown(_) | Error::Missing(_) => StatusCode::NOT_FOUND,
             Error::Ambiguous { .. } => StatusCode::BAD_REQUEST,
             Error::Store(_) | Error::Search(_) => StatusCode::SERVICE_UNAVAILABLE,
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use hyper::StatusCode;
-use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
+use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue, USER_AGENT};
 use pleat_engine::bill::Bill;
 use pleat_engine::{Digest, Lesson, PartsNeeded, Turn};
 
@@ -14,6 +14,7 @@ use super::request::{Builder, Continued, Parsed, Parser, Received, Sender};
 use super::response::{Downstream, Relay};
 use super::tap::Tap;
 use super::{Failure, Forward, Proxy, RequestLog};
+use crate::conversations::sender;
 use crate::http::body::ReadError;
 use crate::http::{Body, body};
 use crate::journal::{self, Place, Recording};
@@ -265,13 +266,15 @@ impl Managed {
                 }
             },
         };
-        let origin = Origin {
+        let mut origin = Origin {
             conversation: ConversationId::default(),
             tenant: forward.tenant.clone(),
             label: (forward.label.clone().or(request.label.clone())).unwrap_or_default(),
             upstream: forward.target.origin.clone(),
             model: request.model.clone(),
             adapter: adapter.name().into(),
+            agent: String::new(),
+            project: String::new(),
             opening: history.opening(),
         };
         self.downstream.dialect.clone_from(&request.dialect);
@@ -324,7 +327,8 @@ impl Managed {
             if place.as_ref().and_then(Place::conversation).is_none() {
                 self.check_new_body(body)?;
             }
-            let (request, history, parts) = Arc::unwrap_or_clone(asked);
+            let (mut request, history, parts) = Arc::unwrap_or_clone(asked);
+            request.controls = place.as_ref().map(Place::controls).unwrap_or_default();
             let (anchor, is_slow) = (
                 place.as_ref().map(Place::anchor),
                 parts.len() > MOST_PARTS_IN_PLACE,
@@ -345,7 +349,12 @@ impl Managed {
                 origin.conversation.set(id);
                 self.log.name_conversation(&origin.conversation);
             }
-            None => self.log.new_conversation = Some(origin.conversation.clone()),
+            None => {
+                let user_agent = forward.headers.get(USER_AGENT).map(HeaderValue::to_str);
+                origin.agent = sender::agent(user_agent.and_then(Result::ok).unwrap_or(""), body);
+                origin.project = sender::project(body);
+                self.log.new_conversation = Some(origin.conversation.clone());
+            }
         }
         Ok(match begun {
             Ok((turn, batch)) => Ok(Begun {

@@ -15,10 +15,14 @@ use super::{FORMAT_VERSION, MOST_ATTEMPTS, Result, Store, StoreError, time_ago};
 use crate::sync::lock;
 
 /// Begins a conversation, unless the node is there already or continues its parent's. A side request
-/// that goes back in a conversation brings nothing new, and is no fork.
+/// that goes back in a conversation brings nothing new, and is no fork. A fork inherits controls,
+/// unless it shares only the opening request.
 const BEGIN_CONVERSATION: &str = "
-    INSERT INTO conversations (id, tenant, label, upstream, model, adapter, opening, forked_from, base, head, started, updated)
-    SELECT ?3, ?6, ?5, ?7, '', '', coalesce(?8, c.opening), c.id, ?2, coalesce(?2, ''), ?9, ?9
+    INSERT INTO conversations (id, tenant, label, upstream, model, adapter, opening, forked_from, base, head, started, updated,
+        agent, project, controls)
+    SELECT ?3, ?6, ?5, ?7, '', '', coalesce(?8, c.opening), c.id, ?2, coalesce(?2, ''), ?9, ?9,
+        coalesce(nullif(?11, ''), c.agent, ''), coalesce(nullif(?12, ''), c.project, ''),
+        (SELECT c.controls FROM nodes WHERE id = ?2 AND parent IS NOT NULL)
     FROM (SELECT 1) one LEFT JOIN conversations c ON c.id = (SELECT conversation FROM nodes WHERE id = ?2)
     WHERE CASE WHEN c.id IS NULL THEN ?2 IS NULL
                WHEN c.head = ?2 OR c.retry_from = ?4 THEN c.label <> ?5
@@ -65,6 +69,9 @@ pub struct Origin {
     pub upstream: String,
     pub model: String,
     pub adapter: String,
+    /// These two are empty if they are not known, or are those of the conversation that it continues.
+    pub agent: String,
+    pub project: String,
     /// The part that opens the conversation.
     pub opening: Option<Digest>,
 }
@@ -133,6 +140,8 @@ impl NewNode {
             opening.map(|(_, part)| title_of(part)).into(),
             batch.time.into(),
             u32::from(batch.is_aside).into(),
+            origin.agent.as_str().into(),
+            origin.project.as_str().into(),
         ];
         let bill = batch.charge;
         let totals = [

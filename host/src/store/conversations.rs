@@ -12,7 +12,7 @@ const TITLE_CHARACTERS: usize = 120;
 pub(super) const COLUMNS: &str = "SELECT c.id, c.label, c.opening, c.upstream, c.model, c.adapter, c.forked_from, c.head,
         c.started, c.updated, c.requests, c.folds, c.sent_tokens, c.cache_read_tokens, c.output_tokens,
         c.baseline_tokens, c.cost, c.baseline_cost, c.dollars_saved,
-        CASE WHEN c.dollars_saved IS NULL THEN c.requests END";
+        CASE WHEN c.dollars_saved IS NULL THEN c.requests END, c.agent, c.project";
 
 /// The number of conversations, and then their [`Totals`].
 pub(super) const SUMS: &str = "count(*), CAST(sum(requests) AS BIGINT), CAST(sum(folds) AS BIGINT),
@@ -28,6 +28,9 @@ pub struct Conversation {
     pub label: String,
     /// The beginning of its first prompt.
     pub title: String,
+    /// The agent's name and its folder, or empty.
+    pub agent: String,
+    pub project: String,
     pub upstream: String,
     pub model: String,
     pub adapter: String,
@@ -145,6 +148,8 @@ fn read_conversation(row: &Row) -> Result<Conversation> {
         id: row.text(0)?.into(),
         label: row.text(1)?.into(),
         title: row.optional(2, Row::text)?.unwrap_or_default().into(),
+        agent: row.text(20)?.into(),
+        project: row.text(21)?.into(),
         upstream: row.text(3)?.into(),
         model: row.text(4)?.into(),
         adapter: row.text(5)?.into(),

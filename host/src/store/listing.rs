@@ -19,7 +19,7 @@ pub enum SortKey {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Arrangement {
-    /// Words that a conversation's title, id, label or model must hold between them.
+    /// Words that a conversation's title, id, agent, project, label or model must hold between them.
     pub words: String,
     pub key: SortKey,
     pub is_ascending: bool,
@@ -100,7 +100,8 @@ impl Store {
     fn stubs(&self, tenant: &str, since: u64, arrangement: &Arrangement) -> Result<Vec<Stub>> {
         let way = if arrangement.is_ascending { "" } else { "DESC" };
         let sql = format!(
-            "SELECT id, forked_from, id || ' ' || label || ' ' || model || ' ' || coalesce(opening, '')
+            "SELECT id, forked_from,
+                 id || ' ' || agent || ' ' || project || ' ' || label || ' ' || model || ' ' || coalesce(opening, '')
              FROM conversations WHERE tenant = ?1 AND updated >= ?2 ORDER BY {} {way}, updated DESC, id",
             arrangement.key.sql()
         );

@@ -1,18 +1,24 @@
 //! Finding nodes, and reading the paths that they form.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use pleat_engine::Digest;
 use pleat_engine::bill::Bill;
 use pleat_engine::journal::Event;
+use pleat_engine::{Control, Digest};
 
+use super::controls::read_controls;
 use super::sql::{Row, Statement, Value, digests};
 use super::{FORMAT_VERSION, Result, Store, StoreError};
 
-/// A deleted conversation's nodes and anchors outlast it for a while.
+/// A deleted conversation's nodes and anchors outlast it for a while. A conversation's controls come
+/// with only one of its keys.
 const ANCHORS: &str = "
-    SELECT key, node FROM anchors WHERE key IN (SELECT value FROM json_each(?1))
-    AND (SELECT 1 FROM conversations WHERE id = (SELECT conversation FROM nodes WHERE id = node)) = 1";
+    SELECT key, node, owner, CASE WHEN key = min(key) OVER (PARTITION BY owner)
+                             THEN (SELECT controls FROM conversations WHERE id = owner) END
+    FROM (SELECT key, node, (SELECT conversation FROM nodes WHERE id = node) AS owner
+          FROM anchors WHERE key IN (SELECT value FROM json_each(?1))) found
+    WHERE (SELECT 1 FROM conversations WHERE id = owner) = 1";
 
 /// A known node is usually a few back, or not on the path at all.
 const FIRST_PAGE: u32 = 16;
@@ -36,22 +42,25 @@ pub struct Node {
     pub conversation: String,
 }
 
+#[derive(Default)]
+pub struct Anchors {
+    /// The node that each key leads to, for those that lead anywhere.
+    pub nodes: HashMap<Digest, Digest>,
+    /// For each of those nodes whose conversation has any.
+    pub controls: HashMap<Digest, Arc<[Control]>>,
+}
+
 /// The last nodes of a path, if they have been read already.
 #[derive(Default)]
 pub struct PathEnd(Vec<Row>);
 
 impl Store {
-    /// The node that each of `keys` leads to, for those that lead anywhere.
-    pub fn anchors(&self, keys: &[Digest]) -> Result<HashMap<Digest, Digest>> {
+    pub fn anchors(&self, keys: &[Digest]) -> Result<Anchors> {
         read_anchors(&self.with(|connection| connection.query(ANCHORS, &[Value::json(keys)]))?)
     }
 
     /// As [`Store::anchors`]. The same round trip brings the end of the path that `likely` leads to.
-    pub fn anchors_and_path(
-        &self,
-        keys: &[Digest],
-        likely: Digest,
-    ) -> Result<(HashMap<Digest, Digest>, PathEnd)> {
+    pub fn anchors_and_path(&self, keys: &[Digest], likely: Digest) -> Result<(Anchors, PathEnd)> {
         let statements = [
             Statement::new(ANCHORS, [Value::json(keys)]),
             Statement::new(PATH, [Value::Null, FIRST_PAGE.into(), likely.into()]),
@@ -126,8 +135,18 @@ impl Store {
     }
 }
 
-fn read_anchors(rows: &[Row]) -> Result<HashMap<Digest, Digest>> {
-    (rows.iter().map(|row| Ok((row.digest(0)?, row.digest(1)?)))).collect()
+fn read_anchors(rows: &[Row]) -> Result<Anchors> {
+    let mut controls = HashMap::<&str, Arc<[Control]>>::new();
+    for row in rows.iter().filter(|row| !row.is_null(3)) {
+        controls.insert(row.text(2)?, read_controls(row, 3)?.into());
+    }
+    let mut anchors = Anchors::default();
+    for row in rows {
+        let node = row.digest(1)?;
+        anchors.nodes.insert(row.digest(0)?, node);
+        (anchors.controls).extend(controls.get(row.text(2)?).map(|it| (node, it.clone())));
+    }
+    Ok(anchors)
 }
 
 pub(super) fn checksum(id: Digest, parent: Option<Digest>, events: &str) -> Digest {

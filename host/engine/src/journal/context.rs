@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Block, Change, Ending, Era, Event, Exchange, Kind, Link, Note, NoteKind, Outline, Round,
-    SET_ASIDE_BYTES, Setup, Sink,
+    Block, Change, Ending, Era, Event, Exchange, Kind, Link, Note, NoteKind, Outline, PINNED,
+    Round, SET_ASIDE_BYTES, Setup, Sink,
 };
 use crate::bill::Baseline;
 use crate::tokens::Gauge;
@@ -26,6 +26,8 @@ pub struct Step {
     pub notes: Vec<PlacedNote>,
     pub clip_bytes: Option<u32>,
     pub is_pinned: bool,
+    /// The user wants it in view until the history has this many steps.
+    pub kept_until: u32,
     /// It is old, and stays in view only for its other content.
     pub lacks_reasoning: bool,
 }
@@ -49,6 +51,7 @@ impl Step {
             notes: Vec::new(),
             clip_bytes: None,
             is_pinned: false,
+            kept_until: 0,
             lacks_reasoning: false,
         }
     }
@@ -79,6 +82,15 @@ impl Step {
         for answer in answers.filter(|answer| answer.page.is_some()) {
             prompt::cut_page(&mut answer.result, keep_bytes as usize);
         }
+    }
+
+    pub(super) fn keep(&mut self, until: u32) {
+        self.kept_until = until;
+        self.clip_bytes.take_if(|_| until > 0);
+    }
+
+    pub fn is_pinned_by_user(&self) -> bool {
+        self.kept_until == PINNED
     }
 
     pub(crate) fn is_set_aside(&self) -> bool {
@@ -206,6 +218,8 @@ pub struct Context {
     pub slots: Vec<Slot>,
     pub blocks: BTreeMap<BlockId, LiveBlock>,
     pub gauge: Gauge,
+    /// The user wants no new folds.
+    pub is_paused: bool,
     /// That of the last reply, and its time.
     pub(crate) baseline: Option<(Baseline, u64)>,
     past: Arc<Past>,
@@ -465,6 +479,7 @@ impl Context {
                 self.just_broken = true;
             }
             Event::Window { model, tokens } => self.learned_window = Some((model.clone(), *tokens)),
+            Event::Pause { is_paused } => self.is_paused = *is_paused,
             Event::Link(link) => self.link = Some(link.clone()),
             Event::Setup(setup) => self.setup = Some(setup.clone()),
             _ => {}
@@ -541,6 +556,14 @@ impl Sink for Context {
             }
             Change::Lift(at) => self.slots[at].block = None,
             Change::Pin(at) => self.step_mut(at).is_pinned = true,
+            Change::Keep { at, until } => self.step_mut(at).keep(until),
+            Change::Rewrite(block, summary) => {
+                if let Some(live) = self.blocks.get_mut(&block) {
+                    live.block = live.block.rewritten(summary);
+                    self.text_bytes += summary.len();
+                }
+                self.fold_maker = None;
+            }
             Change::Clip { at, keep_bytes } => self.clip(at, keep_bytes),
             Change::Other(event) => self.learn(event),
         }

@@ -13,6 +13,9 @@ use crate::{BlockId, Digest, Ref, Target, ToolCall, ToolResult};
 /// What is left of each result of a step that is set aside. No other clip is as short.
 pub const SET_ASIDE_BYTES: u32 = 96;
 
+/// The `until` of a step that the user has pinned.
+pub const PINNED: u32 = u32::MAX;
+
 /// Positions (`at`) count the steps of the client's history, folded or not.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,6 +81,20 @@ pub enum Event {
     /// The step is never folded from now on, because the client rewrites or moves it.
     Pin {
         at: u32,
+    },
+    /// The user wants the step in view, whole, until the history has `until` steps.
+    Keep {
+        at: u32,
+        until: u32,
+    },
+    /// The user has written the block's summary anew.
+    Rewrite {
+        block: BlockId,
+        summary: Arc<str>,
+    },
+    /// The user has stopped new folds, or allows them again.
+    Pause {
+        is_paused: bool,
     },
     /// From now on the step is shown without its images and documents, and with each tool result
     /// cut to `keep_bytes`. At [`SET_ASIDE_BYTES`] it loses its reasoning too.
@@ -251,6 +268,14 @@ pub struct Block {
 }
 
 impl Block {
+    pub(super) fn rewritten(&self, summary: &Arc<str>) -> Arc<Self> {
+        Arc::new(Self {
+            summary: summary.clone(),
+            mechanical: false,
+            ..self.clone()
+        })
+    }
+
     /// Each step that leaves the view with this fold, and the block that it goes under.
     pub(crate) fn hidden(&self) -> impl Iterator<Item = (usize, BlockId)> {
         let own = self.steps.iter().flat_map(Clone::clone);

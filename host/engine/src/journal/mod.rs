@@ -10,7 +10,7 @@ mod transcript;
 
 pub use context::{Context, Item, LiveBlock, Slot, Spared, Step};
 pub use event::{
-    Answer, Block, Ending, Event, Kind, Link, Mode, Note, NoteKind, Outline, Page, Replay,
+    Answer, Block, Ending, Event, Kind, Link, Mode, Note, NoteKind, Outline, PINNED, Page, Replay,
     SET_ASIDE_BYTES, Setup,
 };
 pub use reducer::{Change, Era, Exchange, Reducer, Round, Sink};

@@ -91,6 +91,11 @@ pub enum Change<'a> {
     Unfold(BlockId),
     Lift(usize),
     Pin(usize),
+    Keep {
+        at: usize,
+        until: u32,
+    },
+    Rewrite(BlockId, &'a Arc<str>),
     Clip {
         at: usize,
         keep_bytes: u32,
@@ -199,6 +204,10 @@ impl<S: Sink> Reducer<S> {
             Event::Injection(note) if len > 0 => Change::Inject(note),
             Event::Lift { at } if (*at as usize) < len => Change::Lift(*at as usize),
             Event::Pin { at } if (*at as usize) < len => Change::Pin(*at as usize),
+            Event::Keep { at, until } if (*at as usize) < len => Change::Keep {
+                at: *at as usize,
+                until: *until,
+            },
             Event::Clip { at, keep_bytes } if (*at as usize) < len => Change::Clip {
                 at: *at as usize,
                 keep_bytes: *keep_bytes,
@@ -208,6 +217,11 @@ impl<S: Sink> Reducer<S> {
             Event::Unfold { block } => {
                 self.era.folds += 1;
                 Change::Unfold(*block)
+            }
+            // Likewise.
+            Event::Rewrite { block, summary } => {
+                self.era.folds += 1;
+                Change::Rewrite(*block, summary)
             }
             Event::Compaction(block) => {
                 self.era.folds += 1;

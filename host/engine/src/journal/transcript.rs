@@ -167,6 +167,16 @@ impl Sink for Transcript {
             Change::Unfold(block) => self.unfold(block),
             Change::Lift(at) => self.step_mut(at).block = None,
             Change::Pin(at) => self.step_mut(at).step.is_pinned = true,
+            Change::Keep { at, until } => self.step_mut(at).step.keep(until),
+            Change::Rewrite(id, summary) => {
+                for line in &mut self.lines {
+                    if let Line::Fold { block, .. } = line
+                        && block.id == id
+                    {
+                        *block = block.rewritten(summary);
+                    }
+                }
+            }
             Change::Clip { at, keep_bytes } => self.step_mut(at).step.clip(keep_bytes),
             Change::Other(_) => {}
         }

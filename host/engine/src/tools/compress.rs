@@ -23,6 +23,12 @@ pub(super) fn run(job: &mut ToolJob, arguments: &str) -> ToolOutput {
             REFUSED,
         );
     };
+    if job.context.is_paused {
+        return ToolOutput::refusal(
+            "The user has paused folding in this conversation. Carry on without it.".into(),
+            "a fold was refused, since folding is paused",
+        );
+    }
     let value = arguments::parse(arguments);
     let outermost = value.as_ref().ok().and_then(Value::as_object);
     let mut named = outermost.map(named_steps).unwrap_or_default();

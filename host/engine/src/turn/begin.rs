@@ -53,6 +53,7 @@ impl Turn {
         if alignment.is_break {
             turn.record_break();
         }
+        turn.obey_controls();
         turn.take_stance(stance);
         if let Some(most) = Limit::certain(turn.request.lesson.bytes) {
             turn.limit_bytes(most);

@@ -7,6 +7,7 @@ mod action;
 mod begin;
 mod billing;
 mod continuation;
+mod obey;
 mod plan;
 mod relief;
 mod round;
@@ -363,10 +364,6 @@ impl Turn {
 
     fn record(&mut self, event: Event) {
         self.before_note = None;
-        if let Event::Compaction(block) = &event {
-            let part = block.as_part();
-            self.batch.parts.push((part.digest(), part));
-        }
         self.is_irreplaceable |= matches!(
             event,
             Event::Injection(_) | Event::Compaction(_) | Event::Clip { .. } | Event::Break { .. }
@@ -377,6 +374,13 @@ impl Turn {
                 Event::Compaction(_) | Event::Clip { .. } | Event::Setup(_)
             );
         self.state.apply(&event, self.time);
+        let summarised = match &event {
+            Event::Compaction(block) => Some(block),
+            Event::Rewrite { block, .. } => Some(&self.state.sink().blocks[block].block),
+            _ => None,
+        };
+        let part = summarised.map(|block| block.as_part());
+        self.batch.parts.extend(part.map(|it| (it.digest(), it)));
         self.batch.events.push(event);
     }
 

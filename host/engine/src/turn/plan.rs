@@ -185,7 +185,8 @@ impl Turn {
     }
 
     fn nudge(&self, survey: &Survey) -> Option<Note> {
-        if self.request.class != Class::Turn || !self.takes_user_text() {
+        if self.request.class != Class::Turn || !self.takes_user_text() || self.context().is_paused
+        {
             return None;
         }
         let command = match self.mode() {

@@ -84,7 +84,8 @@ impl Turn {
     }
 
     pub(super) fn old_output(&self, survey: &Survey) -> Option<Relief> {
-        if !self.writes() || self.rounds_sent > 1 || self.request.class != Class::Turn {
+        let is_turn = self.writes() && self.request.class == Class::Turn;
+        if !is_turn || self.rounds_sent > 1 || self.context().is_paused {
             return None;
         }
         let mut steps = self.context().slots.iter().map(|slot| &slot.step);
@@ -126,6 +127,7 @@ impl Turn {
     }
 }
 
+/// A paused conversation is relieved only once the upstream has refused it.
 pub(super) fn is_too_full(survey: &Survey) -> bool {
-    survey.budget.is_certain && survey.total > survey.budget.safety
+    survey.budget.is_certain && !survey.context.is_paused && survey.total > survey.budget.safety
 }

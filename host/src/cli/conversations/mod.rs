@@ -1,6 +1,10 @@
 //! `pleat conversations`. It reads the journal itself, so it works with or without a proxy.
 
+mod controls;
+mod list;
 mod removal;
+mod search;
+mod status_line;
 
 use std::io::{self, BufWriter, Write};
 
@@ -8,10 +12,11 @@ use clap::{Subcommand, ValueEnum};
 
 use crate::access::LOCAL_TENANT;
 use crate::config::Config;
-use crate::conversations::plain::{cache_hits, inert, one_line, utc};
+use crate::conversations::plain::{inert, one_line};
 use crate::conversations::{self, Entry, Reader, View, export};
-use crate::store::{Age, Location, Selection, Store, time_ago};
-use pleat_engine::tokens::rounded_sum;
+use crate::store::{Age, Location, Store, time_ago};
+
+const ID_HELP: &str = "Its id or the beginning of that, the agent's own id for it, or `last`";
 
 /// How much of each text `show` prints without `--full`.
 const PREVIEW_CHARACTERS: usize = 160;
@@ -27,7 +32,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List conversations, the latest first, with what pleat saved
+    /// List conversations, the latest first and each with its forks, with what pleat saved
     List {
         /// At most this many
         #[arg(long, value_name = "COUNT")]
@@ -38,7 +43,7 @@ enum Command {
     },
     /// Print a conversation's steps and summaries
     Show {
-        /// Its id, or enough of the beginning
+        #[arg(help = ID_HELP)]
         id: String,
         #[arg(long, value_enum, default_value_t = ViewName::Folded)]
         view: ViewName,
@@ -51,7 +56,7 @@ enum Command {
     },
     /// Print a hand-off in Markdown: the summaries, and the steps that are not folded
     Export {
-        /// Its id, or enough of the beginning
+        #[arg(help = ID_HELP)]
         id: String,
         /// Every step, with reasoning and pleat's hidden exchanges
         #[arg(long)]
@@ -60,9 +65,18 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Find words in all conversations, in folded text too
+    Search(search::Arguments),
+    #[command(flatten)]
+    Control(controls::Order),
+    /// Print one line for a status bar: the size, the folds and the saving
+    StatusLine {
+        /// Without it, the `session_id` that Claude Code gives on standard input
+        id: Option<String>,
+    },
     /// Remove conversations and their content for good, but for what another still uses
     Delete {
-        /// Their ids, or enough of each beginning
+        /// Their ids, or `last`. The agent's own id stands for all of its branches and sub-agents
         #[arg(required_unless_present = "all", conflicts_with_all = ["all", "all_tenants"])]
         ids: Vec<String>,
         /// Every conversation
@@ -124,7 +138,10 @@ fn dispatch(
     let open = |id: &str| Reader::open(store, conversations::find(store, tenant, id)?, Vec::new());
     let whose = |all_tenants: bool| (!all_tenants).then_some(tenant.as_str());
     match arguments.command {
-        Command::List { limit, json } => list(store, tenant, limit, json, out),
+        Command::List { limit, json } => list::run(store, tenant, limit, json, out),
+        Command::Search(arguments) => search::run(store, tenant, arguments, out),
+        Command::Control(order) => controls::give(store, tenant, order, out),
+        Command::StatusLine { id } => status_line::run(store, tenant, id, out),
         Command::Show {
             id,
             view,
@@ -175,71 +192,15 @@ fn dispatch(
     }
 }
 
-fn list(
-    store: &Store,
-    tenant: &str,
-    limit: Option<u64>,
-    json: bool,
-    out: &mut impl Write,
-) -> anyhow::Result<()> {
-    let selection = Selection {
-        since: 0,
-        offset: 0,
-        limit: limit.unwrap_or(u64::MAX),
-    };
-    let listing = store.conversations(tenant, &selection)?;
-    if json {
-        return Ok(writeln!(
-            out,
-            "{}",
-            inert(&serde_json::to_string_pretty(&listing)?)
-        )?);
-    }
-    if listing.total == 0 {
-        return Ok(writeln!(
-            out,
-            "No conversations yet. Start one with `pleat run claude`."
-        )?);
-    }
-    let mut row = |[id, updated, folds, sent, unfolded, cached, saved, title]: [String; 8]| {
-        writeln!(
-            out,
-            "{id:16}  {updated:16}  {folds:>5}  {sent:>7}  {unfolded:>8}  {cached:>6}  {saved:28}  {title}"
-        )
-    };
-    row([
-        "ID",
-        "UPDATED (UTC)",
-        "FOLDS",
-        "SENT",
-        "UNFOLDED",
-        "CACHED",
-        "ESTIMATE",
-        "FIRST PROMPT",
-    ]
-    .map(Into::into))?;
-    for conversation in &listing.conversations {
-        let totals = &conversation.totals;
-        row([
-            conversation.id.clone(),
-            utc(conversation.updated),
-            totals.folds.to_string(),
-            rounded_sum(totals.sent_tokens),
-            rounded_sum(totals.baseline_tokens),
-            cache_hits(totals),
-            totals.saving.to_string(),
-            preview(&conversation.title, 50),
-        ])?;
-    }
-    Ok(writeln!(out, "\n{}", listing.totals.sentence())?)
-}
-
 fn show(reader: &Reader, view: View, is_full: bool, out: &mut impl Write) -> anyhow::Result<()> {
     let conversation = &reader.conversation;
     let [model, upstream] =
         [&conversation.model, &conversation.upstream].map(|text| one_line(text));
     writeln!(out, "{}: {model} at {upstream}", conversation.id)?;
     writeln!(out, "{}", conversation.totals.sentence())?;
+    if reader.context().is_paused {
+        writeln!(out, "Folding is paused.")?;
+    }
     // Indented, so that no text can pass for a heading.
     let labelled = |label: &str, text: &str| {
         let gap = if label.is_empty() { "" } else { ": " };

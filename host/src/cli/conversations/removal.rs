@@ -13,12 +13,15 @@ const UNFINISHED: &str =
 pub fn delete(
     store: &Store,
     tenant: &str,
-    prefixes: &[String],
+    names: &[String],
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
     // A wrong id stops the command before anything is gone.
-    let found = (prefixes.iter()).map(|prefix| Ok(conversations::find(store, tenant, prefix)?.id));
-    let ids = found.collect::<anyhow::Result<Vec<_>>>()?;
+    let mut ids = Vec::new();
+    for name in names {
+        let found = conversations::find_all(store, tenant, name)?;
+        ids.extend(found.into_iter().map(|conversation| conversation.id));
+    }
     for deleted in store.delete(&ids, u64::MAX).context(UNFINISHED)? {
         let exception = match deleted.is_continued {
             true => ", but for the turns that a fork continues",

@@ -21,6 +21,8 @@ import { parameters } from './address.js';
  * @property {string} id
  * @property {string} label
  * @property {string} title
+ * @property {string} agent
+ * @property {string} project
  * @property {string} upstream
  * @property {string} model
  * @property {string} adapter
@@ -65,6 +67,7 @@ import { parameters } from './address.js';
  * @property {number} tokens
  * @property {number} hidden_tokens
  * @property {string | null} block
+ * @property {boolean} pinned
  * @property {boolean} cleared
  * @property {number | null} clipped_to_bytes
  * @property {boolean} streaming
@@ -90,7 +93,8 @@ import { parameters } from './address.js';
 /**
  * @typedef {object} Course
  * @property {boolean} streaming
- * @property {number} live_length
+ * @property {boolean} paused
+ * @property {string} edition
  * @property {Point[]} requests
  * @property {number} inherited_requests
  * @property {string | null} forked_at

@@ -20,11 +20,11 @@ export function ConversationPage({ id, query, visit }) {
   /** The whole id, so that `last` goes on meaning what it meant at first. */
   const known = useRef('');
   const { answer } = useLive(id, async (signal) => {
-    const overview = await getOverview(signal, known.current || id).catch((error) => (error instanceof NotFound ? null : Promise.reject(error)));
+    const overview = await getOverview(signal, known.current || nameIn(id)).catch((error) => (error instanceof NotFound ? null : Promise.reject(error)));
     if (!overview) return null;
     known.current = overview.id;
-    const { updated, live_length, totals, streaming } = overview;
-    return { overview, version: JSON.stringify([updated, live_length, totals, streaming && Date.now()]) };
+    const { edition, streaming } = overview;
+    return { overview, version: `${edition} ${streaming && Date.now()}` };
   });
   useTitle(answer ? titleOf(answer.overview) : 'Conversation');
   if (answer === null) return missing(Boolean(known.current));
@@ -54,6 +54,9 @@ export function ConversationPage({ id, query, visit }) {
   );
 }
 
+/** Unlike decodeURIComponent, this takes any text. */
+const nameIn = (/** @type {string} */ segment) => new URLSearchParams(`name=${segment}`).get('name') ?? '';
+
 /** @param {boolean} wasThere */
 const missing = (wasThere) =>
   h(
@@ -65,8 +68,8 @@ const missing = (wasThere) =>
 
 /** @param {Overview} conversation */
 function header(conversation) {
-  const { id, model, adapter, upstream, label, started, forked_from, forked_at } = conversation;
-  const facts = [model, `${adapter} adapter`, upstream, label, `started ${moment(started)}`].filter(Boolean);
+  const { id, agent, project, model, adapter, upstream, label, started, forked_from, forked_at } = conversation;
+  const facts = [agent, project, model, `${adapter} adapter`, upstream, label, `started ${moment(started)}`].filter(Boolean);
   const origin = forked_from && [
     'Forked from ',
     h('a', { class: 'link', href: link(`/c/${forked_from}`) }, forked_from.slice(0, 8)),
@@ -78,6 +81,7 @@ function header(conversation) {
     null,
     h('h1', null, titleOf(conversation)),
     h('p', { class: 'facts muted' }, h('code', null, id), facts.map((fact) => h('span', null, fact))),
+    conversation.paused && h('p', { class: 'bad' }, 'Folding is paused. ', h('code', null, `pleat conversations resume ${id}`), ' ends that.'),
     origin && h('p', { class: 'muted' }, origin),
   );
 }

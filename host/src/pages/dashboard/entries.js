@@ -47,6 +47,7 @@ export function StepRow({ step, beginsFork, isSought, pattern, onToggle }) {
     h('span', null, `${count(step.tokens)} tokens`),
     step.hidden_tokens > 0 && h('span', { title: 'What passed only between pleat and the model' }, `+ ${count(step.hidden_tokens)} hidden`),
     step.streaming && badge('streaming', 'good'),
+    step.pinned && badge('pinned', 'good', 'It stays in the model’s view'),
     step.cleared && badge('dropped', '', 'The agent no longer sends this step'),
     step.clipped_to_bytes !== null && badge('clipped', '', 'The model sees only the ends of its results'),
   );

@@ -40,7 +40,7 @@ export function ListPage({ query, visit }) {
   };
   const search = h('input', {
     type: 'search',
-    placeholder: 'Search titles, models and ids',
+    placeholder: 'Search titles, projects, agents and ids',
     'aria-label': 'Search the conversations',
     value: q ?? '',
     onInput: (/** @type {{currentTarget: HTMLInputElement}} */ event) => amend({ q: event.currentTarget.value, offset: 0 }),
@@ -91,7 +91,7 @@ function row(conversation) {
   const { id, totals, forked_from, nested } = conversation;
   const saved = saving(totals);
   const share = `${Math.min(100, (100 * totals.sent_tokens) / (totals.baseline_tokens || 1))}%`;
-  const facts = [conversation.model, id.slice(0, 8), forked_from && `forked from ${forked_from.slice(0, 8)}, ${moment(conversation.started)}`];
+  const facts = [conversation.agent, conversation.project.match(/[^/\\]+(?=[/\\]*$)/)?.[0], conversation.model, id.slice(0, 8), forked_from && `forked from ${forked_from.slice(0, 8)}, ${moment(conversation.started)}`];
   /** @type {(text: string) => import('preact').VNode<any>} */
   const unit = (text) => h('span', { class: 'unit' }, text);
   return h(

@@ -12,6 +12,11 @@ UPDATE conversations SET base = (
 UPDATE conversations SET forked_from = (SELECT conversation FROM nodes WHERE id = conversations.base);
 CREATE INDEX conversations_by_origin ON conversations (forked_from);
 
+ALTER TABLE conversations ADD COLUMN agent TEXT NOT NULL DEFAULT '';
+ALTER TABLE conversations ADD COLUMN project TEXT NOT NULL DEFAULT '';
+-- What the user has asked for in it, as a JSON list.
+ALTER TABLE conversations ADD COLUMN controls TEXT;
+
 -- The text of a part or a node that is too long for one transaction. Its own row then has none.
 CREATE TABLE pieces (
     owner TEXT NOT NULL,
