@@ -57,6 +57,7 @@ pub fn of_envelopes(
         return changed(&place);
     };
     let seat = seat_of(prompt, &original, &expected);
+    let is_elsewhere = take_from_other_seat(prompt, &seat, &original, &mut actual);
     let seats = [&mut original, &mut expected, &mut actual]
         .map(|body| body.pointer_mut(&seat).map(Value::take).unwrap_or_default());
     if let Some(elsewhere) = first_difference(&expected, &actual) {
@@ -66,7 +67,7 @@ pub fn of_envelopes(
     // The built-in does not read system text, so it would not notice some being hidden under a new key.
     let known: BTreeSet<_> = original.iter().chain(&expected).map(Leaf::kind).collect();
     match actual.iter().all(|leaf| known.contains(&leaf.kind()))
-        && count(prompt, &seats[1]) == count(prompt, &seats[2])
+        && count(prompt, &seats[1]) == count(prompt, &seats[2]) + usize::from(is_elsewhere)
         && have_same_words(&expected, &actual)
     {
         true => Ok(Some(place)),
@@ -144,6 +145,21 @@ fn seat_of(prompt: &str, original: &Value, built: &Value) -> String {
         let escaped = key.replace('~', "~0").replace('/', "~1");
         format!("/{escaped}{}", seat_of(prompt, &original[key], value))
     })
+}
+
+/// Some protocols have a second place for system text. Takes `prompt` out of a string of the client's
+/// that is not in `seat`, if that is all that was added to it, and returns whether it did.
+fn take_from_other_seat(prompt: &str, seat: &str, original: &Value, built: &mut Value) -> bool {
+    let other = seat_of(prompt, original, built);
+    match (original.pointer(&other), built.pointer_mut(&other)) {
+        (Some(Value::String(own)), Some(Value::String(joined)))
+            if other != seat && joined.replacen(prompt, "", 1).trim() == own.trim() =>
+        {
+            joined.clone_from(own);
+            true
+        }
+        _ => false,
+    }
 }
 
 fn count(text: &str, value: &Value) -> usize {
