@@ -1,10 +1,12 @@
 //! What pleat costs in time and memory, beside a direct connection and a plain relay.
 
 pub mod conversation;
+mod cycles;
 mod events;
 mod latency;
 mod load;
 mod peers;
+mod referee;
 mod scaling;
 mod stage;
 mod startup;
@@ -27,6 +29,8 @@ enum Section {
     Startup,
     Scaling,
     Swap,
+    Cycles,
+    Referee,
 }
 
 #[derive(clap::Args)]
@@ -84,6 +88,8 @@ pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
                 Section::Startup => startup::run(binary).await,
                 Section::Scaling => scaling::run(binary, seed).await,
                 Section::Swap => swap::run(binary, seed).await,
+                Section::Cycles => cycles::run(binary, seed).await,
+                Section::Referee => referee::run(binary, seed).await,
             }?;
         }
     }
