@@ -2,6 +2,7 @@
 
 mod built_ins;
 mod install;
+mod referee;
 mod versions;
 
 use crate::harness::commands::{Ran, adapter};

@@ -33,7 +33,8 @@ pub fn sdk_bundle(repository: &Path) -> Result<String> {
     let mut files = serde_json::Map::new();
     for folder in ["wit", "adapters"] {
         visit(repository, folder, &mut |path, text| {
-            if !path.contains("/hostile/") && !path.ends_with(".lock") {
+            let is_for_tests = path.contains("/hostile/") || path.ends_with("/forger.rs");
+            if !is_for_tests && !path.ends_with(".lock") {
                 let text = text.replace("#[cfg(test)]\nmod tests;\n", "");
                 files.insert(path.to_owned(), text.into());
             }
