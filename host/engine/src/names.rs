@@ -1,12 +1,13 @@
 //! How things are named: content by digest, steps by ref, blocks by number.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 /// The first 128 bits of a BLAKE3 hash.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Digest(#[serde(with = "const_hex::serde::no_prefix")] pub [u8; 16]);
 
 impl Digest {
@@ -25,6 +26,13 @@ impl Digest {
         digests.sort_unstable();
         let bytes: Vec<u8> = digests.iter().flat_map(|digest| digest.0).collect();
         Self::of(&[&bytes])
+    }
+}
+
+/// Half of a digest spreads as well as all of it, and a search hashes one for each part.
+impl Hash for Digest {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write(&self.0[..8]);
     }
 }
 

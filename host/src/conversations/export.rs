@@ -59,7 +59,8 @@ fn write_piece(piece: &Piece, out: &mut impl Write) -> std::io::Result<()> {
 
 /// A fence that nothing in `text` can close.
 fn fence(text: &str, least: usize) -> String {
-    let longest = text.split(|character| character != '`').map(str::len).max();
+    let places: Vec<usize> = memchr::memchr_iter(b'`', text.as_bytes()).collect();
+    let longest = places.chunk_by(|a, b| a + 1 == *b).map(<[_]>::len).max();
     "`".repeat(least.max(longest.unwrap_or(0) + 1))
 }
 

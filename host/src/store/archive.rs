@@ -1,7 +1,7 @@
 //! The store as the engine's tools see it: the originals, and searches among them.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use pleat_engine::search::Query;
 use pleat_engine::tools::{Archive, ArchiveError};
@@ -28,16 +28,21 @@ impl<'a> StoreArchive<'a> {
     /// The best `limit` of the parts that have a passage which matches.
     fn matching(&self, among: &[Digest], query: &Query, limit: usize) -> Result<Vec<Digest>> {
         let documents = self.documents.borrow();
-        let (mut parts, mut extra_passages) = (HashMap::new(), 0);
+        let (mut parts, mut extra_passages) = (Vec::with_capacity(among.len()), 0);
         for (part, numbers) in among.iter().filter_map(|it| documents.get_key_value(it)) {
             parts.extend(numbers.iter().map(|&number| (number, *part)));
             extra_passages += numbers.len() - 1;
         }
-        let numbers: Vec<i64> = parts.keys().copied().collect();
+        // The database reads them faster in order.
+        parts.sort_unstable_by_key(|&(number, _)| number);
+        parts.dedup();
+        let (numbers, parts): (Vec<i64>, Vec<Digest>) = parts.into_iter().unzip();
         let most = limit.saturating_add(extra_passages);
         let found = (self.store).with(|connection| connection.search(&numbers, query, most))?;
         let mut seen = HashSet::new();
-        let found = found.iter().filter_map(|number| parts.get(number).copied());
+        let found = found
+            .iter()
+            .filter_map(|number| Some(parts[numbers.binary_search(number).ok()?]));
         Ok(found.filter(|&it| seen.insert(it)).take(limit).collect())
     }
 }
@@ -61,9 +66,10 @@ impl Archive for StoreArchive<'_> {
         if query.needs_all && query.phrases.len() > 1 && found.len() < limit {
             // A long part may hold each phrase in another passage.
             let documents = self.documents.borrow();
-            let mut long = among.to_vec();
-            long.retain(|it| documents.get(it).is_some_and(|all| all.len() > 1));
-            long.retain(|it| !found.contains(it));
+            let long = documents.iter().filter(|(_, all)| all.len() > 1);
+            let long: HashSet<&Digest> = long.map(|(part, _)| part).collect();
+            let is_wanted = |it: &&Digest| long.contains(it) && !found.contains(it);
+            let mut long: Vec<Digest> = among.iter().filter(is_wanted).copied().collect();
             for phrase in &query.phrases {
                 if !long.is_empty() {
                     let (phrases, needs_all) = (vec![phrase.clone()], true);
