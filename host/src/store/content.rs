@@ -11,7 +11,8 @@ use super::{Result, Store, StoreError};
 
 pub const PIECE_BYTES: usize = 256 << 10;
 /// Each part also changes a page in two indexes.
-const PARTS_PER_STEP: usize = 256;
+const PARTS_PER_STEP: usize = 512;
+const BYTES_PER_STEP: usize = 1 << 20;
 
 /// A node may have content once it is there, or while it is being written in stages.
 macro_rules! if_wanted {
@@ -46,8 +47,8 @@ pub fn is_bulky(batch: &Batch) -> bool {
         text + images.sum::<usize>()
     };
     let sizes = batch.parts.iter().map(|(_, part)| bytes(part));
-    batch.parts.len().max(batch.events.len()) > PARTS_PER_STEP
-        || sizes.sum::<usize>() > 4 * PIECE_BYTES
+    batch.parts.len().max(batch.events.len()) > PARTS_PER_STEP / 2
+        || sizes.sum::<usize>() > BYTES_PER_STEP
 }
 
 /// The statements that store one node's content.
@@ -83,7 +84,7 @@ impl Content {
             }
             bytes += json.len();
             short.push((digest, json));
-            if short.len() == PARTS_PER_STEP || bytes > PIECE_BYTES {
+            if short.len() == PARTS_PER_STEP || bytes > BYTES_PER_STEP {
                 self.add_short(std::mem::take(&mut short));
                 bytes = 0;
             }
