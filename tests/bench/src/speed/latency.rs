@@ -154,7 +154,7 @@ pub async fn first_requests(binary: &Path, seed: u64) -> anyhow::Result<()> {
                 .turn(&stage.upstream, &mut race.wires[PLEAT], None)
                 .await?;
         }
-        for version in seeds.by_ref().take(TRIES as usize) {
+        for _ in 0..TRIES {
             tokio::time::sleep(Duration::from_millis(50)).await;
             stage.pleat.restart().await?;
             let mut pleat = Wire::to(stage.pleat.address).await?;
@@ -166,6 +166,10 @@ pub async fn first_requests(binary: &Path, seed: u64) -> anyhow::Result<()> {
                     .0
                     .time,
             );
+        }
+        // An adapter from a file is refereed, so the restarts come before it.
+        let mut pleat = Wire::to(stage.pleat.address).await?;
+        for version in seeds.by_ref().take(TRIES as usize) {
             swap::replace(&stage, protocol, version).await?;
             settle(1_000_000).await;
             swapped.push(

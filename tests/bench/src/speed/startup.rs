@@ -28,16 +28,10 @@ pub async fn run(binary: &Path) -> anyhow::Result<()> {
     }
     tokio::time::sleep(IDLE).await;
     let idle = stage.pleat.megabytes("VmRSS")?;
-    for protocol in Protocol::ALL {
-        let mut conversation = Conversation::new((protocol, true), 0, Size::Steps(1));
-        conversation
-            .turn(
-                &stage.upstream,
-                &mut Wire::to(stage.pleat.address).await?,
-                None,
-            )
-            .await?;
-    }
+    // The first turns fill the compile cache, which happens once for each release.
+    turn_on_each_protocol(&stage).await?;
+    stage.pleat.restart().await?;
+    turn_on_each_protocol(&stage).await?;
     tokio::time::sleep(IDLE).await;
     table(&[
         "Start to healthy (median ms)",
@@ -49,5 +43,19 @@ pub async fn run(binary: &Path) -> anyhow::Result<()> {
         times.median(),
         stage.pleat.megabytes("VmRSS")?
     );
+    Ok(())
+}
+
+async fn turn_on_each_protocol(stage: &Stage) -> anyhow::Result<()> {
+    for protocol in Protocol::ALL {
+        let mut conversation = Conversation::new((protocol, true), 0, Size::Steps(1));
+        conversation
+            .turn(
+                &stage.upstream,
+                &mut Wire::to(stage.pleat.address).await?,
+                None,
+            )
+            .await?;
+    }
     Ok(())
 }
