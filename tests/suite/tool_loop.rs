@@ -5,6 +5,10 @@ use serde_json::json;
 
 use crate::harness::{Pleat, Rig, obedient};
 
+fn each_form(pleat: &Pleat) -> impl Iterator<Item = Rig> {
+    Rig::each_form(pleat).chain(crate::bedrock::rigs(pleat))
+}
+
 #[tokio::test]
 async fn a_fold_applies_from_the_next_round_and_can_be_opened_again() {
     let mut pleat = Pleat::start().await;
@@ -51,7 +55,7 @@ async fn a_long_conversation_is_append_only_between_folds() {
         .args(["--context-window", "60000"])
         .start()
         .await;
-    for mut rig in Rig::each_form(&pleat) {
+    for mut rig in each_form(&pleat) {
         let mut folds = 0;
         for step in 0..150 {
             rig.provider.set_model(move |prompt| {
@@ -101,7 +105,7 @@ async fn a_round_of_one_context_tool_shows_a_marker_and_is_asked_again() {
         ("decompress", json!({"blockId": "b1"}), "output-2-begins"),
         ("acp_context_recap", json!({"blockId": "b1"}), "Early work."),
     ];
-    for mut rig in Rig::each_form(&pleat) {
+    for mut rig in each_form(&pleat) {
         rig.work(14).await;
         for (tool, arguments, expected) in &calls {
             let before = rig.provider.requests();
@@ -145,7 +149,7 @@ async fn blocks_stand_in_order_and_spent_calls_are_hidden() {
         });
         places.is_sorted()
     };
-    for mut rig in Rig::each_form(&pleat) {
+    for mut rig in each_form(&pleat) {
         rig.work(18).await;
         rig.play([Reply::new().call("acp_status", "{}"), Rig::next_step()])
             .await;
@@ -179,15 +183,18 @@ async fn blocks_stand_in_order_and_spent_calls_are_hidden() {
 #[tokio::test]
 async fn a_model_that_asks_for_the_status_for_ever_costs_ten_rounds() {
     let pleat = Pleat::start().await;
-    for mut rig in Rig::each_form(&pleat) {
+    for mut rig in each_form(&pleat) {
         rig.provider
             .set_model(|_| Reply::new().call("acp_status", "{}"));
         let turn = rig.step().await;
         assert_eq!(rig.provider.requests(), 10);
-        // Ollama has no way to forbid tools.
+        // These have no way to forbid tools.
         assert_eq!(
             rig.provider.last_prompt().tool_choice == ToolChoice::None,
-            rig.client.cloud != Some(Cloud::Ollama)
+            !matches!(
+                rig.client.cloud,
+                Some(Cloud::Ollama | Cloud::BedrockConverse)
+            )
         );
         assert!(!turn.prose().is_empty() && turn.calls.is_empty());
         assert_eq!(turn.stop, Stop::End);
@@ -202,7 +209,7 @@ async fn a_model_that_asks_for_the_status_for_ever_costs_ten_rounds() {
 #[tokio::test]
 async fn a_mixed_round_folds_at_once_and_the_model_sees_both_results_next_time() {
     let pleat = Pleat::start().await;
-    for mut rig in Rig::each_form(&pleat) {
+    for mut rig in each_form(&pleat) {
         rig.work(14).await;
         assert_eq!(
             rig.provider.requests(),
@@ -242,7 +249,7 @@ async fn a_mixed_round_folds_at_once_and_the_model_sees_both_results_next_time()
 #[tokio::test]
 async fn a_search_in_the_round_that_folds_finds_the_originals() {
     let pleat = Pleat::start().await;
-    for mut rig in Rig::each_form(&pleat) {
+    for mut rig in each_form(&pleat) {
         rig.work(20).await;
         let both = Reply::new()
             .reasoning("Both.")

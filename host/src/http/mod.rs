@@ -1,6 +1,7 @@
 //! HTTP as every other module needs it: bodies, responses, URLs, limits, addresses and TLS.
 
 pub mod addresses;
+pub mod bedrock;
 pub mod body;
 mod limits;
 mod load;

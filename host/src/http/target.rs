@@ -7,7 +7,7 @@ use hyper::Uri;
 use serde::Deserialize;
 
 use super::addresses::is_this_machine;
-use super::vertex;
+use super::{bedrock, vertex};
 
 #[derive(Debug, thiserror::Error)]
 pub enum TargetError {
@@ -114,7 +114,7 @@ impl UpstreamUrl {
             let rest = rest.strip_prefix('/').unwrap_or(rest);
             return Self::parse(&match rest.strip_prefix(vertex::ANY_REGION) {
                 Some(path) => format!("https://{}{path}", vertex::host_of_path(path)?),
-                None => format!("{scheme}://{rest}"),
+                None => bedrock::at_its_host(&format!("{scheme}://{rest}")).into(),
             });
         }
         default.ok_or(TargetError::Missing)?.join(whole)

@@ -3,7 +3,7 @@
 use pleat_sim::{Cloud, Options, Prompt, Reply, Signatures, ToolChoice, pdf};
 use serde_json::json;
 
-use super::{fold_search_and_open, rig, start};
+use super::{fold_search_and_open, rig};
 use crate::harness::{Component, Pleat, Rig, obedient};
 
 const CONVERSE: (Cloud, bool) = (Cloud::BedrockConverse, true);
@@ -11,7 +11,7 @@ const CONVERSE: (Cloud, bool) = (Cloud::BedrockConverse, true);
 #[tokio::test]
 async fn a_model_that_takes_nothing_beside_results_is_nudged_inside_them() {
     let launch = Pleat::launch().args(["--context-window", "40000"]);
-    let pleat = super::with_files(launch.start().await).await;
+    let pleat = launch.start().await;
     let options = Options::new().signatures(Signatures::Unbound);
     let mut rig = rig(&pleat, CONVERSE, options).client(|it| it.model("meta.llama4"));
     rig.provider.set_model(obedient);
@@ -26,7 +26,7 @@ async fn a_model_that_takes_nothing_beside_results_is_nudged_inside_them() {
 
 #[tokio::test]
 async fn images_and_documents_come_back_from_a_fold() {
-    let pleat = start().await;
+    let pleat = Pleat::start().await;
     let mut rig = rig(&pleat, CONVERSE, Options::new());
     for pages in [2, 3] {
         rig.client.send().await.unwrap();
@@ -47,7 +47,7 @@ async fn images_and_documents_come_back_from_a_fold() {
 
 #[tokio::test]
 async fn a_token_count_is_of_the_folded_conversation() {
-    let pleat = start().await;
+    let pleat = Pleat::start().await;
     let mut rig = rig(&pleat, CONVERSE, Options::new());
     fold_search_and_open(&mut rig).await;
     let count = rig.client.count_tokens().await.unwrap();
@@ -58,7 +58,7 @@ async fn a_token_count_is_of_the_folded_conversation() {
 
 #[tokio::test]
 async fn a_model_that_never_stops_calling_is_not_forbidden_where_that_cannot_be_said() {
-    let pleat = start().await;
+    let pleat = Pleat::start().await;
     let mut rig = rig(&pleat, CONVERSE, Options::new());
     rig.provider
         .set_model(|_| Reply::new().call("acp_status", "{}"));

@@ -5,7 +5,7 @@ use std::path::Path;
 use pleat_sim::{At, Cloud, Options, Reply};
 
 use super::converse::unable_to;
-use super::{forms, name, rig, with_files};
+use super::{forms, name, rig};
 use crate::harness::{Launch, Pleat, Rig, eventually, in_repository};
 
 /// Returns the report of a run that passed.
@@ -57,7 +57,7 @@ fn the_kit_asks_only_for_what_a_protocol_can_do() {
 #[tokio::test]
 async fn recordings_are_exact_and_pass_the_kit() {
     let launch = Pleat::launch().args(["--record", "recorded"]);
-    let pleat = with_files(launch.start().await).await;
+    let pleat = launch.start().await;
     for form in forms() {
         let mut rig = rig(&pleat, form, Options::new());
         rig.client.send().await.unwrap();

@@ -30,6 +30,11 @@ fn rig(pleat: &Pleat, (cloud, streamed): (Cloud, bool), options: Options) -> Rig
     rig.client(|client| client.on(cloud).model(MODEL))
 }
 
+/// For the loop's own tests.
+pub fn rigs(pleat: &Pleat) -> impl Iterator<Item = Rig> {
+    forms().map(|form| rig(pleat, form, Options::new()))
+}
+
 async fn fold_search_and_open(rig: &mut Rig) {
     rig.work(20).await;
     rig.fold("m00002", "m00008", "Seven checks passed.").await;
@@ -76,7 +81,7 @@ async fn each_protocol_folds_once_its_file_is_dropped_into_a_running_proxy() {
 
 #[tokio::test]
 async fn the_model_is_read_from_the_path_even_if_it_is_an_arn() {
-    let pleat = start().await;
+    let pleat = Pleat::start().await;
     let arn =
         "arn:aws:bedrock:us-east-1:000000000000:inference-profile/us.anthropic.claude-opus-5-6";
     for form in forms() {
@@ -92,21 +97,10 @@ async fn the_model_is_read_from_the_path_even_if_it_is_an_arn() {
 
 #[tokio::test]
 async fn another_makers_body_for_invoke_model_goes_on_as_it_came() {
-    let pleat = start().await;
+    let pleat = Pleat::start().await;
     let rig = rig(&pleat, (Cloud::BedrockInvoke, false), Options::new());
     let body = r#"{"messages": [{"role": "user", "content": [{"text": "Hi."}]}], "tools": [{}]}"#;
     let _ = rig.client.post("/model/amazon.nova/invoke", body).await;
     assert_eq!(rig.provider.requests(), 1);
     assert_eq!(rig.provider.last_prompt().body, body);
-}
-
-async fn start() -> Pleat {
-    with_files(Pleat::start().await).await
-}
-
-async fn with_files(pleat: Pleat) -> Pleat {
-    for name in Cloud::BEDROCK.map(name) {
-        pleat.install(name, &Component::built(name)).await;
-    }
-    pleat
 }

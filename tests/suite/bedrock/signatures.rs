@@ -37,7 +37,7 @@ fn sign_for_upstream(rig: &mut Rig) {
 
 #[tokio::test]
 async fn each_round_is_signed_with_the_callers_key() {
-    let pleat = super::with_files(holding(&key()).start().await).await;
+    let pleat = holding(&key()).start().await;
     for form in forms() {
         let mut rig = signing(&pleat, form, key(), &key());
         if form.1 {
@@ -49,14 +49,14 @@ async fn each_round_is_signed_with_the_callers_key() {
 
 #[tokio::test]
 async fn a_bearer_key_needs_no_key_of_pleats() {
-    let pleat = super::with_files(keyless().start().await).await;
+    let pleat = keyless().start().await;
     let rig = rig(&pleat, CONVERSE, Options::new().aws_key(&key()));
     fold_search_and_open(&mut rig.client(|client| client.key(&key().secret))).await;
 }
 
 #[tokio::test]
 async fn what_pleat_only_relays_is_signed_again_too() {
-    let pleat = super::with_files(holding(&key()).start().await).await;
+    let pleat = holding(&key()).start().await;
     let rig = signing(&pleat, CONVERSE, key(), &key());
     rig.client
         .post("/guardrail/a%3Ab/apply?b=%2F&a", "{}")
@@ -70,7 +70,7 @@ async fn what_pleat_only_relays_is_signed_again_too() {
 
 #[tokio::test]
 async fn any_profiles_key_is_found_also_if_temporary_or_written_later() {
-    let pleat = super::with_files(keyless().start().await).await;
+    let pleat = keyless().start().await;
     let temporary = AwsKey {
         session_token: Some("made-up-token".into()),
         ..key()
@@ -92,7 +92,7 @@ async fn any_profiles_key_is_found_also_if_temporary_or_written_later() {
 
 #[tokio::test]
 async fn a_caller_who_could_not_have_signed_gets_no_signature() {
-    let pleat = super::with_files(holding(&key()).start().await).await;
+    let pleat = holding(&key()).start().await;
     let changes: [fn(&mut AwsKey); 3] = [
         |key| key.secret = "guessed".into(),
         |key| key.id = "AKIAOTHER".into(),
@@ -135,7 +135,7 @@ async fn a_caller_who_could_not_have_signed_gets_no_signature() {
 
 #[tokio::test]
 async fn without_the_key_a_request_goes_on_as_it_was_signed() {
-    let pleat = super::with_files(keyless().start().await).await;
+    let pleat = keyless().start().await;
     let mut rig = signing(&pleat, CONVERSE, key(), &key());
     sign_for_upstream(&mut rig);
     rig.work(3).await;
@@ -149,7 +149,7 @@ async fn without_the_key_a_request_goes_on_as_it_was_signed() {
 #[tokio::test]
 async fn no_part_of_a_credential_is_recorded_or_logged_and_frames_stay_whole() {
     let launch = holding(&key()).env("PLEAT_LOG", "debug");
-    let pleat = super::with_files(launch.args(["--record", "recorded"]).start().await).await;
+    let pleat = launch.args(["--record", "recorded"]).start().await;
     let temporary = AwsKey {
         session_token: Some("planted-token".into()),
         ..key()

@@ -3,7 +3,7 @@
 use pleat_sim::{At, Cloud, Failure, Gate, Options, Reply, Wording};
 use tokio::io::AsyncWriteExt as _;
 
-use super::{forms, rig, start, with_files};
+use super::{forms, rig};
 use crate::harness::{Pleat, Rig, raw};
 
 fn status() -> Reply {
@@ -12,7 +12,7 @@ fn status() -> Reply {
 
 #[tokio::test]
 async fn a_reply_without_work_for_pleat_arrives_byte_for_byte() {
-    let pleat = start().await;
+    let pleat = Pleat::start().await;
     for form in forms() {
         let mut rig = rig(&pleat, form, Options::new());
         rig.provider.play([Rig::next_step().text("a <b> é 折")]);
@@ -45,7 +45,7 @@ async fn a_reply_without_work_for_pleat_arrives_byte_for_byte() {
 
 #[tokio::test]
 async fn text_and_calls_stream_before_the_reply_ends() {
-    let pleat = start().await;
+    let pleat = Pleat::start().await;
     for cloud in Cloud::BEDROCK {
         let (mut rig, gate) = (rig(&pleat, (cloud, true), Options::new()), Gate::new());
         rig.provider
@@ -74,7 +74,7 @@ async fn text_and_calls_stream_before_the_reply_ends() {
 
 #[tokio::test]
 async fn a_stream_that_fails_ends_in_an_exception() {
-    let pleat = start().await;
+    let pleat = Pleat::start().await;
     for cloud in Cloud::BEDROCK {
         let words = || Reply::say("So far so good, and more to come.");
         for (replies, kind, message) in [
@@ -113,7 +113,7 @@ async fn a_stream_that_fails_ends_in_an_exception() {
 
 #[tokio::test]
 async fn an_http_error_keeps_its_type_and_an_overflow_is_got_past() {
-    let pleat = start().await;
+    let pleat = Pleat::start().await;
     for form in forms() {
         let options = Options::new().window(12_000).wording(Wording::Bedrock);
         let mut rig = rig(&pleat, form, options);
@@ -130,7 +130,7 @@ async fn an_http_error_keeps_its_type_and_an_overflow_is_got_past() {
 #[tokio::test]
 async fn a_silent_hidden_round_is_kept_alive_with_events_that_clients_skip() {
     let launch = Pleat::launch().config("keepalive_ms = 50");
-    let pleat = with_files(launch.start().await).await;
+    let pleat = launch.start().await;
     for cloud in Cloud::BEDROCK {
         let (mut rig, gate) = (rig(&pleat, (cloud, true), Options::new()), Gate::new());
         rig.provider

@@ -14,6 +14,7 @@ macro_rules! cases {
 
 mod agents;
 mod aider;
+mod bedrock;
 mod bench;
 mod bills;
 mod clouds;

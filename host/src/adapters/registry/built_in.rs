@@ -34,6 +34,10 @@ static EMBEDDED: &[Embedded] = embed! {
     "openai-chat" speaks "openai-chat" at ["/chat/completions"];
     "openai-responses" speaks "openai-responses" at ["/responses", "/responses/input_tokens", "/responses/compact"];
     "gemini" speaks "gemini" at [":generateContent", ":streamGenerateContent", ":countTokens"];
+    "bedrock-invoke" speaks "anthropic" at ["/model/{model}/invoke", "/model/{model}/invoke-with-response-stream"];
+    "bedrock-converse" speaks "bedrock-converse" at [
+        "/model/{model}/converse", "/model/{model}/converse-stream", "/model/{model}/count-tokens"
+    ];
     "ollama" speaks "ollama" at ["/api/chat"];
     "anthropic-vertex" speaks "anthropic" at [
         "/publishers/anthropic/models/{model}:rawPredict", "/publishers/anthropic/models/{model}:streamRawPredict"
