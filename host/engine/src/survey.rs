@@ -104,10 +104,7 @@ impl<'a> Survey<'a> {
             step.outline.kind != Kind::System && step.outline.user_words.is_some()
         });
         let is_protected_tool = |name: &String| {
-            policy
-                .protected_tools
-                .iter()
-                .any(|tool| tool.eq_ignore_ascii_case(name))
+            (policy.protected_tools.iter()).any(|tool| letters(tool).eq(letters(name)))
         };
         let protection = |at: usize| match steps.get(at) {
             None => Some(Protection::Recent),
@@ -443,4 +440,10 @@ fn step_tokens(context: &Context, step: &Step, held: Option<&HeldStep>) -> u32 {
         .notes(step)
         .map(|placed| tokens::in_text(&placed.note.text))
         .sum::<u32>()
+}
+
+/// Agents spell one tool `TodoWrite`, `todowrite` and `todo_write`.
+fn letters(tool: &str) -> impl Iterator<Item = u8> {
+    let letters = tool.bytes().filter(|byte| !b"_-".contains(byte));
+    letters.map(|byte| byte.to_ascii_lowercase())
 }

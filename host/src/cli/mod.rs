@@ -1,23 +1,30 @@
 //! The command line.
 
 mod adapter;
+mod control;
 mod conversations;
 mod doctor;
 mod finding;
 mod run;
 mod serve;
+mod setup;
 mod status;
 
 use std::io::Write as _;
 use std::process::ExitCode;
 
-use clap::{ArgMatches, CommandFactory as _, FromArgMatches as _, Parser, Subcommand};
+use clap::error::{ContextKind, ContextValue};
+use clap::{
+    ArgMatches, CommandFactory as _, FromArgMatches as _, Parser, Subcommand, ValueEnum as _,
+};
 
 use crate::config::{Config, Flags, ProxyFlags};
+use crate::launcher::Agent;
 
 const EXAMPLES: &str = "\
 Examples:
   pleat run claude     work as always, through pleat
+  pleat setup claude   the same for good: plain `claude` goes through pleat
   pleat serve          a proxy for any client, with a dashboard at http://127.0.0.1:8787/_pleat/
   pleat doctor         check the set-up";
 
@@ -42,6 +49,13 @@ enum Command {
     /// Run a coding agent through pleat
     #[command(after_help = run::EXAMPLES)]
     Run(run::Arguments),
+    /// Keep the proxy running, and point an agent's own settings at it
+    #[command(after_help = setup::EXAMPLES)]
+    Setup(setup::Arguments),
+    /// Stop the proxy, once its replies have ended
+    Stop,
+    /// Open the dashboard, and start the proxy if need be
+    Dashboard,
     /// Run the proxy
     #[command(after_help = serve::EXAMPLES)]
     Serve(serve::Arguments),
@@ -61,12 +75,28 @@ enum Command {
 }
 
 pub async fn run() -> anyhow::Result<ExitCode> {
-    let matches = Cli::command().get_matches();
+    let matches = Cli::command()
+        .try_get_matches()
+        .unwrap_or_else(|mut error| {
+            let word = error
+                .get(ContextKind::InvalidSubcommand)
+                .map(ToString::to_string);
+            if let Some(agent) = word.and_then(|word| Agent::from_str(&word, true).ok()) {
+                let tip = format!("to run {agent} through pleat: pleat run {agent}");
+                error.insert(ContextKind::SuggestedSubcommand, ContextValue::None);
+                error.insert(
+                    ContextKind::Suggested,
+                    ContextValue::StyledStrs(vec![tip.into()]),
+                );
+            }
+            error.exit()
+        });
     Cli::from_arg_matches(&matches)?.run(&matches).await
 }
 
 impl Cli {
     async fn run(self, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
+        let config = || Config::resolve(&self.flags, &ProxyFlags::default());
         let outcome = match self.command {
             Command::Run(arguments) => return run::run(&self.flags, matches, arguments).await,
             Command::Doctor(arguments) => {
@@ -79,15 +109,28 @@ impl Cli {
                 Ok(std::io::stdout().write_all(&script)?)
             }
             Command::Serve(arguments) => serve::run(&self.flags, arguments).await,
+            Command::Setup(arguments) => setup::run(&config()?, matches, arguments).await,
+            Command::Stop => control::stop(&config()?).await,
+            Command::Dashboard => control::dashboard(&config()?, matches).await,
             Command::Conversations(arguments) => {
-                let config = Config::resolve(&self.flags, &ProxyFlags::default())?;
+                let config = config()?;
                 tokio::task::spawn_blocking(move || conversations::run(arguments, &config)).await?
             }
             Command::Adapter(command) => {
-                let config = Config::resolve(&self.flags, &ProxyFlags::default())?;
+                let config = config()?;
                 adapter::run(command, &config).await
             }
         };
         outcome.map(|()| ExitCode::SUCCESS)
     }
+}
+
+fn is_accepted() -> bool {
+    eprint!("Go ahead? [y/N] ");
+    let answer = std::io::stdin().lines().next().and_then(Result::ok);
+    // A terminal has echoed the end of the line.
+    if answer.is_none() || !std::io::IsTerminal::is_terminal(&std::io::stdin()) {
+        eprintln!();
+    }
+    answer.is_some_and(|answer| matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
 }

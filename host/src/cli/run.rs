@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory as _};
 
-use crate::config::{Config, Flags, MarkersFlag, ProxyFlags};
+use crate::config::{Config, Flags, MarkersFlag, ProxyFlags, parse_window};
 use crate::launcher::{self, Agent, Daemon};
 
 pub const EXAMPLES: &str = "\
@@ -23,7 +23,7 @@ proxy, which stops when the last has ended. It logs to proxy.log in the data fol
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The model's context window; the run then has a proxy of its own
-    #[arg(long, value_name = "TOKENS")]
+    #[arg(long, value_name = "TOKENS", value_parser = parse_window)]
     context_window: Option<NonZeroU32>,
     #[command(flatten)]
     markers: MarkersFlag,

@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::Context as _;
+use futures_util::future::LocalBoxFuture;
 
 use crate::adapters::Registry;
 use crate::config::{Config, Flags, ProxyFlags};
 use crate::conformance::{Recorder, Shadows};
 use crate::journal::Journal;
+#[cfg(unix)]
+use crate::launcher::supervisor;
 use crate::proxy::{Observer, Proxy};
-use crate::server;
+use crate::server::{self, Ending};
 use crate::store::Store;
 use crate::{launcher, memory};
 
@@ -30,15 +33,28 @@ pub struct Arguments {
     /// Serve `pleat run`: leave the terminal, print the address, and stop when the last run has ended
     #[arg(long, hide = true)]
     for_runs: bool,
+    /// Restart the proxy if it ends, and let a new binary take over; it logs to proxy.log
+    #[cfg(unix)]
+    #[arg(long)]
+    always_on: bool,
+    /// Serve `--always-on`: take the socket from standard input, and hand over on SIGHUP
+    #[arg(long, hide = true)]
+    supervised: bool,
 }
 
 pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     let mut config = Config::resolve(flags, &arguments.proxy)?;
     config.live().prepare(config.listen)?;
-    let listener = if arguments.for_runs {
-        launcher::become_daemon(config.listen).await
-    } else {
-        server::listen(config.listen)
+    #[cfg(unix)]
+    if arguments.always_on {
+        let (address, stop) = (config.listen, stop_signal()?);
+        return supervisor::supervise(address, server::listen, &config.data_dir, stop).await;
+    }
+    let listener = match () {
+        () if arguments.for_runs => launcher::become_daemon(config.listen).await,
+        #[cfg(unix)]
+        () if arguments.supervised => supervisor::inherited_listener(),
+        () => server::listen(config.listen),
     };
     let listener = listener.with_context(|| {
         format!(
@@ -70,21 +86,39 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
         proxy.config.follow(flags, &arguments.proxy).await;
         std::future::pending().await
     };
+    let hand_over = hand_over_signal(arguments.supervised)?;
     let stop = async {
-        tokio::select! {
-            () = signal => proxy.runs.close(),
-            () = proxy.runs.all_ended(), if arguments.for_runs => {}
-            () = follow_settings => {}
-        }
+        let ending = tokio::select! {
+            () = signal => Ending::Stop,
+            () = proxy.runs.told_to_stop() => Ending::Stop,
+            () = proxy.runs.all_ended(), if arguments.for_runs => Ending::Stop,
+            ending = hand_over => ending,
+            never = follow_settings => never,
+        };
+        proxy.runs.close();
+        ending
     };
     let has_tls = proxy.config.live().tls.is_some();
     let scheme = if has_tls { "https" } else { "http" };
     tracing::info!("listening on {scheme}://{}", listener.local_addr()?);
-    if arguments.for_runs {
+    if arguments.for_runs || arguments.supervised {
         println!("{}", listener.local_addr()?);
     }
     server::serve(listener, proxy.clone(), stop).await?;
     Ok(())
+}
+
+fn hand_over_signal(is_supervised: bool) -> std::io::Result<LocalBoxFuture<'static, Ending>> {
+    #[cfg(unix)]
+    if is_supervised {
+        let mut hangup = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+        let hurry = Box::pin(stop_signal()?);
+        return Ok(Box::pin(async move {
+            hangup.recv().await;
+            Ending::HandOver(hurry)
+        }));
+    }
+    Ok(Box::pin(std::future::pending()))
 }
 
 pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {

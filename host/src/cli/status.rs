@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::finding::{self, Finding, Status};
 use crate::config::{Config, Flags, ProxyFlags};
 use crate::conversations::plain::one_line;
-use crate::launcher::Remote;
+use crate::launcher::{Remote, setup};
 use crate::runs;
 use crate::store::Store;
 use crate::sync::off_thread;
@@ -29,6 +29,18 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> ExitCode {
 
 async fn check(config: Config) -> Vec<Finding> {
     let mut findings = running_proxy(&config).await;
+    let agents = setup::agents_set_up(&config.data_dir);
+    if let Some(first) = agents.first() {
+        let names = Vec::from_iter(agents.iter().map(ToString::to_string)).join(", ");
+        findings.push(match findings[0].is_absent() {
+            true => {
+                let detail =
+                    format!("{names} cannot reach a model; `pleat setup {first}` starts the proxy");
+                Finding::new("setup", Status::Problem, detail)
+            }
+            false => Finding::of("setup", Ok(format!("always through pleat: {names}"))),
+        });
+    }
     if config.team.url.is_none() {
         let size = off_thread(move || {
             let size = Store::open(&config.store)?.size_in_words()?;

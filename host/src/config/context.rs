@@ -11,7 +11,7 @@ use pleat_engine::{Digest, Folding, Policy, ShowMarkers};
 use serde::Deserialize;
 
 use super::clients::Clients;
-use super::{Terms, models, traits};
+use super::{Terms, models, traits, values};
 use crate::http::{BaseUrl, UpstreamUrl};
 use crate::sync::lock;
 
@@ -22,10 +22,14 @@ const MOST_LOOKED_UP: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ContextSettings {
+    #[serde(deserialize_with = "values::deserialize_window")]
     window: Option<NonZeroU32>,
+    #[serde(deserialize_with = "values::deserialize_tokens")]
     client_limit: Option<NonZeroU32>,
     folding: Option<Folding>,
+    #[serde(deserialize_with = "values::deserialize_tokens")]
     min_fold_tokens: Option<NonZeroU32>,
+    #[serde(deserialize_with = "values::deserialize_tokens")]
     recent_tokens: Option<u32>,
     urgent_percent: Option<Percent>,
     safety_percent: Option<Percent>,

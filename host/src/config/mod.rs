@@ -27,6 +27,7 @@ pub use context::Policies;
 pub use live::{Live, Unapplied};
 pub use team::{TOKEN_VARIABLE, Team};
 pub use terms::Terms;
+pub use values::parse_window;
 
 use crate::access::Access;
 use crate::adapters;
@@ -99,7 +100,7 @@ pub struct ProxyFlags {
     )]
     pub upstream: Option<String>,
     /// The model's context window, for every model
-    #[arg(long, env = "PLEAT_CONTEXT_WINDOW", value_name = "TOKENS")]
+    #[arg(long, env = "PLEAT_CONTEXT_WINDOW", value_name = "TOKENS", value_parser = parse_window)]
     pub context_window: Option<NonZeroU32>,
     #[command(flatten)]
     pub markers: MarkersFlag,

@@ -65,8 +65,8 @@ fn lineage(name: &str) -> Option<(Vec<&str>, Vec<u8>)> {
     (!name.ends_with('*')).then(|| (words.collect(), version))
 }
 
-/// The tables whose pattern matches `model`, the most particular last. A pattern is a name, or its
-/// beginning and `*`. It may leave out what a gateway or a cloud puts around the model's
+/// The tables whose pattern matches `model`, the most particular last. A pattern is a name, in which
+/// `*` stands for any text. It may leave out what a gateway or a cloud puts around the model's
 /// [own name](own_name); case does not matter, and `.` is the same as `-`.
 pub fn matching<'a, T>(
     tables: &'a BTreeMap<String, T>,
@@ -82,30 +82,37 @@ fn matches<'a, T>(tables: &'a BTreeMap<String, T>, model: &str) -> Vec<(&'a Stri
         without_vendor(bare(model)),
         own_name(model),
     ];
-    let plain = |byte: u8| {
-        if byte == b'.' {
-            b'-'
-        } else {
-            byte.to_ascii_lowercase()
-        }
-    };
-    let matches = |pattern: &str| {
-        let start = pattern.strip_suffix('*');
-        let wanted = start.unwrap_or(pattern);
-        names.iter().any(|name| {
-            let length = start.map_or(name.len(), str::len);
-            name.bytes()
-                .take(length)
-                .map(plain)
-                .eq(wanted.bytes().map(plain))
-        })
-    };
+    let matches = |pattern: &str| names.iter().any(|name| fits(pattern, name));
     let mut found: Vec<_> = tables
         .iter()
         .filter(|(pattern, _)| matches(pattern))
         .collect();
-    found.sort_by_key(|(pattern, _)| (!pattern.ends_with('*'), pattern.len()));
+    found.sort_by_key(|(pattern, _)| (!pattern.contains('*'), pattern.len()));
     found
+}
+
+fn fits(pattern: &str, name: &str) -> bool {
+    let plain = |&byte: &u8| match byte {
+        b'.' => b'-',
+        _ => byte.to_ascii_lowercase(),
+    };
+    let is_same = |a: &[u8], b: &[u8]| a.iter().map(plain).eq(b.iter().map(plain));
+    let mut pieces = pattern.split('*').map(str::as_bytes);
+    let first = pieces.next().unwrap_or_default();
+    let split = name.as_bytes().split_at_checked(first.len());
+    let Some((_, rest)) = split.filter(|(start, _)| is_same(start, first)) else {
+        return false;
+    };
+    let Some(last) = pieces.next_back() else {
+        return rest.is_empty();
+    };
+    let rest = (pieces.filter(|piece| !piece.is_empty())).try_fold(rest, |rest, piece| {
+        let at = rest
+            .windows(piece.len())
+            .position(|it| is_same(it, piece))?;
+        Some(&rest[at + piece.len()..])
+    });
+    rest.is_some_and(|rest| is_same(&rest[rest.len().saturating_sub(last.len())..], last))
 }
 
 fn bare(model: &str) -> &str {

@@ -1,6 +1,7 @@
-//! Addresses, paths and choices, as people write them.
+//! Addresses, sizes, paths and choices, as people write them.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -26,12 +27,52 @@ pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 pub fn deserialize_address<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<SocketAddr>, D::Error> {
-    let address = match toml::Value::deserialize(deserializer)? {
-        toml::Value::String(text) => parse_address(&text),
-        toml::Value::Integer(port) => parse_address(&port.to_string()),
-        _ => Err(ADDRESS_FORMS),
+    number_or_text(deserializer, parse_address)
+}
+
+const TOKEN_FORMS: &str = "expected a whole number of tokens, such as 200000 or \"200k\"";
+
+/// `200000`, `200k` or `1.5m`
+fn parse_tokens(text: &str) -> Result<u32, &'static str> {
+    let text = text.trim().to_ascii_lowercase().replace('_', "");
+    let tokens = match (text.strip_suffix('k'), text.strip_suffix('m')) {
+        (Some(number), _) => format!("{}e3", number.trim()).parse(),
+        (_, Some(number)) => format!("{}e6", number.trim()).parse(),
+        // Not as a fraction: to some, 200.000 is two hundred thousand.
+        _ => return text.parse().map_err(|_| TOKEN_FORMS),
     };
-    address.map(Some).map_err(D::Error::custom)
+    let is_whole = |tokens: &f64| f64::from(*tokens as u32) == *tokens;
+    Ok(tokens.ok().filter(is_whole).ok_or(TOKEN_FORMS)? as u32)
+}
+
+pub fn parse_window(text: &str) -> Result<NonZeroU32, &'static str> {
+    let window = NonZeroU32::new(parse_tokens(text)?).filter(|tokens| tokens.get() >= 1000);
+    window.ok_or("a window is counted in tokens, and has at least 1000; for 200,000 write \"200k\"")
+}
+
+pub fn deserialize_tokens<'de, D: Deserializer<'de>, T: TryFrom<u32>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let parse = |text: &str| T::try_from(parse_tokens(text)?).map_err(|_| "expected more than 0");
+    number_or_text(deserializer, parse)
+}
+
+pub fn deserialize_window<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<NonZeroU32>, D::Error> {
+    number_or_text(deserializer, parse_window)
+}
+
+fn number_or_text<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: impl Fn(&str) -> Result<T, &'static str>,
+) -> Result<Option<T>, D::Error> {
+    let parsed = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => parse(&text),
+        toml::Value::Integer(number) => parse(&number.to_string()),
+        _ => parse(""),
+    };
+    parsed.map(Some).map_err(D::Error::custom)
 }
 
 pub fn markers() -> impl TypedValueParser<Value = ShowMarkers> {

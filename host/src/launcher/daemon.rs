@@ -2,16 +2,19 @@
 //! a file.
 
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::fs::File;
+use std::io::Write as _;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
 use tokio::io::{AsyncBufReadExt as _, BufReader};
 use tokio::net::TcpListener;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use crate::store::UPGRADING;
 
@@ -34,38 +37,65 @@ impl Daemon {
         wanted: SocketAddr,
         data_dir: &Path,
     ) -> anyhow::Result<SocketAddr> {
-        let (log, path) = open_log(data_dir).context("cannot open the proxy's log")?;
-        let earlier_bytes = log.metadata()?.len() as usize;
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = Command::new(own_program());
         command
             .args(["serve", "--for-runs", "--listen", &wanted.to_string()])
             // Each run chooses its own markers, so the first run's choice must not become the proxy's
             // default.
             .env_remove(crate::config::MARKERS_VARIABLE)
             .envs(self.settings.iter().cloned())
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(log);
+            .stdin(Stdio::null());
         #[cfg(windows)]
         command.creation_flags(/* DETACHED_PROCESS */ 0x8);
-        let mut child = command.spawn().context("cannot start the proxy")?;
-        let output = child.stdout.take().expect("it was piped");
-        let mut lines = BufReader::new(output).lines();
-        let line = tokio::select! {
-            line = lines.next_line() => line?,
-            () = show_upgrade(&path, earlier_bytes) => None,
-        };
-        if let Some(address) = line.and_then(|line| line.parse().ok()) {
-            return Ok(address);
-        }
-        let status = child.wait().await?;
-        let log = std::fs::read(path)?;
-        let cause = String::from_utf8_lossy(log.get(earlier_bytes..).unwrap_or_default());
-        Err(anyhow!(
-            "the proxy did not start ({status})\n{}",
-            cause.trim_end()
-        ))
+        Ok(until_serving(command, data_dir).await?.1)
     }
+}
+
+/// The path by which this program was started, where an upgrade puts the next one. The system would
+/// name the file that is running: behind any links, and even when it has been replaced.
+pub(super) fn own_program() -> &'static Path {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+        let running = std::env::current_exe().unwrap_or_default();
+        let called = (std::env::args_os().next()).and_then(|name| which::which(name).ok());
+        let called = called.and_then(|path| std::path::absolute(path).ok());
+        (called.filter(|path| path.canonicalize().ok() == running.canonicalize().ok()))
+            .unwrap_or(running)
+    });
+    &PROGRAM
+}
+
+/// Starts a proxy that logs to the data folder, and returns once it has printed its address.
+pub(super) async fn until_serving(
+    mut command: Command,
+    data_dir: &Path,
+) -> anyhow::Result<(Child, SocketAddr)> {
+    let (log, path) = open_log(data_dir).context("cannot open the proxy's log")?;
+    let earlier_bytes = log.metadata()?.len() as usize;
+    let child = command.stdout(Stdio::piped()).stderr(log).spawn();
+    let mut child =
+        child.with_context(|| format!("cannot start the proxy {}", own_program().display()))?;
+    let output = child.stdout.take().expect("it was piped");
+    let mut lines = BufReader::new(output).lines();
+    let line = tokio::select! {
+        line = lines.next_line() => line?,
+        () = show_upgrade(&path, earlier_bytes) => None,
+    };
+    if let Some(address) = line.and_then(|line| line.parse().ok()) {
+        return Ok((child, address));
+    }
+    let status = child.wait().await?;
+    let log = std::fs::read(path)?;
+    let cause = String::from_utf8_lossy(log.get(earlier_bytes..).unwrap_or_default());
+    Err(anyhow!(
+        "the proxy did not start ({status})\n{}",
+        cause.trim_end()
+    ))
+}
+
+/// Adds a line to the proxy's log, for a process whose own output nobody reads.
+pub(super) fn note(data_dir: &Path, line: impl Display) {
+    let line = format!("{:.6}  WARN {line}\n", jiff::Timestamp::now());
+    let _ = open_log(data_dir).and_then(|(mut log, _)| log.write_all(line.as_bytes()));
 }
 
 /// Never returns. An upgrade of a large journal takes minutes, and the proxy tells only its log.

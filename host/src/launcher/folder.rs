@@ -9,6 +9,8 @@ use crate::runs::{self, ID_DIGITS, PROOF_FILE};
 
 /// Locked while the launcher lives.
 const ALIVE_FILE: &str = "alive";
+/// In a folder that background tasks may still read.
+const KEPT_FILE: &str = "kept";
 
 /// Launchers that start together take turns, so that they end up with one proxy.
 pub struct StartLock {
@@ -27,6 +29,13 @@ impl StartLock {
         let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
         Ok(Self { runs, _lock })
     }
+
+    pub fn release_kept(&self) -> std::io::Result<()> {
+        for entry in self.runs.read_dir()?.flatten() {
+            let _not_kept = std::fs::remove_file(entry.path().join(KEPT_FILE));
+        }
+        Ok(())
+    }
 }
 
 /// Private to the user, and removed when the run ends.
@@ -42,7 +51,8 @@ impl RunFolder {
         // A launcher that was killed left its folder behind.
         for entry in start_lock.runs.read_dir()?.flatten() {
             let alive = File::open(entry.path().join(ALIVE_FILE));
-            if alive.is_ok_and(|file| file.try_lock().is_ok()) {
+            let is_kept = entry.path().join(KEPT_FILE).exists();
+            if !is_kept && alive.is_ok_and(|file| file.try_lock().is_ok()) {
                 let _ = std::fs::remove_dir_all(entry.path());
             }
         }
@@ -60,6 +70,12 @@ impl RunFolder {
             _alive,
             folder,
         })
+    }
+
+    /// Leaves the folder until [`StartLock::release_kept`].
+    pub fn keep(&mut self) -> std::io::Result<()> {
+        self.folder.disable_cleanup(true);
+        std::fs::write(self.path().join(KEPT_FILE), "")
     }
 
     pub fn path(&self) -> &Path {

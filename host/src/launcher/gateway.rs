@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, ensure};
 
+use super::Agent;
 use super::daemon::Daemon;
 use super::lease::Lease;
 use super::relay::Relay;
@@ -18,7 +19,7 @@ pub enum Gateway {
 }
 
 impl Gateway {
-    pub async fn open(config: &Config, daemon: Daemon) -> anyhow::Result<Self> {
+    pub async fn open(config: &Config, daemon: Daemon, agent: Agent) -> anyhow::Result<Self> {
         if config.team.url.is_none() {
             ensure!(
                 !config.live().access.needs_token(),
@@ -33,7 +34,8 @@ impl Gateway {
             "the team's proxy has its own settings, so --context-window would do nothing; \
              --team '' runs a proxy of your own"
         );
-        let relay = async { Relay::open(&config.data_dir, Remote::find(config).await?.0).await };
+        let relay =
+            async { Relay::open(&config.data_dir, Remote::find(config).await?.0, agent).await };
         let relay = relay.await;
         Ok(Self::Team(relay.context("cannot use the team's proxy")?))
     }
@@ -57,6 +59,24 @@ impl Gateway {
         match self {
             Self::Local(lease) => lease.keep().await,
             Self::Team(relay) => relay.serve().await,
+        }
+    }
+
+    /// For an agent that has left tasks running. Returns what the user should know.
+    pub async fn outlive_run(&mut self) -> &'static str {
+        if let Self::Local(lease) = self
+            && lease.outlive_run().await.is_ok()
+        {
+            return "the proxy stays on for background tasks, until `pleat stop`";
+        }
+        "a background task of this run can no longer reach its model; resume it in a new run"
+    }
+
+    /// The agent's own id for its latest conversation.
+    pub async fn session(&self) -> Option<String> {
+        match self {
+            Self::Local(lease) => lease.totals().await.ok()?.session,
+            Self::Team(relay) => relay.session(),
         }
     }
 

@@ -3,6 +3,7 @@
 //! [`agents`] knows how to point each agent at a proxy. [`lease`] finds or starts that proxy and holds
 //! it open; [`crate::runs`] is the proxy's side of a lease. [`relay`] leads to a team's proxy instead.
 //! [`foreground`] runs the agent itself. [`trial`] does the same unattended, for `pleat doctor --live`.
+//! [`setup`] routes an agent for good, to a proxy that [`supervisor`] keeps running.
 
 mod agents;
 mod daemon;
@@ -13,6 +14,9 @@ mod lease;
 mod relay;
 mod remote;
 mod route;
+pub mod setup;
+#[cfg(unix)]
+pub mod supervisor;
 pub mod trial;
 
 use std::ffi::OsString;
@@ -22,7 +26,7 @@ use std::process::ExitCode;
 
 pub use agents::Agent;
 pub use daemon::{Daemon, become_daemon};
-pub use lease::ask;
+pub use lease::{ask, is_own_proxy, keep_running, stop};
 pub use remote::Remote;
 use tokio::process::Command;
 
@@ -44,7 +48,7 @@ pub async fn run(
         eprintln!("pleat: {}", agent.how_to_install());
         return Ok(ExitCode::from(NOT_INSTALLED));
     };
-    let mut gateway = Gateway::open(config, daemon).await?;
+    let mut gateway = Gateway::open(config, daemon, agent).await?;
     let terms = Terms {
         markers: config.live().policies.markers,
         is_headless: !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()),
@@ -67,7 +71,21 @@ pub async fn run(
         never = gateway.keep() => match never {},
     };
     if is_routed {
-        let line = gateway.summary().await;
+        let is_set_up = setup::agents_set_up(&config.data_dir).contains(&agent);
+        let mut line = gateway.summary().await;
+        if agent.has_background_tasks() && !is_set_up {
+            line += &format!("\npleat: {}", gateway.outlive_run().await);
+        }
+        // The agent has just printed a command that would resume without pleat.
+        if let Some(id) = gateway
+            .session()
+            .await
+            .filter(|_| !terms.is_headless && !is_set_up)
+            && let Some(words) = agent.words_to_resume()
+        {
+            line +=
+                &format!("\npleat: to resume with its folds: pleat run {agent} -- {words} {id}");
+        }
         // The terminal may be gone by now, and the agent's exit code still counts.
         let _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("pleat: {line}\n"));
     }

@@ -4,7 +4,7 @@
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
@@ -16,13 +16,15 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::net::TcpListener;
 
+use super::Agent;
 use super::daemon::ANY_PORT;
 use super::folder::{RunFolder, StartLock};
 use super::remote::Remote;
 use super::route::Entrance;
 use crate::access::TOKEN_HEADER;
 use crate::http::{Body, NO_WEBSOCKETS, UpstreamUrl, asks_for_websocket, body, error_response};
-use crate::runs::{PREFIX, Status, TERMS_FILE, TERMS_HEADER, split_prefix};
+use crate::runs::{self, PREFIX, Status, TERMS_FILE, TERMS_HEADER, claude, split_prefix};
+use crate::sync::lock;
 use crate::upstream::remove_hop_headers;
 
 pub struct Relay {
@@ -36,14 +38,16 @@ struct Shared {
     team: Remote,
     /// Only who knows it may use the token.
     id: String,
+    is_for_claude: bool,
     terms_file: PathBuf,
     terms: OnceLock<Option<HeaderValue>>,
+    session: Mutex<Option<String>>,
     to_team: AtomicU64,
     direct: AtomicU64,
 }
 
 impl Relay {
-    pub async fn open(data_dir: &Path, team: Remote) -> anyhow::Result<Self> {
+    pub async fn open(data_dir: &Path, team: Remote, agent: Agent) -> anyhow::Result<Self> {
         let status: Status = team.ask("api/status").await?;
         ensure!(
             !status.is_operator,
@@ -54,8 +58,10 @@ impl Relay {
         let shared = Shared {
             team,
             id: folder.id.clone(),
+            is_for_claude: agent == Agent::Claude,
             terms_file: folder.path().join(TERMS_FILE),
             terms: OnceLock::new(),
+            session: Mutex::default(),
             to_team: AtomicU64::new(0),
             direct: AtomicU64::new(0),
         };
@@ -71,6 +77,7 @@ impl Relay {
         Entrance {
             address: self.listener.local_addr().expect("it is bound"),
             prefix: format!("{PREFIX}{}", self.folder.id),
+            is_shared: false,
             routes: self.routes.clone(),
         }
     }
@@ -93,6 +100,10 @@ impl Relay {
                 let _ = http.serve_connection(TokioIo::new(stream), service).await;
             });
         }
+    }
+
+    pub fn session(&self) -> Option<String> {
+        lock(&self.shared.session).clone()
     }
 
     /// Any replica may have served any request, so only the store has the totals.
@@ -148,6 +159,10 @@ impl Shared {
         let (mut headers, content) = (head.headers, body::incoming(content));
         remove_hop_headers(&mut headers);
         headers.remove(TOKEN_HEADER);
+        headers.remove(claude::RUN_HEADER);
+        if let Some(session) = runs::session(&headers) {
+            *lock(&self.session) = Some(session);
+        }
         // On the team's machine, `localhost` would be somebody else.
         let local = UpstreamUrl::of_request(&path.parse()?, None).ok();
         let local =
@@ -161,6 +176,9 @@ impl Shared {
         } else {
             self.to_team.fetch_add(1, Relaxed);
             headers.extend(self.terms().map(|terms| (TERMS_HEADER, terms)));
+            if self.is_for_claude && !claude::is_the_sender(&headers) {
+                headers.insert(runs::BYPASS_HEADER, HeaderValue::from_static("1"));
+            }
             let headers = self.team.with_token(headers);
             self.team.send(head.method, &path, headers, content).await?
         };

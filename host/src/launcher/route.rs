@@ -113,9 +113,12 @@ impl Environment {
 }
 
 /// Where this run's requests enter the proxy.
+#[derive(Clone)]
 pub struct Entrance {
     pub address: SocketAddr,
     pub prefix: String,
+    /// The address serves all runs, and not this one alone.
+    pub is_shared: bool,
     /// The ends of the paths that adapters serve.
     pub routes: Vec<String>,
 }

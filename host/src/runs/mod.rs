@@ -3,10 +3,12 @@
 //! - `lease` is a response that never ends. The run lasts until its connection closes, however the
 //!   launcher dies.
 //! - `totals` adds up the run's requests.
+//! - `stay` keeps the proxy running after the last run, and `stop` ends it.
 //! - Any other path is proxied as if the prefix were not there, on the [`Terms`] in the run's folder.
 //!
 //! A run on another machine has no lease. It sends its terms with each request, in a header.
 
+pub mod claude;
 mod status;
 mod totals;
 
@@ -18,8 +20,8 @@ use std::time::Duration;
 use futures_util::{StreamExt as _, stream};
 use http_body_util::{BodyExt as _, StreamBody};
 use hyper::body::Frame;
-use hyper::header::HeaderName;
-use hyper::{Request, Response, StatusCode};
+use hyper::header::{HeaderName, HeaderValue};
+use hyper::{HeaderMap, Request, Response, StatusCode};
 use pleat_engine::bill::Bill;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -33,6 +35,9 @@ use crate::http::{Body, error_response, json_response};
 pub const PREFIX: &str = "/run-";
 pub const ID_DIGITS: usize = 32;
 pub const PROOF_FILE: &str = "proof";
+/// In the folder of `pleat stop`. Knowing the id of a run, as its agent does, stops nothing.
+pub const STOP_FILE: &str = "stop";
+pub const BYPASS_HEADER: HeaderName = HeaderName::from_static("x-pleat-bypass");
 pub const TERMS_FILE: &str = "terms.json";
 pub const TERMS_HEADER: HeaderName = HeaderName::from_static("x-pleat-terms");
 /// How long a proxy waits for the launcher that started it.
@@ -64,6 +69,7 @@ struct Tally {
 #[derive(Default)]
 struct Leases {
     held: HashMap<String, watch::Sender<Tally>>,
+    stays: bool,
     is_closed: bool,
 }
 
@@ -90,9 +96,14 @@ impl Runs {
         if leases.borrow().held.is_empty() {
             let _ = tokio::time::timeout(FIRST_LEASE_WAIT, leases.changed()).await;
         }
-        while !self.close_if(|leases| leases.held.is_empty()) {
+        while !self.close_if(|leases| leases.held.is_empty() && !leases.stays) {
             let _ = leases.changed().await;
         }
+    }
+
+    /// Completes when `pleat stop` has asked for it.
+    pub async fn told_to_stop(&self) {
+        let _ = self.leases.subscribe().wait_for(|it| it.is_closed).await;
     }
 
     /// Ends every lease, so that none holds up a proxy that was told to stop.
@@ -107,7 +118,7 @@ impl Runs {
         })
     }
 
-    /// Answers `lease` and `totals`. Any other request of a run loses its prefix and gains a
+    /// Answers the launcher's own requests. Any other request of a run loses its prefix and gains a
     /// [`Ticket`].
     pub async fn intercept<B>(
         &self,
@@ -121,13 +132,35 @@ impl Runs {
             };
             request.extensions_mut().insert(terms);
         }
+        let named = request.headers_mut().remove(claude::RUN_HEADER);
         let whole = request.uri().path_and_query()?.as_str();
-        let (id, rest) = split_prefix(whole)?;
+        let (mut id, rest) = split_prefix(whole)?;
+        if id == claude::SHARED_ID {
+            if !claude::is_the_sender(request.headers()) {
+                *request.uri_mut() = rest.parse().ok()?;
+                (request.headers_mut()).insert(BYPASS_HEADER, HeaderValue::from_static("1"));
+                return None;
+            }
+            let named = named.as_ref().and_then(|it| it.to_str().ok());
+            id = named.filter(|it| is_id(it)).unwrap_or(id);
+        }
         let tally = self.leases.borrow().held.get(id).cloned();
         match rest {
             "/lease" => Some(self.grant(id, routes())),
             "/totals" => Some(totals(tally).await),
+            "/stay" if tally.is_some() => {
+                self.leases.send_modify(|leases| leases.stays = true);
+                Some(json_response(StatusCode::OK, "null"))
+            }
+            "/stop" if self.folder.join(id).join(STOP_FILE).exists() => {
+                self.close();
+                Some(json_response(StatusCode::OK, "null"))
+            }
+            "/stay" | "/stop" => Some(no_such_run()),
             _ => {
+                if let Some((tally, session)) = tally.as_ref().zip(session(request.headers())) {
+                    tally.send_modify(|tally| tally.totals.session = Some(session));
+                }
                 let terms = (tally.as_ref())
                     .map(|tally| *tally.borrow().terms.get_or_init(|| self.terms(id)));
                 *request.uri_mut() = rest.parse().ok()?;
@@ -177,9 +210,39 @@ impl Runs {
 
 /// The run's id and the rest of the path, if `path` belongs to a run.
 pub fn split_prefix(path: &str) -> Option<(&str, &str)> {
-    let (id, rest) = path.strip_prefix(PREFIX)?.split_at_checked(ID_DIGITS)?;
-    (id.bytes().all(|digit| digit.is_ascii_hexdigit()) && rest.starts_with('/'))
-        .then_some((id, rest))
+    let path = path.strip_prefix(PREFIX)?;
+    let (id, rest) = path.split_at(path.find('/')?);
+    (is_id(id) || id == claude::SHARED_ID).then_some((id, rest))
+}
+
+fn is_id(text: &str) -> bool {
+    text.len() == ID_DIGITS && text.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
+/// The id by which Claude Code or Codex resumes a conversation. It is printed in a command, so only a
+/// UUID's characters pass.
+pub fn session(headers: &HeaderMap) -> Option<String> {
+    // Codex asks for a title in a conversation of its own.
+    let about = headers
+        .get("x-codex-turn-metadata")
+        .map(HeaderValue::as_bytes);
+    let about = about.and_then(|json| serde_json::from_slice::<serde_json::Value>(json).ok());
+    if about.is_some_and(|about| {
+        about["thread_source"]
+            .as_str()
+            .is_some_and(|it| it != "user")
+    }) {
+        return None;
+    }
+    let names = ["x-claude-code-session-id", "session-id"];
+    let id = names.iter().find_map(|name| headers.get(*name))?;
+    let is_plain = |byte: &u8| byte.is_ascii_hexdigit() || *byte == b'-';
+    Some(
+        id.to_str()
+            .ok()
+            .filter(|id| id.as_bytes().iter().all(is_plain))?
+            .into(),
+    )
 }
 
 async fn totals(tally: Option<watch::Sender<Tally>>) -> Response<Body> {

@@ -29,6 +29,8 @@ pub struct Totals {
     /// A request was signed for Bedrock with a key that the proxy could not find.
     #[serde(default)]
     pub lacks_aws_key: bool,
+    /// The agent's own id for its latest conversation.
+    pub session: Option<String>,
 }
 
 impl Totals {

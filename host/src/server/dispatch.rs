@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use hyper::body::Incoming;
-use hyper::{Request, Response, StatusCode};
+use hyper::header::{ACCEPT, LOCATION};
+use hyper::{Method, Request, Response, StatusCode};
 
 use super::Server;
 use super::gate::{self, Denial, Door};
@@ -17,6 +18,11 @@ impl Server {
     /// `is_exposed` says that the request has crossed a network in the clear.
     pub async fn dispatch(&self, request: Request<Incoming>, is_exposed: bool) -> Response<Body> {
         self.proxy.afterwork.catch_up();
+        if is_browser_at_root(&request) {
+            let moved = Response::builder().status(StatusCode::FOUND);
+            let moved = moved.header(LOCATION, "_pleat/").body(body::full(""));
+            return moved.expect("the header is valid");
+        }
         let settings = self.proxy.config.live();
         let door = Door::of(request.uri().path());
         let patience = settings.limits.body_stall_timeout();
@@ -60,4 +66,11 @@ impl Server {
             None => response,
         }
     }
+}
+
+fn is_browser_at_root<B>(request: &Request<B>) -> bool {
+    let wants_page = || {
+        (request.headers().get(ACCEPT)).is_some_and(|it| it.as_bytes().starts_with(b"text/html"))
+    };
+    request.uri().path() == "/" && request.method() == Method::GET && wants_page()
 }

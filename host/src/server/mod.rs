@@ -11,6 +11,7 @@ mod threads;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
@@ -19,6 +20,9 @@ use crate::proxy::Proxy;
 use connection::Connection;
 use reports::StoreProbe;
 
+/// A connection that has just been accepted would be closed before its request is read.
+const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_HAND_OVER: Duration = Duration::from_secs(3600);
 /// How long the last writes may take when pleat stops.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -27,6 +31,12 @@ struct Server {
     proxy: Arc<Proxy>,
     store_probe: StoreProbe,
     stopping: CancellationToken,
+}
+
+pub enum Ending {
+    Stop,
+    /// Another proxy serves the same socket now. There is no hurry until this completes.
+    HandOver(BoxFuture<'static, ()>),
 }
 
 pub fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
@@ -46,7 +56,7 @@ pub fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
 pub async fn serve(
     listener: TcpListener,
     proxy: Arc<Proxy>,
-    stop: impl Future<Output = ()>,
+    stop: impl Future<Output = Ending>,
 ) -> std::io::Result<()> {
     // A request takes two descriptors, and the usual soft limit is 256 or 1024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
@@ -60,10 +70,10 @@ pub async fn serve(
         stopping: CancellationToken::new(),
     });
     let mut stop = std::pin::pin!(stop);
-    loop {
+    let ending = loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
-            () = &mut stop => break,
+            ending = &mut stop => break ending,
         };
         let handed_over = accepted.and_then(|(stream, peer)| {
             stream.set_nodelay(true)?;
@@ -79,18 +89,25 @@ pub async fn serve(
             tracing::warn!("cannot accept a connection: {error}");
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-    }
+    };
     drop(listener);
+    if let Ending::HandOver(_) = ending {
+        tokio::time::sleep(FIRST_REQUEST_WAIT).await;
+    }
     server.stopping.cancel();
     tracing::info!("stopping once the responses in flight have ended");
-    let grace = proxy.config.live().limits.shutdown_timeout();
-    if tokio::time::timeout(grace, connections.shutdown())
-        .await
-        .is_err()
-    {
-        tracing::warn!(
+    let patience = async {
+        if let Ending::HandOver(hurry) = ending {
+            let _ = tokio::time::timeout(LONGEST_HAND_OVER, hurry).await;
+        }
+        tokio::time::sleep(proxy.config.live().limits.shutdown_timeout()).await;
+    };
+    tokio::select! {
+        biased;
+        () = connections.shutdown() => {}
+        () = patience => tracing::warn!(
             "limits.shutdown_timeout_s has passed; stopping with responses still in flight"
-        );
+        ),
     }
     proxy.afterwork.catch_up();
     if tokio::time::timeout(FLUSH_TIMEOUT, proxy.journal.flush())

@@ -1,5 +1,6 @@
 //! `pleat run` and `pleat doctor`, with shell scripts in the agents' places.
 
+mod control;
 mod doctor;
 mod lifetime;
 mod limits;
@@ -7,6 +8,7 @@ mod live;
 pub mod markers;
 mod routes;
 mod saving;
+pub mod setup;
 mod status;
 mod team;
 
@@ -58,8 +60,19 @@ impl Machine {
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.0.command();
+        self.command_of(env!("CARGO_BIN_EXE_pleat").into(), arguments)
+    }
+
+    fn command_of(&self, binary: PathBuf, arguments: &[&str]) -> Command {
+        let like = self.0.command();
+        let variables = like
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?)));
+        let mut command = std::process::Command::new(binary);
         command
+            .env_clear()
+            .envs(variables)
+            .stdin(Stdio::null())
             .args(arguments)
             .current_dir(self.0.home().join("project"))
             .process_group(0);
@@ -75,7 +88,10 @@ impl Machine {
 
     /// `pleat run` with these arguments, once the agent is ready.
     async fn run(&self, arguments: &[&str]) -> Run {
-        let mut command = self.command(&[&["run"], arguments].concat());
+        Self::start(self.command(&[&["run"], arguments].concat())).await
+    }
+
+    async fn start(mut command: Command) -> Run {
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -86,6 +102,7 @@ impl Machine {
             child,
             arguments: Vec::new(),
             variables: BTreeMap::new(),
+            own_urls: BTreeMap::new(),
         };
         loop {
             let Some(line) = run.line().await else {
@@ -94,9 +111,17 @@ impl Machine {
             match line.split_once('=') {
                 Some(("argument", value)) => run.arguments.push(value.into()),
                 Some((name, value)) => drop(run.variables.insert(name.into(), value.into())),
-                None => return run,
+                None => break,
             }
         }
+        // Claude Code names its run in a header. The simulated client names it in the URL instead.
+        let headers = run.variable("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
+        let prefix = headers.replace("x-pleat-run: ", "/run-");
+        run.own_urls = (run.variables.iter())
+            .filter(|(_, value)| value.contains("/run-claude"))
+            .map(|(name, url)| (name.clone(), url.replacen("/run-claude", &prefix, 1)))
+            .collect();
+        run
     }
 
     fn proxy_log(&self) -> String {
@@ -110,6 +135,7 @@ struct Run {
     output: BufReader<ChildStdout>,
     arguments: Vec<String>,
     variables: BTreeMap<String, String>,
+    own_urls: BTreeMap<String, String>,
 }
 
 impl Run {
@@ -134,12 +160,14 @@ impl Run {
     }
 
     fn base_url(&self) -> &str {
-        &self.variables["ANTHROPIC_BASE_URL"]
+        let name = "ANTHROPIC_BASE_URL";
+        self.own_urls.get(name).unwrap_or(&self.variables[name])
     }
 
     /// `http://ADDRESS/run-ID`, wherever the agent was given it.
     fn entrance(&self) -> &str {
-        let mut given = self.arguments.iter().chain(self.variables.values());
+        let mut given =
+            (self.own_urls.values().chain(&self.arguments)).chain(self.variables.values());
         let found = given.find_map(|text| {
             let end = text.find("/run-")? + "/run-".len() + 32;
             text.get(text.find("http://")?..end)

@@ -13,7 +13,8 @@ async fn machine() -> (Machine, Run) {
 
 /// What follows `http://ADDRESS/run-ID/`.
 fn upstream(url: &str) -> &str {
-    &url.split_once("/run-").expect(url).1[33..]
+    let (_, rest) = url.split_once("/run-").expect(url);
+    rest.split_once('/').expect(url).1
 }
 
 async fn assert_runs_unchanged(machine: &Machine, arguments: &[&str], reason: &str) {
@@ -99,7 +100,10 @@ async fn claude_keeps_the_base_url_of_its_settings() {
             .filter(|it| it.ends_with("settings.json"))
             .collect();
         let settings: Value = serde_json::from_slice(&std::fs::read(files[0]).unwrap()).unwrap();
-        assert_eq!(settings["env"]["ANTHROPIC_BASE_URL"], run.base_url());
+        assert_eq!(
+            settings["env"]["ANTHROPIC_BASE_URL"],
+            run.variables["ANTHROPIC_BASE_URL"]
+        );
         (upstream(run.base_url()).to_owned(), settings)
     };
     let user = machine.write(".claude/settings.json", &naming("user.example"));

@@ -40,7 +40,8 @@ async fn every_agent_reaches_the_team_over_tls_and_never_holds_the_token() {
         let mut client = Client::new(
             Protocol::Chat,
             format!("{}/{}", run.entrance(), provider.url()),
-        );
+        )
+        .header("x-app", "cli");
         assert_eq!(client.ask("Hi.").await.unwrap().text, "Hello.");
         let line = format!(
             "pleat: requests through your team's proxy: 1. What they saved is at {}/_pleat/\n",
@@ -64,7 +65,7 @@ async fn a_runs_own_terms_hold_on_the_teams_proxy() {
     let settings = format!("[team]\nurl = '{}'\ntoken = '{ADA}'", team.url);
     let machine = Machine(machine.0.config(&settings));
     for (markers, expected) in [("always", [true, true]), ("auto", [false, false])] {
-        let run = machine.run(&["--markers", markers, "claude"]).await;
+        let run = machine.run(&["--markers", markers, "pi"]).await;
         assert_eq!(super::markers::marked(run.entrance()).await, expected);
     }
 }

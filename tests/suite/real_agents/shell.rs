@@ -16,6 +16,10 @@ pub enum Shell {
 impl Shell {
     /// Requests for a title do not hold the agent's tools.
     pub fn is_turn(self, prompt: &Prompt) -> bool {
+        // In a terminal, Codex asks for a title with all its tools declared.
+        if prompt.contains("single-line task title") {
+            return false;
+        }
         !prompt.counting && (!prompt.tools.is_empty() || matches!(self, Self::None))
     }
 

@@ -10,12 +10,12 @@ use serde_json::json;
 use super::bench::{Bench, KEY, Way};
 use super::shell::Shell;
 
-const REQUEST: &str = "Read the parts, then write the vault code to the answer file.";
-const FOLLOW_UP: &str = "Is the summary still there?";
+pub const REQUEST: &str = "Read the parts, then write the vault code to the answer file.";
+pub const FOLLOW_UP: &str = "Is the summary still there?";
 pub const CODE: &str = "7f3a9c41";
-const SUMMARY: &str = "The first parts were read; one of them names the vault.";
-const DONE: &str = "The code is written.";
-const RESUMED: &str = "The summary is still here.";
+pub const SUMMARY: &str = "The first parts were read; one of them names the vault.";
+pub const DONE: &str = "The code is written.";
+pub const RESUMED: &str = "The summary is still here.";
 const PARTS: u64 = 9;
 const PART_BYTES: usize = 4000;
 pub const CODE_LABEL: &str = "zanzibar opens with ";
@@ -177,7 +177,7 @@ fn write_answer(shell: Shell, code: &str) -> Reply {
         Shell::None => Reply::say(format!("{DONE}\n\nanswer.txt\n```\n{code}\n```\n")),
         // What pleat loads into an agent must not reach the programs that the agent runs.
         _ => shell.run(&format!(
-            "printenv NODE_OPTIONS > inherited.txt; echo {code} > answer.txt"
+            "echo $NODE_OPTIONS ${{npm_config_fetch_retries:+pleat}} > inherited.txt; echo {code} > answer.txt"
         )),
     }
 }

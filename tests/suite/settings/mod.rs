@@ -1,6 +1,7 @@
 //! The settings file: as people save it, and with the mistakes that they make.
 
 mod saving;
+mod wording;
 
 use std::process::Output;
 
@@ -45,9 +46,12 @@ fn a_mistake_is_reported_with_its_line_and_fix() {
         ),
         ("sk-hunter2 = 1", "1:1: unknown key; the keys here"),
         (
-            "\u{feff}[context]\r\n\r\nwindow = '9000'",
-            "3:10: `window`: expected a whole number above 0, within range, without quotes",
+            "\u{feff}[context]\r\n\r\nurgent_percent = '90'",
+            "3:18: `urgent_percent`: expected a whole number, 0 or more, within range, without quotes",
         ),
+        ("context.window = 200", "for 200,000 write \"200k\""),
+        ("context.recent_tokens = '200.000'", "such as 200000 or"),
+        ("context.min_fold_tokens = '0k'", "expected more than 0"),
         (
             "context.window = 'hunter2, expected hunter2'",
             "expected a whole number",

@@ -7,6 +7,7 @@ use clap::{ArgMatches, ValueEnum as _};
 
 use super::{Arguments, exercise, verdict};
 use crate::cli::finding::{Finding, Status};
+use crate::cli::is_accepted;
 use crate::cli::run::daemon_settings;
 use crate::cli::serve::stop_signal;
 use crate::config::{Config, Flags};
@@ -87,16 +88,6 @@ fn offer(agents: &[Agent]) -> String {
          subscription it counts towards your usage instead.",
         names.join(", ")
     )
-}
-
-fn is_accepted() -> bool {
-    eprint!("Go ahead? [y/N] ");
-    let answer = std::io::stdin().lines().next().and_then(Result::ok);
-    // A terminal has echoed the end of the line.
-    if answer.is_none() || !std::io::IsTerminal::is_terminal(&std::io::stdin()) {
-        eprintln!();
-    }
-    answer.is_some_and(|answer| matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
 }
 
 async fn try_agent(

@@ -1,16 +1,20 @@
 //! Claude Code reads its base URL from a variable, but the `env` of its settings files overrides the
 //! environment, and only `--settings` overrides those.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};
 use serde_json::{Map, Value};
 
 use super::claude_providers::{ANTHROPIC_API, Provider, chooses_upstream};
-use super::{TrialPlan, read_settings};
+use super::{TrialPlan, read_loosely, read_settings};
 use crate::config::Compaction;
-use crate::launcher::route::{Environment, PROXY_VARIABLES, Route, Site};
+use crate::launcher::route::{Entrance, Environment, PROXY_VARIABLES, Route, Site};
+use crate::runs::PREFIX;
+use crate::runs::claude::{RUN_HEADER, SHARED_ID};
 
+const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 /// Each of these takes the agent to a host, or a kind of connection, that pleat does not serve.
 const OTHER_WAYS: &[&str] = &[
     "CLAUDE_CODE_USE_BEDROCK",
@@ -75,7 +79,8 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
         check_allows_a_base_url(provider, path, settings)?;
     }
     let upstream = provider.upstream(&environment)?;
-    let base_url = site.entrance.to(&upstream).context(provider.base_url)?;
+    let (entrance, run) = shared_entrance(site, provider);
+    let base_url = entrance.to(&upstream).context(provider.base_url)?;
     let mut route = Route::new(site, &environment);
     // Tool search is on by default for Anthropic's host, and goes off behind any other base URL.
     if base_url.trim_end_matches('/').ends_with(ANTHROPIC_API) {
@@ -85,10 +90,19 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
     for name in provider.replaced {
         route.set(name, "");
     }
+    if let Some(run) = run {
+        let own = format!("{RUN_HEADER}: {run}");
+        let others = environment.get(HEADERS).unwrap_or_default().lines();
+        let others = others.filter(|line| !line.starts_with(RUN_HEADER.as_str()));
+        route.set(HEADERS, Vec::from_iter(others.chain([&*own])).join("\n"));
+    }
     route.compaction = compaction(site, &environment, &layers);
 
-    let is_overridden = |name: &String| overrides.iter().any(|(other, _)| other == name);
-    if route.variables.keys().any(is_overridden) {
+    let is_overridden = |(name, value): (&String, &OsString)| {
+        let last = overrides.iter().rfind(|(other, _)| other == name);
+        last.is_some_and(|(_, other)| **other != **value)
+    };
+    if route.variables.iter().any(is_overridden) {
         let mut env = own
             .get("env")
             .and_then(Value::as_object)
@@ -105,6 +119,42 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
         route.insert_option(span.start, "--settings", file);
     }
     Ok(route)
+}
+
+/// The entrance that is the same for every run, and the id of the run to name in a header.
+fn shared_entrance<'a>(site: &'a Site, provider: &Provider) -> (Entrance, Option<&'a str>) {
+    let mut entrance = site.entrance.clone();
+    // A cloud's signature is checked with the key in the folder of the run that the path names.
+    if !entrance.is_shared || provider.base_url.contains("BEDROCK") {
+        return (entrance, None);
+    }
+    entrance.prefix = format!("{PREFIX}{SHARED_ID}");
+    (entrance, site.entrance.prefix.strip_prefix(PREFIX))
+}
+
+/// For `pleat setup`: the user's settings file, and the keys to set in it.
+pub fn lasting_route(site: &Site) -> anyhow::Result<(PathBuf, Vec<(String, String)>)> {
+    let variables = route(site)?.variables;
+    ensure!(
+        !variables.keys().any(|name| name.contains("BEDROCK")),
+        "a service has no AWS key to sign with; on Bedrock use `pleat run`"
+    );
+    let variables = variables.into_iter();
+    let keys =
+        variables.map(|(name, value)| (format!("env.{name}"), value.to_string_lossy().into()));
+    let folder = site.home("CLAUDE_CONFIG_DIR", ".claude");
+    Ok((folder.join("settings.json"), keys.collect()))
+}
+
+/// Its background service lists them in a file.
+pub fn has_background_tasks() -> bool {
+    let folder = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|it| !it.is_empty());
+    let folder = folder.map_or_else(
+        || dirs::home_dir().unwrap_or_default().join(".claude"),
+        PathBuf::from,
+    );
+    let roster = read_loosely(&folder.join("daemon/roster.json"));
+    (roster["workers"].as_object()).is_some_and(|workers| !workers.is_empty())
 }
 
 pub fn is_headless(site: &Site) -> bool {

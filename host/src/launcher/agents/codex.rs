@@ -1,7 +1,7 @@
 //! Codex takes its base URL from the chosen provider, and that of the built-in provider depends on
 //! the login. A project's own settings cannot name a provider, so they are not read.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -56,6 +56,36 @@ pub async fn route(site: &Site<'_>) -> anyhow::Result<Route> {
     let assignments = overrides.iter().map(|option| option.value.as_str());
     settings.0.extend(assignments.filter_map(parse_override));
 
+    let (key, base_url) = base_url(site, &settings).await?;
+    let mut route = Route::new(site, &site.environment);
+    // Next to the user's last override: a subcommand's overrides replace those before it.
+    let index = overrides.last().map_or(0, |option| option.span.end);
+    route.insert_option(index, "-c", format!("{key}={}", Value::from(base_url)));
+    let tokens = |key| u32::try_from(settings.get(&[key])?.as_integer()?).ok();
+    route.compaction = Compaction {
+        window: tokens("model_context_window"),
+        most: tokens("model_auto_compact_token_limit"),
+        ..Compaction::default()
+    };
+    Ok(route)
+}
+
+/// For `pleat setup`: the user's settings file, and the key to set in it.
+pub async fn lasting_route(site: &Site<'_>) -> anyhow::Result<(PathBuf, Vec<(String, String)>)> {
+    // Its settings cannot set its own variables, and the key must not go to the outbound proxy.
+    let exempt = Route::new(site, &site.environment).variables;
+    let listed = (site.environment.get("NO_PROXY")).or(site.environment.get("no_proxy"));
+    ensure!(
+        (exempt.get("NO_PROXY")).is_none_or(|list| list.to_str() == listed),
+        "an outbound proxy is set; first add {} to NO_PROXY in your shell's profile",
+        site.entrance.address.ip()
+    );
+    let file = site.home("CODEX_HOME", ".codex").join("config.toml");
+    Ok((file, vec![base_url(site, &read_files(site)?).await?]))
+}
+
+/// The key that holds the chosen provider's base URL, and the value that leads through the proxy.
+async fn base_url(site: &Site<'_>, settings: &Layers) -> anyhow::Result<(String, String)> {
     let provider = settings.text(&["model_provider"]).unwrap_or("openai");
     let (key, configured) = if provider == "openai" {
         (
@@ -75,21 +105,10 @@ pub async fn route(site: &Site<'_>) -> anyhow::Result<Route> {
     };
     let upstream = match configured {
         Some(upstream) => upstream,
-        None => upstream_of_login(site, &settings).await?,
+        None => upstream_of_login(site, settings).await?,
     };
     let base_url = site.entrance.to(upstream).with_context(|| key.clone())?;
-
-    let mut route = Route::new(site, &site.environment);
-    // Next to the user's last override: a subcommand's overrides replace those before it.
-    let index = overrides.last().map_or(0, |option| option.span.end);
-    route.insert_option(index, "-c", format!("{key}={}", Value::from(base_url)));
-    let tokens = |key| u32::try_from(settings.get(&[key])?.as_integer()?).ok();
-    route.compaction = Compaction {
-        window: tokens("model_context_window"),
-        most: tokens("model_auto_compact_token_limit"),
-        ..Compaction::default()
-    };
-    Ok(route)
+    Ok((key, base_url))
 }
 
 pub fn is_headless(site: &Site) -> bool {

@@ -2,9 +2,9 @@
 //! either gives a route to the upstream that the agent would have used, or says why there is none.
 
 mod aider;
-mod claude;
+pub(super) mod claude;
 mod claude_providers;
-mod codex;
+pub(super) mod codex;
 mod gemini;
 mod hook;
 mod opencode;
@@ -19,7 +19,7 @@ use clap::ValueEnum as _;
 
 use super::route::{Route, Site};
 
-#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Agent {
     Claude,
@@ -49,7 +49,7 @@ impl Agent {
             Self::Claude => "npm install -g @anthropic-ai/claude-code",
             Self::Codex => "npm install -g @openai/codex",
             Self::Opencode => "npm install -g opencode-ai",
-            Self::Pi => "npm install -g @mariozechner/pi-coding-agent",
+            Self::Pi => "npm install -g @earendil-works/pi-coding-agent",
             Self::Gemini => "npm install -g @google/gemini-cli",
             Self::Aider => "uv tool install aider-chat",
         };
@@ -64,6 +64,20 @@ impl Agent {
             Self::Pi => pi::route(site),
             Self::Gemini => gemini::route(site),
             Self::Aider => aider::route(site),
+        }
+    }
+
+    /// Whether it has tasks that go on after its command has ended.
+    pub(super) fn has_background_tasks(self) -> bool {
+        self == Self::Claude && claude::has_background_tasks()
+    }
+
+    /// What goes before a conversation's id.
+    pub(super) fn words_to_resume(self) -> Option<&'static str> {
+        match self {
+            Self::Claude => Some("--resume"),
+            Self::Codex => Some("resume"),
+            _ => None,
         }
     }
 

@@ -29,6 +29,24 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
 
     let mut route = hook::route(site);
     route.set(CONTENT, Value::from(settings).to_string());
+    // With any plugin it first waits for an install from npm, whose retries take over a minute where
+    // no registry is in reach. The hook takes these out again.
+    let hurry = [
+        ("npm_config_fetch_retries", "0"),
+        ("npm_config_fetch_timeout", "10000"),
+    ];
+    let hurry = Vec::from_iter(
+        hurry
+            .iter()
+            .filter(|(name, _)| site.environment.get(name).is_none()),
+    );
+    hurry
+        .iter()
+        .for_each(|(name, value)| route.set(name, value));
+    route.set(
+        "PLEAT_RUN_UNSET",
+        Vec::from_iter(hurry.iter().map(|it| it.0)).join(" "),
+    );
     Ok(route)
 }
 

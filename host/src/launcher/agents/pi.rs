@@ -6,7 +6,16 @@ use super::{TrialPlan, hook, read_loosely};
 use crate::launcher::route::{Route, Site};
 
 /// These count only as the first argument, and ask no model.
-const COMMANDS: [&str; 6] = ["config", "install", "list", "remove", "uninstall", "update"];
+const COMMANDS: [&str; 8] = [
+    "auth",
+    "config",
+    "install",
+    "list",
+    "mcp",
+    "remove",
+    "uninstall",
+    "update",
+];
 const USUAL_RESERVE: u64 = 16_384;
 
 pub const TRIAL: TrialPlan = TrialPlan {

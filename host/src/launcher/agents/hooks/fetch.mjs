@@ -9,7 +9,7 @@ const routes = new RegExp(process.env.PLEAT_RUN_ROUTES ?? "(?!)");
 
 /** A URL that leads through a local pleat already, up to its upstream. */
 const WRAPPING =
-  /^http:\/\/(127\.[\d.]+|localhost|\[::1\])(:\d+)?(\/run-[0-9a-f]{32}|\/bili)?\/(?=https?:\/\/)/;
+  /^http:\/\/(127\.[\d.]+|localhost|\[::1\])(:\d+)?(\/run-\w+|\/bili)?\/(?=https?:\/\/)/;
 
 /**
  * @param {string} url
@@ -98,6 +98,9 @@ if (globalThis.WebSocket) {
     },
   });
 }
+
+// These were only for the agent's start.
+for (const name of process.env.PLEAT_RUN_UNSET?.split(" ") ?? []) delete process.env[name];
 
 // Gemini CLI starts itself a second time. The programs that it runs from there must not get this hook.
 if (process.env.GEMINI_CLI_NO_RELAUNCH && process.env.NODE_OPTIONS) {

@@ -18,7 +18,7 @@ ENTRANCE = os.environ["PLEAT_RUN_URL"]
 ROUTES = re.compile(os.environ["PLEAT_RUN_ROUTES"])
 # A URL that leads through a local pleat already, up to its upstream.
 WRAPPING = re.compile(
-    r"^http://(127\.[\d.]+|localhost|\[::1\])(:\d+)?(/run-[0-9a-f]{32}|/bili)?/(?=https?://)"
+    r"^http://(127\.[\d.]+|localhost|\[::1\])(:\d+)?(/run-\w+|/bili)?/(?=https?://)"
 )
 # What `pleat run` makes of aider's limit on its history.
 NO_LIMIT = 100_000_000

@@ -1,5 +1,7 @@
 //! `pleat run` in a real terminal, which util-linux's `script` provides.
 
+mod always_on;
+
 use std::os::unix::fs::PermissionsExt as _;
 use std::process::Stdio;
 
@@ -20,7 +22,7 @@ process.stdin.resume();
 
 /// Prints where its requests would enter pleat, and waits for a line.
 const WAITING_AGENT: &str = r#"#!/bin/sh
-{ env; echo "$@"; } | grep -Eo 'http://[0-9.:]+/run-[0-9a-f]+' | head -1
+{ env; echo "$@"; } | sed "s|/run-claude|/run-${ANTHROPIC_CUSTOM_HEADERS##* }|" | grep -Eo 'http://[0-9.:]+/run-[0-9a-f]+' | head -1
 read -r line
 "#;
 
