@@ -345,17 +345,14 @@ impl Managed {
         };
         match place.as_ref().and_then(Place::conversation) {
             _ if begun.is_err() => {}
-            Some(id) => {
-                origin.conversation.set(id);
-                self.log.name_conversation(&origin.conversation);
-            }
+            Some(id) => origin.conversation.set(id),
             None => {
                 let user_agent = forward.headers.get(USER_AGENT).map(HeaderValue::to_str);
                 origin.agent = sender::agent(user_agent.and_then(Result::ok).unwrap_or(""), body);
                 origin.project = sender::project(body);
-                self.log.new_conversation = Some(origin.conversation.clone());
             }
         }
+        self.log.conversation = Some(origin.conversation.clone());
         Ok(match begun {
             Ok((turn, batch)) => Ok(Begun {
                 recording: Recording::new(

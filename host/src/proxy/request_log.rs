@@ -20,8 +20,8 @@ use crate::store::ConversationId;
 pub struct RequestLog {
     /// Gives every line of this request its id, its tenant and its conversation.
     pub span: Span,
-    /// Set for a new conversation, whose id is known only once it is stored.
-    pub new_conversation: Option<ConversationId>,
+    /// Until the span has it. A new conversation's id is known only once it is stored.
+    pub conversation: Option<ConversationId>,
     /// Whether only the end of the body had to be parsed. None if no adapter parsed it.
     pub is_fast: Option<bool>,
     started: Instant,
@@ -52,7 +52,7 @@ impl RequestLog {
         let id = COUNT.fetch_add(1, Relaxed);
         Self {
             span: tracing::error_span!("request", id, %tenant, conversation = tracing::field::Empty),
-            new_conversation: None,
+            conversation: None,
             is_fast: None,
             started: Instant::now(),
             ended: None,
@@ -71,11 +71,12 @@ impl RequestLog {
         }
     }
 
-    pub fn name_conversation(&self, conversation: &ConversationId) {
-        self.span.record(
-            "conversation",
-            conversation.get().map(tracing::field::display),
-        );
+    pub fn name_conversation(&mut self) {
+        if let Some(id) = self.conversation.as_ref().and_then(ConversationId::get) {
+            self.span
+                .record("conversation", tracing::field::display(id));
+            self.conversation = None;
+        }
     }
 
     /// The response is complete, though its turn may still be stored.
@@ -93,9 +94,7 @@ impl RequestLog {
 
 impl Drop for RequestLog {
     fn drop(&mut self) {
-        if let Some(conversation) = &self.new_conversation {
-            self.name_conversation(conversation);
-        }
+        self.name_conversation();
         let _in_span = self.span.enter();
         if let Some(run) = &self.run {
             run.count(

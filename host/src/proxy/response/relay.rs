@@ -54,8 +54,7 @@ impl Ends for Relay<'_> {
         plan: Plan,
         own_tools: Vec<String>,
     ) -> Result<Result<(), Failure>, Failure> {
-        let is_read = plan.is_read;
-        tracing::debug!("expecting {} input tokens", plan.tokens);
+        let (is_read, tokens) = (plan.is_read, plan.tokens);
         let built = self.builder.build(self.downstream.guest(), plan).await?;
         let (mut headers, body) = self
             .sender
@@ -72,11 +71,13 @@ impl Ends for Relay<'_> {
             // The request goes out first, and the rest is done while the upstream works.
             sent.as_mut().now_or_never();
             tokio::task::yield_now().await;
+            self.log.name_conversation();
             self.cache_request();
             if is_read {
                 self.downstream.prepare_reply(&own_tools).await?;
             }
         }
+        tracing::debug!("expecting {tokens} input tokens");
         self.downstream.flush_during(sent.as_mut()).await?;
         match sent.take_output().expect("it was awaited") {
             Err(unreachable) => Ok(Err(unreachable)),
