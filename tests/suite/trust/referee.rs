@@ -261,7 +261,19 @@ async fn an_honest_variant_passes() {
         ["prompt", "a coding agent.", ""],
         ["reply", r#"{""#, r#"{ ""#],
     ];
-    for (number, rig) in Rig::each_form(&court.pleat).enumerate() {
+    // The forger speaks no cloud's form of a protocol.
+    let forms = Rig::each_form(&court.pleat).filter(|rig| {
+        let path = rig.client.path();
+        [
+            "/v1/messages",
+            "/v1/chat",
+            "/v1/responses",
+            "/v1beta/models",
+        ]
+        .iter()
+        .any(|it| path.starts_with(it))
+    });
+    for (number, rig) in forms.enumerate() {
         let order = json!(other_layouts[number % other_layouts.len()]).to_string();
         let mut rig = rig.client(|it| {
             it.header("x-pleat-adapter", "forger")
