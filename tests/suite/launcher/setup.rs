@@ -28,6 +28,8 @@ esac
 /// A home whose `bin` has the stand-in. The service ends when this is dropped.
 pub struct Managed {
     home: PathBuf,
+    /// Keeps the home, which holds the stand-in, until the service has been stopped.
+    _launch: Launch,
     pub address: String,
 }
 
@@ -37,6 +39,7 @@ impl Managed {
         let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         Self {
             home: launch.home().into(),
+            _launch: launch.clone(),
             address: free.local_addr().unwrap().to_string(),
         }
     }
