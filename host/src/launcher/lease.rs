@@ -75,6 +75,7 @@ impl Lease {
             prefix: format!("{PREFIX}{}", self.applicant.folder.id),
             is_shared: true,
             routes: self.held.routes.clone(),
+            is_own: true,
         }
     }
 

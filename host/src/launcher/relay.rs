@@ -79,6 +79,7 @@ impl Relay {
             prefix: format!("{PREFIX}{}", self.folder.id),
             is_shared: false,
             routes: self.routes.clone(),
+            is_own: false,
         }
     }
 

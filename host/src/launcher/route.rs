@@ -121,6 +121,8 @@ pub struct Entrance {
     pub is_shared: bool,
     /// The ends of the paths that adapters serve.
     pub routes: Vec<String>,
+    /// The proxy is the user's own, and reads the run's folder.
+    pub is_own: bool,
 }
 
 impl Entrance {

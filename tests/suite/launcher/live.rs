@@ -219,9 +219,9 @@ async fn a_model_that_never_stops_is_stopped() {
 #[tokio::test]
 async fn an_agent_that_would_go_round_pleat_is_not_run() {
     let provider = Provider::start(|_| Reply::error(500));
-    let machine = machine(&provider).env("CLAUDE_CODE_USE_BEDROCK", "1");
+    let machine = machine(&provider).env("CLAUDE_CODE_USE_GATEWAY", "1");
     let mut command = machine.command(&["doctor", "--live", "--yes", "claude"]);
     let output = command.output().await.unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("BEDROCK is set"));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("GATEWAY is set"));
     assert!(!output.status.success() && !machine.0.home().join("started").exists());
 }

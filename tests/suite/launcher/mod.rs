@@ -1,5 +1,6 @@
 //! `pleat run` and `pleat doctor`, with shell scripts in the agents' places.
 
+mod bedrock;
 mod control;
 mod doctor;
 mod lifetime;

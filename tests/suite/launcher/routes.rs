@@ -5,19 +5,19 @@ use serde_json::{Value, json};
 use super::{Machine, Run};
 
 /// A machine whose runs all find a proxy, and the run that keeps it.
-async fn machine() -> (Machine, Run) {
+pub(super) async fn machine() -> (Machine, Run) {
     let machine = Machine::new();
     let run = machine.run(&["claude"]).await;
     (machine, run)
 }
 
 /// What follows `http://ADDRESS/run-ID/`.
-fn upstream(url: &str) -> &str {
+pub(super) fn upstream(url: &str) -> &str {
     let (_, rest) = url.split_once("/run-").expect(url);
     rest.split_once('/').expect(url).1
 }
 
-async fn assert_runs_unchanged(machine: &Machine, arguments: &[&str], reason: &str) {
+pub(super) async fn assert_runs_unchanged(machine: &Machine, arguments: &[&str], reason: &str) {
     let run = machine
         .run(&[&arguments[..1], &["--"], &arguments[1..]].concat())
         .await;
@@ -72,9 +72,9 @@ async fn claude_keeps_the_base_url_of_its_environment() {
         assert_eq!(run.variable(name), Some("corp,127.0.0.1"));
     }
     assert_runs_unchanged(
-        &machine.env("CLAUDE_CODE_USE_BEDROCK", "1"),
+        &machine.env("CLAUDE_CODE_USE_GATEWAY", "1"),
         &["claude"],
-        "BEDROCK",
+        "GATEWAY",
     )
     .await;
     assert_runs_unchanged(

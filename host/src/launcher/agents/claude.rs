@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, ensure};
 use serde_json::{Map, Value};
 
+use super::claude_aws::{self, EXPORT};
 use super::claude_providers::{ANTHROPIC_API, Provider, chooses_upstream};
 use super::{TrialPlan, read_loosely, read_settings};
 use crate::config::Compaction;
@@ -17,7 +18,6 @@ use crate::runs::claude::{RUN_HEADER, SHARED_ID};
 const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 /// Each of these takes the agent to a host, or a kind of connection, that pleat does not serve.
 const OTHER_WAYS: &[&str] = &[
-    "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_MANTLE",
     "CLAUDE_CODE_USE_GATEWAY",
     "CLAUDE_CODE_USE_ANTHROPIC_AWS",
@@ -98,11 +98,22 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
     }
     route.compaction = compaction(site, &environment, &layers);
 
+    let mut export = None;
+    if provider.is_bedrock() {
+        let own = layers.iter().rev().find_map(|it| it.get(EXPORT)?.as_str());
+        export = claude_aws::share_key(site, &environment, own)?;
+        ensure!(
+            export.is_none() || !managed.iter().any(|it| it.contains_key(EXPORT)),
+            "managed settings fix {EXPORT}, so pleat cannot read its AWS key"
+        );
+    }
+
     let is_overridden = |(name, value): (&String, &OsString)| {
         let last = overrides.iter().rfind(|(other, _)| other == name);
         last.is_some_and(|(_, other)| **other != **value)
     };
-    if route.variables.iter().any(is_overridden) {
+    if route.variables.iter().any(is_overridden) || export.is_some() {
+        own.extend(export.map(|command| (EXPORT.into(), command.into())));
         let mut env = own
             .get("env")
             .and_then(Value::as_object)
@@ -125,7 +136,7 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
 fn shared_entrance<'a>(site: &'a Site, provider: &Provider) -> (Entrance, Option<&'a str>) {
     let mut entrance = site.entrance.clone();
     // A cloud's signature is checked with the key in the folder of the run that the path names.
-    if !entrance.is_shared || provider.base_url.contains("BEDROCK") {
+    if !entrance.is_shared || provider.is_bedrock() {
         return (entrance, None);
     }
     entrance.prefix = format!("{PREFIX}{SHARED_ID}");
@@ -238,9 +249,11 @@ fn user_layers(site: &Site) -> anyhow::Result<Vec<SettingsFile>> {
         if is_loaded(source) && path != user_file {
             let settings = read(&path)?;
             // Otherwise a cloned repository could choose where the user's key goes, unasked.
-            for (name, _) in variables(&settings) {
+            let names = variables(&settings).map(|(name, _)| name);
+            let export = settings.contains_key(EXPORT).then(|| EXPORT.into());
+            for name in names.filter(|name| chooses_upstream(name)).chain(export) {
                 ensure!(
-                    is_trusted || !chooses_upstream(&name),
+                    is_trusted,
                     "{} sets {name}, and this folder is not trusted yet; trust it and start again",
                     path.display()
                 );

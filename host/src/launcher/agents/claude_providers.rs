@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, bail, ensure};
 
+use super::claude_aws;
 use crate::http::vertex;
 use crate::launcher::route::Environment;
 
@@ -29,7 +30,15 @@ const ANTHROPIC: Provider = Provider {
     usual_upstream: |_| Ok(ANTHROPIC_API.into()),
 };
 
+const BEDROCK: Provider = Provider {
+    switch: "CLAUDE_CODE_USE_BEDROCK",
+    base_url: "ANTHROPIC_BEDROCK_BASE_URL",
+    replaced: &[],
+    usual_upstream: claude_aws::upstream,
+};
+
 const CLOUDS: &[Provider] = &[
+    BEDROCK,
     Provider {
         switch: "CLAUDE_CODE_USE_VERTEX",
         base_url: "ANTHROPIC_VERTEX_BASE_URL",
@@ -54,6 +63,10 @@ impl Provider {
         Ok(provider)
     }
 
+    pub fn is_bedrock(&self) -> bool {
+        self.switch == BEDROCK.switch
+    }
+
     pub fn upstream(&self, environment: &Environment) -> anyhow::Result<String> {
         match environment.get(self.base_url) {
             Some(url) => Ok(url.into()),
@@ -62,10 +75,11 @@ impl Provider {
     }
 }
 
-/// Whether the variable has a say in which host gets the user's key.
+/// Whether the variable has a say in which host gets the user's key. AWS's can also name a program to run.
 pub fn chooses_upstream(name: &str) -> bool {
     let mut providers = CLOUDS.iter().chain([&ANTHROPIC]);
     [VERTEX_REGION, FOUNDRY_RESOURCE].contains(&name)
+        || name.starts_with("AWS_")
         || providers.any(|it| it.switch == name || it.base_url == name)
 }
 

@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use crate::launcher::route::{Route, Site};
+use crate::upstream::aws::RUN_KEYS_FILE;
 
 /// A route with the variables that the hooks read.
 pub fn route(site: &Site) -> Route {
     let mut route = Route::new(site, &site.environment);
     route.set("PLEAT_RUN_URL", site.entrance.url());
     route.set("PLEAT_RUN_ROUTES", pattern(&site.entrance.routes));
+    if let Ok(file) = std::path::absolute(site.folder.join(RUN_KEYS_FILE)) {
+        route.set("PLEAT_RUN_AWS_KEYS", file);
+    }
     route
 }
 

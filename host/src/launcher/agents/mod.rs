@@ -3,6 +3,7 @@
 
 mod aider;
 pub(super) mod claude;
+mod claude_aws;
 mod claude_providers;
 pub(super) mod codex;
 mod gemini;

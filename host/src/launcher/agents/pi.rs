@@ -34,6 +34,8 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
     }
     let mut route = hook::route(site);
     route.insert_option(0, "--extension", hook::javascript(site)?);
+    // Otherwise AWS's SDK speaks HTTP/2, which the hook does not see.
+    route.set("AWS_BEDROCK_FORCE_HTTP1", "1");
     if let Some(tokens) = reserve(site) {
         route.set("PLEAT_RUN_RESERVE", tokens.to_string());
     }

@@ -61,6 +61,7 @@ pub async fn plan(config: &Config, agent: Agent) -> anyhow::Result<Edit> {
         environment: Environment::of_process(),
         project: nowhere.path(),
         entrance: Entrance {
+            is_own: false,
             address: reachable(config.listen),
             prefix: String::new(),
             is_shared: true,

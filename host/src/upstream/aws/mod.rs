@@ -6,7 +6,7 @@ mod keys;
 mod signer;
 
 pub use claim::Claim;
-pub use keys::{Key, Keyring};
+pub use keys::{Key, Keyring, Profiles, RUN_KEYS_FILE};
 pub use signer::Signer;
 
 use bytes::Bytes;

@@ -1,6 +1,7 @@
 // Loaded into an agent by `pleat run`: sends the agent's model requests through pleat, each to the URL
 // that the agent chose. All other traffic is left alone.
 
+import { appendFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 
@@ -24,14 +25,41 @@ function detour(url) {
   return isPleat ? undefined : `${entrance}/${url}`;
 }
 
+/** The AWS key that pleat has been given. */
+let sharedKey = "";
+
 /**
- * MCP servers also take posts at `/messages`, and a signed body cannot be changed.
+ * Whether a request may take the detour. Of AWS's signatures pleat makes only Bedrock's again, and
+ * needs the key for that.
+ * @param {string} url
+ * @param {string} authorization
+ */
+function prepareSignature(url, authorization) {
+  if (!authorization.startsWith("AWS4-")) return true;
+  const [, id] = /Credential=([^/]+)\/\d+\/[^/]+\/bedrock[/-]/.exec(authorization) ?? [];
+  if (!id || WRAPPING.test(url)) return false;
+  const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, PLEAT_RUN_AWS_KEYS } = process.env;
+  if (id === AWS_ACCESS_KEY_ID && id !== sharedKey && PLEAT_RUN_AWS_KEYS) {
+    const key = { AccessKeyId: id, SecretAccessKey: AWS_SECRET_ACCESS_KEY };
+    try {
+      appendFileSync(PLEAT_RUN_AWS_KEYS, JSON.stringify(key), { mode: 0o600 });
+    } catch {
+      return false;
+    }
+    sharedKey = id;
+  }
+  return true;
+}
+
+/**
+ * MCP servers also take posts at `/messages`.
+ * @param {string} url
  * @param {RequestInit} request
  */
-function isForModel({ method, headers, body }) {
+function isForModel(url, { method, headers, body }) {
   const authorization = new Headers(headers).get("authorization") ?? "";
   const isRpc = typeof body === "string" && body.includes('"jsonrpc":"2.0"');
-  return method?.toUpperCase() === "POST" && !isRpc && !authorization.startsWith("AWS4-");
+  return method?.toUpperCase() === "POST" && !isRpc && prepareSignature(url, authorization);
 }
 
 /**
@@ -43,16 +71,25 @@ const limits = new Map();
 /**
  * Tells pleat the limit for the request's model, so that it can stay under it.
  * @param {string} url
+ * @param {string} body
+ * @returns {Record<string, string>}
+ */
+function limitHeader(url, body) {
+  const inPath = /\/models\/([^/:]+):/.exec(url) ?? /\/model\/([^/]+)\/[a-z-]+$/.exec(url);
+  const model = inPath ? decodeURIComponent(inPath[1]) : /"model":"([^"]+)"/.exec(body)?.[1];
+  const limit = Math.floor(limits.get(model ?? "") ?? 0);
+  return limit > 0 && limit < 2 ** 32 ? { "x-pleat-client-limit": String(limit) } : {};
+}
+
+/**
+ * @param {string} url
  * @param {RequestInit | undefined} init
  * @returns {RequestInit | undefined}
  */
 function withLimit(url, init) {
   if (!limits.size || !init?.headers || typeof init.body !== "string") return init;
-  const model = /\/models\/([^/:]+):/.exec(url) ?? /"model":"([^"]+)"/.exec(init.body);
-  const limit = Math.floor(limits.get(model?.[1] ?? "") ?? 0);
-  if (!(limit > 0 && limit < 2 ** 32)) return init;
   const headers = new Headers(init.headers);
-  headers.set("x-pleat-client-limit", String(limit));
+  for (const [name, value] of Object.entries(limitHeader(url, init.body))) headers.set(name, value);
   return { ...init, headers };
 }
 
@@ -61,15 +98,17 @@ globalThis.fetch = new Proxy(globalThis.fetch, {
   apply(fetch, self, call) {
     const [input, init] = call;
     const request = input instanceof Request ? input : undefined;
-    const url = detour(request?.url ?? String(input));
-    if (!url || !isForModel({ method: request?.method, headers: request?.headers, ...init })) {
+    const address = request?.url ?? String(input);
+    const url = detour(address);
+    const asked = { method: request?.method, headers: request?.headers, ...init };
+    if (!url || !isForModel(address, asked)) {
       return Reflect.apply(fetch, self, call);
     }
     return fetch(request ? new Request(url, request) : url, withLimit(url, init));
   },
 });
 
-// With a Google login, Gemini CLI uses a library that has a `fetch` of its own, built on these.
+// Gemini CLI with a Google login, and pi on Bedrock, use libraries that are built on these.
 const plainRequest = http.request;
 for (const transport of [http, https]) {
   transport.request = new Proxy(transport.request, {
@@ -77,12 +116,22 @@ for (const transport of [http, https]) {
     apply(request, self, call) {
       const [first, second] = call;
       const isAddress = typeof first === "string" || first instanceof URL;
-      const address = String(isAddress ? first : first?.href);
       const options = /** @type {http.RequestOptions | undefined} */ (isAddress ? second : first);
-      const url = options?.method === "POST" && address.includes("/v1internal:") && detour(address);
+      const host = options?.port ? `${options.host}:${options.port}` : options?.host;
+      const origin = `${transport === https ? "https" : "http"}://${host}`;
+      const address = String(isAddress ? first : (first?.href ?? origin + options?.path));
+      const isKnown = options?.method === "POST" && /\/v1internal:|\/model\//.test(address);
+      const url = isKnown && detour(address);
       if (!url) return Reflect.apply(request, self, call);
+      const given = Object.entries(options.headers ?? {});
+      const authorization = given.find(([name]) => /^authorization$/i.test(name))?.[1];
+      if (!prepareSignature(address, String(authorization))) {
+        return Reflect.apply(request, self, call);
+      }
       // Its `agent` would lead to the outbound proxy, which pleat uses in its place.
-      const { method, headers, signal } = options;
+      const { method, signal } = options;
+      const kept = given.filter(([name]) => !/^host$/i.test(name));
+      const headers = { ...Object.fromEntries(kept), ...limitHeader(url, "") };
       const callback = call.filter((argument) => typeof argument === "function");
       return Reflect.apply(plainRequest, http, [url, { method, headers, signal }, ...callback]);
     },

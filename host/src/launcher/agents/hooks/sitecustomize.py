@@ -5,6 +5,7 @@ URL that the agent chose. All other traffic is left alone.
 import contextlib
 import functools
 import importlib.util
+import json
 import os
 import re
 import sys
@@ -26,12 +27,26 @@ NO_LIMIT = 100_000_000
 went_direct = False
 
 
+@functools.cache
+def share_aws_key(key_id: str) -> None:
+    if key_id == os.environ.get("AWS_ACCESS_KEY_ID"):
+        key = {"AccessKeyId": key_id, "SecretAccessKey": os.environ.get("AWS_SECRET_ACCESS_KEY")}
+        with contextlib.suppress(OSError), open(os.environ["PLEAT_RUN_AWS_KEYS"], "a") as file:
+            json.dump(key, file)
+
+
 def reroute(request: "httpx.Request") -> None:
     global went_direct
-    is_signed = request.headers.get("authorization", "").startswith("AWS4-")
     path = request.url.raw_path.decode().partition("?")[0]
-    if request.method != "POST" or is_signed or not ROUTES.search(path):
+    if request.method != "POST" or not ROUTES.search(path):
         return
+    authorization = request.headers.get("authorization", "")
+    if authorization.startswith("AWS4-"):
+        # Of AWS's signatures pleat makes only Bedrock's again, and needs the key for that.
+        scope = re.search(r"Credential=([^/]+)/\d+/[^/]+/bedrock[/-]", authorization)
+        if not scope or WRAPPING.match(str(request.url)):
+            return
+        share_aws_key(scope[1])
     went_direct = False
     url = WRAPPING.sub("", str(request.url))
     is_pleat = url.replace("localhost", "127.0.0.1", 1).startswith(
