@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use aws_lc_rs::hmac;
+use aws_sigv4::sign::v4::{calculate_signature, generate_signing_key};
 use hyper::header::{AUTHORIZATION, HOST};
 use hyper::{HeaderMap, Method, Request, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::Key;
 
-pub(super) const ALGORITHM: &str = "AWS4-HMAC-SHA256";
+const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 const SERVICES: [&str; 2] = ["bedrock", "bedrock-mantle"];
 pub(super) const DATE: &str = "x-amz-date";
 pub(super) const PAYLOAD_HASH: &str = "x-amz-content-sha256";
@@ -23,13 +23,12 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'~');
 
 /// A signed request's head, as it came.
-#[derive(Clone)]
 pub struct Claim {
-    pub(super) method: Method,
+    method: Method,
     pub uri: Uri,
-    pub(super) headers: HeaderMap,
+    headers: HeaderMap,
     /// `DATE/REGION/SERVICE/aws4_request`
-    pub(super) scope: String,
+    scope: String,
     signature: String,
     pub key_id: String,
     pub(super) region: String,
@@ -98,8 +97,12 @@ impl Claim {
             (host.and_then(|it| Some(it.rsplit_once(':')?.0)), &self.uri),
             (upstream.authority().map(|it| it.as_str()), upstream),
         ];
+        let signing_key = generate_signing_key(&key.secret, self.time, &self.region, &self.service);
+        let (date, scope) = (self.value(DATE), &self.scope);
         let fits = |host, uri, keeps_slashes| {
-            let expected = self.signature_by(key, host, uri, keeps_slashes, payload_hash);
+            let request = Sha256::digest(self.canonical(host, uri, keeps_slashes, payload_hash));
+            let text = format!("{ALGORITHM}\n{date}\n{scope}\n{request:x}");
+            let expected = calculate_signature(&signing_key, text.as_bytes());
             // These compare in constant time.
             blake3::hash(expected.as_bytes()) == blake3::hash(self.signature.as_bytes())
         };
@@ -109,29 +112,7 @@ impl Claim {
         })
     }
 
-    pub(super) fn signature_by(
-        &self,
-        key: &Key,
-        host: &str,
-        uri: &Uri,
-        keeps_slashes: bool,
-        payload_hash: &str,
-    ) -> String {
-        let request = Sha256::digest(self.canonical(host, uri, keeps_slashes, payload_hash));
-        let text = format!(
-            "{ALGORITHM}\n{}\n{}\n{request:x}",
-            self.value(DATE),
-            self.scope
-        );
-        let step = |key: Vec<u8>, text: &str| {
-            let key = hmac::Key::new(hmac::HMAC_SHA256, &key);
-            hmac::sign(&key, text.as_bytes()).as_ref().to_vec()
-        };
-        let first = format!("AWS4{}", key.secret).into_bytes();
-        let bytes = self.scope.split('/').chain([&*text]).fold(first, step);
-        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-    }
-
+    /// AWS's crate can make this only for the names that a `HeaderMap` takes.
     fn canonical(&self, host: &str, uri: &Uri, keeps_slashes: bool, payload_hash: &str) -> String {
         let encode = |bytes: &[u8]| percent_encode(bytes, ESCAPED).to_string();
         let segments = uri.path().split('/').map(|it| encode(it.as_bytes()));
