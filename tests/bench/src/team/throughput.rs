@@ -11,6 +11,8 @@ use crate::process::Server;
 use crate::speed::table;
 
 const FEWEST_TURNS_A_SECOND: f64 = 300.0;
+/// So many replies are made beforehand. Any more are made during the measurement.
+const REPLIES_A_SECOND: u64 = 1000;
 const MOST_ROUND_TRIPS: f64 = 4.0;
 /// Two runs of the same thing differ by about this much.
 const NOISE: f64 = 0.1;
@@ -62,7 +64,10 @@ pub async fn run(stage: &mut Stage<'_>, users: u64, time: Duration) -> anyhow::R
             } else {
                 &addresses[..]
             };
-            users.push(User::new(tenant, addresses).await?);
+            let mut user = User::new(tenant, addresses).await?;
+            user.prepare_replies(REPLIES_A_SECOND * time.as_secs() / tenants.len() as u64)
+                .await?;
+            users.push(user);
         }
         // Adapters are loaded, connections opened and statements prepared.
         try_join_all(users.iter_mut().map(User::work)).await?;

@@ -8,7 +8,7 @@ use pleat_sim::{Protocol, Reply, Size};
 
 use super::token;
 use crate::speed::conversation::Conversation;
-use crate::speed::upstream::Upstream;
+use crate::speed::upstream::{Prepared, Upstream};
 use crate::speed::wire::Wire;
 
 const MODE: (Protocol, bool) = (Protocol::Anthropic, true);
@@ -22,6 +22,8 @@ pub struct User {
     /// To each replica.
     wires: Vec<Wire>,
     turns: usize,
+    /// The replies that are ready for its next steps.
+    stock: Vec<Prepared>,
 }
 
 impl User {
@@ -37,7 +39,16 @@ impl User {
             upstream: Upstream::start()?,
             wires,
             turns: 0,
+            stock: Vec::new(),
         })
+    }
+
+    /// Making a reply takes as much of the processors as pleat's part of the turn does.
+    pub async fn prepare_replies(&mut self, count: u64) -> anyhow::Result<()> {
+        for _ in 0..count {
+            self.stock.push(self.conversation.next_step().await?);
+        }
+        Ok(())
     }
 
     pub fn begin_anew(&mut self) {
@@ -62,7 +73,10 @@ impl User {
         if let Some(fold) = fold {
             responses.push(self.conversation.prepare(fold).await?);
         }
-        responses.push(self.conversation.next_step().await?);
+        responses.push(match self.stock.pop() {
+            Some(reply) => reply,
+            None => self.conversation.next_step().await?,
+        });
         self.upstream.play(responses);
         let mut post = self.conversation.post();
         post.path = format!("/http://{}{}", self.upstream.address, post.path);
