@@ -247,6 +247,28 @@ async fn a_mixed_round_folds_at_once_and_the_model_sees_both_results_next_time()
 }
 
 #[tokio::test]
+async fn results_stand_in_the_order_of_their_calls_where_servers_pair_them_so() {
+    let pleat = Pleat::start().await;
+    let pairs_by_order = |rig: &Rig| {
+        rig.client.protocol == Protocol::Gemini || rig.client.path().ends_with("/api/chat")
+    };
+    for mut rig in each_form(&pleat).filter(pairs_by_order) {
+        rig.work(1).await;
+        let status = "acp_status";
+        let names = [status, "read", "bash", status, "read", status];
+        let call = |reply: Reply, name: &&str| reply.call(name, json!({}));
+        rig.play([names.iter().fold(Reply::new(), call)]).await;
+
+        rig.work(1).await;
+        let next = rig.provider.last_prompt();
+        let results = next.results();
+        let read: Vec<_> = results.iter().skip(1).map(|it| &*it.name).collect();
+        assert_eq!(read, names);
+        rig.provider.assert_no_rejections();
+    }
+}
+
+#[tokio::test]
 async fn a_search_in_the_round_that_folds_finds_the_originals() {
     let pleat = Pleat::start().await;
     for mut rig in each_form(&pleat) {

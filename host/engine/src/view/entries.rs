@@ -14,6 +14,20 @@ pub(super) struct Owed {
     pub notes: Vec<Arc<str>>,
 }
 
+impl Owed {
+    /// Takes the results whose calls came before that of the client's next result, and counts the
+    /// others' places from after that. Some servers pair results with calls by their order.
+    pub fn before_next_result(&mut self) -> Vec<PlacedResult> {
+        let places = (0..).zip(&self.results);
+        let count = places.take_while(|(at, it)| it.position <= *at).count();
+        let taken = self.results.drain(..count).collect();
+        for later in &mut self.results {
+            later.position = later.position.saturating_sub(count as u32 + 1);
+        }
+        taken
+    }
+}
+
 /// What stood around a system entry in the client's history. Some upstreams take one only between a
 /// user's turn and a reply, so it keeps such neighbours wherever a fold leaves it.
 #[derive(Clone, Copy)]

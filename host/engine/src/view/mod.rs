@@ -205,6 +205,7 @@ impl Viewer<'_> {
             .filter(|_| !rounds.is_empty());
         let is_marked = held.last_stamp.is_some() && step.owns_markers();
         let mut tag = Some(step.name).filter(|_| self.annotates);
+        let last_result = (held.messages.iter()).rposition(|message| message.role == Role::Tool);
         for (index, message) in held.messages.iter().enumerate() {
             let is_reply = message.role == Role::Assistant;
             if is_reply && (is_whole || last_marker.is_some_and(|last| index < last)) {
@@ -232,10 +233,10 @@ impl Viewer<'_> {
                         step: step.name,
                         keep_bytes,
                     }),
-                answers: if is_result {
-                    std::mem::take(&mut owed.results)
-                } else {
-                    Vec::new()
+                answers: match is_result {
+                    true if last_result == Some(index) => std::mem::take(&mut owed.results),
+                    true => owed.before_next_result(),
+                    false => Vec::new(),
                 },
             }));
         }
