@@ -14,7 +14,7 @@ use crate::harness::live_check::instructed;
 
 /// Says where it is and what it was asked, and ends as it is told to.
 const AGENT: &str = r#"#!/bin/sh
-{ echo "$ANTHROPIC_BASE_URL"; pwd; /bin/cat; } > "$HOME/starting"
+{ echo "$ANTHROPIC_BASE_URL"; echo "$ANTHROPIC_CUSTOM_HEADERS"; pwd; /bin/cat; } > "$HOME/starting"
 /bin/mv "$HOME/starting" "$HOME/started"
 until [ -e "$HOME/ending" ]; do /bin/sleep 0.05; done
 . "$HOME/ending"
@@ -30,34 +30,38 @@ fn read(file: &str) -> Reply {
     Reply::new().call("read", json!({"path": file}))
 }
 
-/// The agent's base URL, folder and task, each from a new line.
-async fn started(machine: &Machine) -> String {
+/// A client that is routed as the agent is, and the agent's folder and task.
+async fn started(machine: &Machine) -> (Client, String, String) {
     let path = machine.0.home().join("started");
-    eventually("the agent", async || std::fs::read_to_string(&path).ok()).await
+    let started = eventually("the agent", async || std::fs::read_to_string(&path).ok()).await;
+    let [base_url, header, folder, task] = started.splitn(4, '\n').collect::<Vec<_>>()[..] else {
+        panic!("{started}");
+    };
+    let mut client = Client::new(Protocol::Anthropic, base_url).cache_markers();
+    if let Some((name, value)) = header.split_once(": ") {
+        client = client.header(name, value);
+    }
+    (client, folder.into(), task.into())
 }
 
 /// Returns the scratch folder.
 async fn act_as_agent(machine: &Machine) -> String {
-    let started = started(machine).await;
-    let [base_url, folder, task] = started.splitn(3, '\n').collect::<Vec<_>>()[..] else {
-        panic!("{started}");
-    };
-    let mut client = Client::new(Protocol::Anthropic, base_url).cache_markers();
-    client.user(task);
+    let (mut client, folder, task) = started(machine).await;
+    client.user(&task);
     let ending = loop {
         match client.send().await {
             Err(_) => break "echo 'API Error: no luck' >&2; exit 1".into(),
             Ok(turn) if turn.calls.is_empty() => break format!("echo '{}'", turn.text),
             Ok(_) => client.results_by(|call| {
                 let arguments: Value = serde_json::from_str(&call.arguments).unwrap();
-                let path = Path::new(folder).join(arguments["path"].as_str().unwrap());
+                let path = Path::new(&folder).join(arguments["path"].as_str().unwrap());
                 std::fs::read_to_string(path).unwrap_or_default()
             }),
         };
     };
     let draft = machine.write("draft", &ending);
     std::fs::rename(&draft, draft.with_file_name("ending")).unwrap();
-    folder.into()
+    folder
 }
 
 /// Each check that is not ok, and the whole report.
@@ -174,10 +178,7 @@ async fn an_agent_that_keeps_retrying_is_stopped() {
     let machine = machine(&provider);
     let mut command = machine.command(&["doctor", "--live", "--yes", "claude"]);
     let retry = async {
-        let mut client = Client::new(
-            Protocol::Anthropic,
-            started(&machine).await.lines().next().unwrap(),
-        );
+        let (mut client, ..) = started(&machine).await;
         for _ in 0..4 {
             client.ask("Hi.").await.unwrap_err();
         }
@@ -200,12 +201,12 @@ async fn ctrl_c_ends_the_check_of_all_agents() {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let started = started(&machine).await;
+    let (_, folder, _) = started(&machine).await;
     let pid = Pid::from_raw(child.id().unwrap().cast_signed()).unwrap();
     kill_process_group(pid, Signal::INT).unwrap();
     let output = child.wait_with_output().await.unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).ends_with("Checking claude...\n"));
-    assert!(!output.status.success() && !Path::new(started.lines().nth(1).unwrap()).exists());
+    assert!(!output.status.success() && !Path::new(&folder).exists());
 }
 
 #[tokio::test]
