@@ -24,7 +24,7 @@ pub(super) fn at_its_host(url: &str) -> Cow<'_, str> {
 
 #[cfg(test)]
 mod tests {
-    use crate::http::UpstreamUrl;
+    use super::super::target::UpstreamUrl;
 
     #[test]
     fn only_a_list_of_models_goes_to_the_other_host() {

@@ -2,6 +2,12 @@
 //! each on seeded mutations of the files in `seeds/`.
 
 mod adapters;
+#[allow(dead_code)]
+#[path = "../../../host/src/http/addresses.rs"]
+mod addresses;
+#[allow(dead_code)]
+#[path = "../../../host/src/http/bedrock.rs"]
+mod bedrock;
 #[path = "../../../host/engine/tests/engine/driver/mod.rs"]
 mod driver;
 mod host;
@@ -11,6 +17,9 @@ mod sdk;
 mod target;
 #[cfg(test)]
 mod tests;
+#[allow(dead_code)]
+#[path = "../../../host/src/http/vertex.rs"]
+mod vertex;
 
 pub use adapters::{request, stream};
 pub use host::{search_terms, target_url, text_filter, tool_arguments};
