@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Mutex;
 
-use pleat_sim::{At, Prompt, Reply};
+use pleat_sim::{At, Prompt, Reply, Role};
 use serde_json::json;
 
 pub const INVALID: &str = "invalid upstream requests";
@@ -73,7 +73,12 @@ impl Model {
             self.report(CROSS_TALK, format!("{whose} shows chats {chats:?}"));
         }
         let expected = numbers(header("x-folds"), "fold-");
-        let mut shown = numbers(&prompt.recaps().concat(), "fold-");
+        // A run of server errors can pass for a refusal, after which summaries are notes for a while.
+        let texts = prompt.texts(Role::User).concat();
+        let notes = (texts.split("<acp-recap>").skip(1))
+            .filter_map(|rest| Some(rest.split_once("</acp-recap>")?.0));
+        let summaries: String = prompt.recaps().into_iter().chain(notes).collect();
+        let mut shown = numbers(&summaries, "fold-");
         shown.remove(&request);
         if shown != expected {
             let kind = if shown.is_superset(&expected) {
