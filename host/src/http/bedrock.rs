@@ -24,7 +24,7 @@ pub(super) fn at_its_host(url: &str) -> Cow<'_, str> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::target::UpstreamUrl;
+    use crate::http::UpstreamUrl;
 
     #[test]
     fn only_a_list_of_models_goes_to_the_other_host() {

@@ -28,7 +28,7 @@ pub(super) fn host_of_path(path: &str) -> Result<String, TargetError> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::target::UpstreamUrl;
+    use crate::http::UpstreamUrl;
 
     #[test]
     fn the_reserved_name_leads_to_the_paths_region_and_nowhere_else() {

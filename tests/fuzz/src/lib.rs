@@ -21,6 +21,10 @@ mod tests;
 #[path = "../../../host/src/http/vertex.rs"]
 mod vertex;
 
+// The tests of the host's modules know it by this name.
+#[cfg(test)]
+use target as http;
+
 pub use adapters::{request, stream};
 pub use host::{search_terms, target_url, text_filter, tool_arguments};
 pub use sdk::{framing, json};

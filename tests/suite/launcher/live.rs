@@ -37,7 +37,9 @@ async fn started(machine: &Machine) -> (Client, String, String) {
     let [base_url, header, folder, task] = started.splitn(4, '\n').collect::<Vec<_>>()[..] else {
         panic!("{started}");
     };
-    let mut client = Client::new(Protocol::Anthropic, base_url).cache_markers();
+    let mut client = Client::new(Protocol::Anthropic, base_url)
+        .cache_markers()
+        .header("x-app", "cli");
     if let Some((name, value)) = header.split_once(": ") {
         client = client.header(name, value);
     }
