@@ -125,6 +125,15 @@ pub fn check(prompt: &Prompt, request: &Value, runs: &[Run], options: &Options) 
                     .to_str()
                     .is_ok_and(|value| value.contains(BINDING_BETA))
             });
+        // Bedrock takes betas in the body.
+        let is_listed = || {
+            let body = prompt.json();
+            let lists = [&body, &body["additionalModelRequestFields"]];
+            let lists = lists.map(|fields| fields["anthropic_beta"].to_string());
+            lists.iter().any(|list| list.contains(BINDING_BETA))
+        };
+        let is_bedrock = prompt.cloud().is_some_and(|cloud| cloud.is_bedrock());
+        let beta = beta || (is_bedrock && is_listed());
         require!(
             beta && config.kind() != "disabled",
             Shape,
