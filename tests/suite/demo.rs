@@ -7,7 +7,7 @@ use std::time::Duration;
 
 #[tokio::test]
 async fn the_demo_folds_in_two_tiers_across_a_swap_and_saves_money() {
-    let stage = play::Stage::start(env!("CARGO_BIN_EXE_pleat").as_ref())
+    let stage = play::Stage::start(crate::harness::program().as_ref())
         .await
         .unwrap();
     stage.play(Duration::ZERO).await.unwrap();

@@ -13,7 +13,7 @@ pub mod raw;
 mod rig;
 
 pub use components::{Component, greeter, in_repository};
-pub use process::{Launch, Pleat};
+pub use process::{Launch, Pleat, program};
 pub use rig::{Rig, obedient};
 
 use std::time::Duration;

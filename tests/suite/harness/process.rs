@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt as _, Full};
@@ -15,6 +15,12 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::eventually;
+
+/// The binary under test: the one that `PLEAT` names, or else this build's.
+pub fn program() -> &'static str {
+    static NAMED: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("PLEAT").ok());
+    NAMED.as_deref().unwrap_or(env!("CARGO_BIN_EXE_pleat"))
+}
 
 /// How to start a proxy. Proxies started from clones of one share a home, and so a journal.
 #[derive(Clone)]
@@ -49,12 +55,12 @@ impl Launch {
         self.env("PLEAT_CONFIG", path)
     }
 
-    /// Keeps the journal in SQLite even when the suite runs on PostgreSQL, for tests of its files.
     /// Also a reply that ends the turn shows what pleat did.
     pub fn with_all_markers(self) -> Self {
         self.env("PLEAT_MARKERS", "always")
     }
 
+    /// Keeps the journal in SQLite even when the suite runs on PostgreSQL, for tests of its files.
     pub fn on_sqlite(self) -> Self {
         self.env("PLEAT_STORE", "")
     }
@@ -90,7 +96,7 @@ impl Launch {
 
     /// The binary in this home, with no arguments and nothing of the real environment.
     pub fn command(&self) -> Command {
-        let words = [&self.wrapper[..], &[env!("CARGO_BIN_EXE_pleat")]].concat();
+        let words = [&self.wrapper[..], &[program()]].concat();
         let mut command = Command::new(words[0]);
         command
             .args(&words[1..])

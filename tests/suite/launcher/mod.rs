@@ -23,7 +23,7 @@ use rustix::process::Pid;
 use tokio::io::{AsyncBufReadExt as _, AsyncWriteExt as _, BufReader};
 use tokio::process::{Child, ChildStdout, Command};
 
-use crate::harness::{Launch, Pleat, eventually};
+use crate::harness::{Launch, Pleat, eventually, program};
 
 /// Prints what it was given, and then runs the commands on its standard input.
 const AGENT: &str = r#"#!/bin/sh
@@ -61,7 +61,7 @@ impl Machine {
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
-        self.command_of(env!("CARGO_BIN_EXE_pleat").into(), arguments)
+        self.command_of(program().into(), arguments)
     }
 
     fn command_of(&self, binary: PathBuf, arguments: &[&str]) -> Command {

@@ -50,7 +50,7 @@ impl Managed {
         // In a process of its own: no child of another test may inherit the open file.
         let mut copy = std::process::Command::new("cp");
         assert!(
-            copy.arg(env!("CARGO_BIN_EXE_pleat"))
+            copy.arg(crate::harness::program())
                 .arg(&new)
                 .status()
                 .unwrap()
@@ -225,12 +225,26 @@ async fn a_set_up_that_cannot_work_changes_nothing() {
 }
 
 #[tokio::test]
+async fn no_service_is_made_of_a_program_in_a_runners_cache() {
+    let (_managed, machine) = managed();
+    let cached = machine
+        .write(".npm/_npx/1/node_modules/.bin/other", "")
+        .with_file_name("pleat");
+    std::os::unix::fs::symlink(crate::harness::program(), &cached).unwrap();
+    let mut setup = machine.command_of(cached, &["setup", "claude"]);
+    let output = setup.output().await.unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(said.contains("install pleat first"), "{said}");
+    assert_eq!((read(&machine, CLAUDE), read(&machine, UNIT)), (None, None));
+}
+
+#[tokio::test]
 async fn launchd_gets_a_property_list_with_its_text_escaped() {
     let (managed, machine) = managed();
     // It starts the proxy that the list describes, and the other stand-in ends it.
     let launchctl = format!(
         "#!/bin/sh\n[ $1 = bootstrap ] || exit 1\n{} serve --always-on >/dev/null 2>&1 &\necho $! >$HOME/pid",
-        env!("CARGO_BIN_EXE_pleat")
+        crate::harness::program()
     );
     executable(&machine.0, "mac/launchctl", &launchctl);
     executable(&machine.0, "mac/claude", super::AGENT);

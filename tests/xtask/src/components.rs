@@ -1,51 +1,29 @@
 //! Builds the components so that their bytes depend on the sources and the compiler alone.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::sources;
+use crate::{cargo, require_target, run, rustc, sources};
 
 const TARGET: &str = "wasm32-wasip2";
 
 pub fn rebuild(repository: &Path) -> Result<()> {
-    let sysroot = rustc_path(&["--print", "sysroot"])?;
-    ensure!(
-        rustc_path(&["--print", "target-libdir", "--target", TARGET])?.is_dir(),
-        "the {TARGET} target is not installed; add it with `rustup target add {TARGET}`"
-    );
+    require_target(TARGET)?;
     let adapters = repository.join("adapters");
     let target_dir = adapters.join("target");
     let names = sources::component_names(repository)?;
     // The dependencies' folders must exist before the flags can name them.
-    let fetched = cargo(&adapters)
-        .args(["tree", "--locked", "--target", TARGET])
-        .stdout(Stdio::null())
-        .status();
-    ensure!(
-        fetched.context("cannot run cargo")?.success(),
-        "cannot fetch the components' dependencies"
-    );
-    let status = cargo(&adapters)
-        .args([
-            "build",
-            "--release",
-            "--locked",
-            "--target",
-            TARGET,
-            "--target-dir",
-        ])
+    run(cargo(&adapters).args(["tree", "--locked", "--target", TARGET]))?;
+    run(cargo(&adapters)
+        .args(["build", "--release", "--locked", "--target", TARGET])
+        .args(["--package=pleat-components", "--examples", "--target-dir"])
         .arg(&target_dir)
-        .args(["--package=pleat-components", "--examples"])
         .env(
             "CARGO_ENCODED_RUSTFLAGS",
-            rustflags(repository, &sysroot)?.join("\x1f"),
-        )
-        .status()
-        .context("cannot run cargo")?;
-    ensure!(status.success(), "the components did not build");
+            rustflags(repository)?.join("\x1f"),
+        ))?;
 
     for name in &names {
         let artifact = format!("{TARGET}/release/examples/{}.wasm", name.replace('-', "_"));
@@ -68,14 +46,9 @@ pub fn rebuild(repository: &Path) -> Result<()> {
     .with_context(|| format!("cannot write {}", sources::DIGEST_FILE))
 }
 
-fn cargo(folder: &Path) -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(folder);
-    cargo
-}
-
 /// Panic messages hold source paths, so every folder that differs between machines is renamed.
-fn rustflags(repository: &Path, sysroot: &Path) -> Result<Vec<String>> {
+fn rustflags(repository: &Path) -> Result<Vec<String>> {
+    let sysroot = PathBuf::from(rustc(&["--print", "sysroot"])?);
     let cargo_home = env::var_os("CARGO_HOME")
         .map(PathBuf::from)
         .or_else(|| Some(env::home_dir()?.join(".cargo")))
@@ -108,21 +81,4 @@ fn rustflags(repository: &Path, sysroot: &Path) -> Result<Vec<String>> {
             .map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display())),
     );
     Ok(flags)
-}
-
-fn rustc_path(arguments: &[&str]) -> Result<PathBuf> {
-    Ok(rustc(arguments)?.trim_end().into())
-}
-
-fn rustc(arguments: &[&str]) -> Result<String> {
-    let output = Command::new("rustc")
-        .args(arguments)
-        .output()
-        .context("cannot run rustc")?;
-    ensure!(
-        output.status.success(),
-        "rustc failed: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Ok(String::from_utf8(output.stdout)?)
 }

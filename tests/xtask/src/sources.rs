@@ -45,7 +45,7 @@ pub fn sdk_bundle(repository: &Path) -> Result<String> {
 
 /// Leaves out what reaches neither a component nor the bundle, so that changing it needs no rebuild.
 fn file_names(folder: &Path) -> Result<Vec<String>> {
-    const LEFT_OUT: [&str; 4] = ["target", "template", "tests", "tests.rs"];
+    const LEFT_OUT: [&str; 4] = ["built", "target", "tests", "tests.rs"];
     let mut names = fs::read_dir(folder)?
         .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
         .collect::<Result<Vec<_>>>()?;

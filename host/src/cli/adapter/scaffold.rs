@@ -12,9 +12,6 @@ use super::say;
 use crate::adapters::{built_in, check_name, route};
 use crate::whole_file::{Readers, write_whole};
 
-/// The WIT, the SDK, and the built-ins' sources and fixtures, by their paths in this repository,
-/// which they rely on.
-const LIBRARY: &str = include_str!("../../../embedded/built/sdk.json");
 const LIBRARY_FOLDER: &str = "vendor/pleat";
 
 /// Stands for the adapter's name in the templates.
@@ -42,7 +39,7 @@ macro_rules! template {
     ($folder:literal: $($path:literal),*) => {
         Files::from([$((
             $path.trim_end_matches(".in").to_owned(),
-            include_str!(concat!("../../../embedded/template/", $folder, "/", $path)).to_owned(),
+            include_str!(concat!("../../../templates/", $folder, "/", $path)).to_owned(),
         )),*])
     };
 }
@@ -62,7 +59,7 @@ pub fn create(arguments: Arguments) -> anyhow::Result<()> {
         language == Language::Rust || from.is_none(),
         "--from needs --language rust, since the built-in adapters are Rust libraries"
     );
-    let library = Library(serde_json::from_str(LIBRARY)?);
+    let library = Library(serde_json::from_str(pleat_built_ins::SOURCES)?);
     let (mut files, preparation) = match (language, from) {
         (Language::Rust, None) => (rust(&library), ""),
         (Language::Rust, Some(base)) => (derived(&library, &base)?, ""),
@@ -148,6 +145,7 @@ fn derived(library: &Library, base: &str) -> anyhow::Result<Files> {
     Ok(files)
 }
 
+/// By their paths in this repository, which they rely on.
 struct Library(Files);
 
 /// A built-in adapter, as a library.

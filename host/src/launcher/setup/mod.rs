@@ -35,6 +35,9 @@ const INHERITED: [&str; 9] = [
     "XDG_CACHE_HOME",
 ];
 
+/// Where `npx`, `uvx` and `pnpm dlx` keep a program that is not installed.
+const RUNNERS_CACHES: [&str; 3] = ["_npx", "archive-v0", "dlx"];
+
 /// The agents whose settings lead to the proxy of this data folder.
 pub fn agents_set_up(data_dir: &Path) -> Vec<Agent> {
     let all = Agent::value_variants().iter().copied();
@@ -51,6 +54,12 @@ pub async fn plan(config: &Config, agent: Agent) -> anyhow::Result<Edit> {
     ensure!(
         config.listen.port() != 0,
         "it needs an address that stays the same, and port 0 does not"
+    );
+    ensure!(
+        !(own_program().iter()).any(|folder| RUNNERS_CACHES.iter().any(|cache| folder == *cache)),
+        "{} is in a cache, and the agent would stop working when that is emptied; install pleat first, \
+         with `uv tool install` or `npm install --global`",
+        own_program().display()
     );
     let program = agent.locate().with_context(|| agent.how_to_install())?;
     // No project's settings may end up in the user's.

@@ -50,7 +50,7 @@ fn in_terminal(launch: &Launch, words: &str, script: &str) -> Child {
                 .get_envs()
                 .filter_map(|(name, value)| Some((name, value?))),
         )
-        .envs([("PATH", &*path), ("PLEAT", env!("CARGO_BIN_EXE_pleat"))])
+        .envs([("PATH", &*path), ("PLEAT", crate::harness::program())])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
