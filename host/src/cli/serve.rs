@@ -63,7 +63,7 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
         )
     })?;
     config.listen = listener.local_addr()?;
-    let journal = Journal::new(Store::open(&config.store)?);
+    let journal = Journal::new(Store::open_to_serve(&config.store)?);
     journal.resume();
     let adapters = Registry::start(
         config.adapters.clone(),

@@ -175,10 +175,10 @@ impl Recording {
         off_thread(move || job.run(&TurnArchive::new(&journal, last)))
     }
 
-    /// Whether the end of a reply may be stored after the response. Not with replicas: the next request
-    /// may reach another one, which cannot wait for this one's queue.
+    /// Whether the end of a reply may be stored after the response. Not if the next request may
+    /// reach another proxy, which cannot wait for this one's queue.
     pub fn can_finish_late(&self) -> bool {
-        !self.journal.store.is_shared()
+        self.journal.store.has_one_proxy()
     }
 
     /// Queues what is left of a complete reply, and keeps its state for the next request.

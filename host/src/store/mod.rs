@@ -129,7 +129,21 @@ impl Store {
         Ok(Self { pool, files })
     }
 
-    /// Whether other replicas write here too, and any of them may get the next request.
+    /// As [`Store::open`], for a proxy.
+    pub fn open_to_serve(location: &Location) -> anyhow::Result<Self> {
+        let store = Self::open(location)?;
+        if let Some(files) = &store.files {
+            (files.company.join()).with_context(|| format!("cannot lock a file in {location}"))?;
+        }
+        Ok(store)
+    }
+
+    /// Whether this proxy is sure to get a conversation's next request.
+    pub fn has_one_proxy(&self) -> bool {
+        (self.files.as_ref()).is_some_and(|files| files.company.is_alone())
+    }
+
+    /// Whether it is on a server, for replicas.
     pub fn is_shared(&self) -> bool {
         self.files.is_none()
     }

@@ -128,5 +128,8 @@ async fn two_processes_started_at_once_share_a_data_folder() {
         rig.provider.assert_no_rejections();
     });
     join_all(conversations).await;
+    // A reply that the other process had not stored yet would have begun a fork.
+    let listing = pleats[0].json("/_pleat/api/conversations").await;
+    assert_eq!(listing["total"], Protocol::ALL.len());
     assert!(pleats.iter().all(|pleat| !pleat.log().contains("ERROR")));
 }

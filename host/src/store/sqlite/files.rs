@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 
+use super::company::Company;
 use super::deletion_counter::DeletionCounter;
 use super::reserve::{self, Reserve};
 use super::{connect, log};
@@ -16,6 +17,7 @@ use crate::store::{Result, StoreError};
 pub struct Files {
     pub journal: PathBuf,
     pub deletions: DeletionCounter,
+    pub company: Company,
     reserve: Reserve,
 }
 
@@ -34,6 +36,7 @@ impl Files {
             let files = Self {
                 journal: journal.clone(),
                 deletions: DeletionCounter(open_private(&data_dir.join("deletions"))?),
+                company: Company::open(data_dir)?,
                 reserve: Reserve(data_dir.join("reserve")),
             };
             files.prepare()?;

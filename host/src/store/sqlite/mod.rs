@@ -1,5 +1,6 @@
 //! The store in one SQLite file, which several processes can share.
 
+mod company;
 mod deletion_counter;
 mod files;
 mod log;
