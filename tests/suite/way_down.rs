@@ -241,6 +241,19 @@ async fn a_server_that_answers_500_to_pleats_tools_is_got_past_when_the_client_r
 }
 
 #[tokio::test]
+async fn a_lost_connection_after_server_errors_is_not_taken_for_a_refusal() {
+    let pleat = Pleat::start().await;
+    let mut rig = Rig::new(&pleat, (Protocol::Chat, true));
+    let lost = Rig::next_step().drop_connection(pleat_sim::At::Headers);
+    for failure in [Reply::error(500), Reply::error(500), lost] {
+        rig.provider.play([failure, Rig::next_step()]);
+        rig.client.send().await.unwrap_err();
+    }
+    rig.work(1).await;
+    assert!(rig.provider.last_prompt().declares("compress"));
+}
+
+#[tokio::test]
 async fn each_body_has_an_idempotency_key_of_its_own() {
     let pleat = Pleat::start().await;
     for mode in Protocol::modes() {

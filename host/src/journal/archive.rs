@@ -1,6 +1,5 @@
 //! The originals as one turn's tools see them: the store, and the turn's nodes that are still queued.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use pleat_engine::search::Query;
@@ -31,17 +30,8 @@ impl<'a> TurnArchive<'a> {
 impl Archive for TurnArchive<'_> {
     fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>, ArchiveError> {
         let queued = self.queued.iter().flat_map(|node| &node.batch.parts);
-        let queued: HashMap<_, _> = queued.map(|(digest, part)| (digest, part)).collect();
-        let mut others = digests.to_vec();
-        others.retain(|digest| !queued.contains_key(digest));
-        let mut stored = self.stored.parts(&others)?.into_iter();
-        let part = |digest| {
-            queued
-                .get(digest)
-                .map(|&part| part.clone())
-                .or_else(|| stored.next())
-        };
-        Ok(digests.iter().filter_map(part).collect())
+        let queued = queued.map(|(digest, part)| (*digest, part)).collect();
+        self.stored.parts_with(&queued, digests)
     }
 
     /// Only what is stored can be indexed.

@@ -1,9 +1,6 @@
 //! A request with an AWS signature. pleat either signs each upstream request in the caller's place, or
 //! changes nothing.
 
-use hyper::body::Incoming;
-use hyper::{HeaderMap, Response, StatusCode};
-
 use super::{Failure, Forward, Proxy, RequestLog};
 use crate::http::{Body, body};
 use crate::runs;
@@ -25,7 +22,7 @@ impl Proxy {
             Ok(claim) => claim,
             Err(why) => return Ok((body, Some(why))),
         };
-        let most_bytes = forward.settings.limits.body_bytes();
+        let most_bytes = forward.settings.limits.grown_body_bytes();
         let sent = body::read_for(Some(&forward.permit), body, most_bytes).await?;
         let hash = aws::payload_hash(&sent).await;
         let run = runs::split_prefix(claim.uri.path())
@@ -39,32 +36,5 @@ impl Proxy {
         // Whoever reads the body next counts it again.
         forward.permit.release(sent.len());
         Ok((body::full(sent), None))
-    }
-
-    /// Sends one request upstream.
-    pub(super) async fn send(
-        &self,
-        forward: &Forward,
-        mut headers: HeaderMap,
-        mut body: Body,
-    ) -> Result<Response<Incoming>, Failure> {
-        let Forward { method, target, .. } = forward;
-        if let Some(signer) = &forward.signer {
-            let bytes = body::read(body, usize::MAX).await?;
-            let hash = aws::payload_hash(&bytes).await;
-            signer
-                .sign(method, &target.uri, &mut headers, hash)
-                .map_err(|error| {
-                    Failure::new(
-                        StatusCode::BAD_REQUEST,
-                        format_args!("cannot sign for AWS: {error}"),
-                    )
-                })?;
-            body = body::full(bytes);
-        }
-        Ok(self
-            .upstreams
-            .send(method.clone(), target, headers, body)
-            .await?)
     }
 }

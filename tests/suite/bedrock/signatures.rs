@@ -180,3 +180,16 @@ async fn no_part_of_a_credential_is_recorded_or_logged_and_frames_stay_whole() {
         .flat_map(|it| base64.decode(it.as_str().unwrap()).unwrap());
     assert_eq!(Vec::from_iter(bytes), turn.raw);
 }
+
+#[tokio::test]
+async fn a_signed_conversation_may_grow_past_the_limit_on_bodies() {
+    let launch = holding(&key()).config("[limits]\nbody_mb = 1");
+    let pleat = launch.start().await;
+    let mut rig = signing(&pleat, CONVERSE, key(), &key());
+    rig.work(2).await;
+    let body = rig.client.body().to_string() + &" ".repeat(2 << 20);
+    let path = rig.client.path();
+    rig.client.post(&path, body).await.unwrap();
+    assert!(rig.provider.last_prompt().declares("compress"));
+    rig.provider.assert_no_rejections();
+}

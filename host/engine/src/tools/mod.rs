@@ -7,6 +7,7 @@ mod search;
 mod status;
 mod unstored;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -151,6 +152,24 @@ pub struct ArchiveError(pub String);
 pub trait Archive {
     /// The parts with these digests, in order.
     fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>, ArchiveError>;
+
+    /// As [`Archive::parts`], where some are `at_hand` and may not be in the archive yet.
+    fn parts_with(
+        &self,
+        at_hand: &HashMap<Digest, &Part>,
+        digests: &[Digest],
+    ) -> Result<Vec<Part>, ArchiveError> {
+        let mut others = digests.to_vec();
+        others.retain(|digest| !at_hand.contains_key(digest));
+        let mut stored = self.parts(&others)?.into_iter();
+        let part = |digest| {
+            at_hand
+                .get(digest)
+                .map(|&part| part.clone())
+                .or_else(|| stored.next())
+        };
+        Ok(digests.iter().filter_map(part).collect())
+    }
 
     /// The best `limit` of the parts in `among` for `query`, the best first. Their text is
     /// [`crate::search::index_text`] of [`Part::searchable_text`].

@@ -12,26 +12,9 @@ pub(super) struct WithUnstored<'a> {
     pub unstored: HashMap<Digest, &'a Part>,
 }
 
-impl WithUnstored<'_> {
-    fn stored(&self, digests: &[Digest]) -> Vec<Digest> {
-        digests
-            .iter()
-            .filter(|digest| !self.unstored.contains_key(digest))
-            .copied()
-            .collect()
-    }
-}
-
 impl Archive for WithUnstored<'_> {
     fn parts(&self, digests: &[Digest]) -> Result<Vec<Part>, ArchiveError> {
-        let mut stored = self.archive.parts(&self.stored(digests))?.into_iter();
-        let part = |digest| {
-            self.unstored
-                .get(digest)
-                .map(|&part| part.clone())
-                .or_else(|| stored.next())
-        };
-        Ok(digests.iter().filter_map(part).collect())
+        self.archive.parts_with(&self.unstored, digests)
     }
 
     /// Only what is stored is indexed.
@@ -41,6 +24,8 @@ impl Archive for WithUnstored<'_> {
         query: &Query,
         limit: usize,
     ) -> Result<Vec<Digest>, ArchiveError> {
-        self.archive.search(&self.stored(among), query, limit)
+        let mut stored = among.to_vec();
+        stored.retain(|digest| !self.unstored.contains_key(digest));
+        self.archive.search(&stored, query, limit)
     }
 }

@@ -105,8 +105,11 @@ impl Turn {
     pub(super) fn handle_failure(&mut self, setback: &Setback) {
         let has_shown_content =
             std::mem::take(&mut self.is_reading) && self.round.has_shown_content;
-        // Some servers and gateways answer 500 or 502 to a request that they cannot read.
-        let may_be_refusal = matches!(setback.status, 500 | 502) && self.request.keeps_failing;
+        // Some servers and gateways answer 500 or 502 to a request that they cannot read. A lost
+        // connection has no words, and says nothing of the request.
+        let may_be_refusal = matches!(setback.status, 500 | 502)
+            && self.request.keeps_failing
+            && !setback.words.is_empty();
         let goes_on = match setback.cause {
             _ if has_shown_content => false,
             Cause::Transient if !may_be_refusal => self.retry_later(setback.retry_after),

@@ -1,14 +1,16 @@
-//! The headers and the body of each upstream request that one client request causes.
+//! The headers, the body and the signature of each upstream request that one client request causes.
 
 use bytes::Bytes;
 use http_body_util::BodyExt as _;
-use hyper::HeaderMap;
+use hyper::body::Incoming;
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use hyper::{HeaderMap, Response, StatusCode};
 use pleat_engine::Digest;
 
 use super::splice::Spliced;
 use crate::http::{Body, body};
-use crate::proxy::Forward;
+use crate::proxy::{Failure, Forward, Proxy};
+use crate::upstream::aws;
 
 const IDEMPOTENCY_HEADERS: [&str; 2] = ["idempotency-key", "x-idempotency-key"];
 
@@ -66,5 +68,34 @@ impl Sender {
     pub fn bodies(&self, original: &Bytes) -> Vec<Bytes> {
         let built = self.built.iter().cloned().map(Spliced::into_bytes);
         built.chain([original.clone()]).collect()
+    }
+}
+
+impl Proxy {
+    /// Sends one request upstream.
+    pub(in crate::proxy) async fn send(
+        &self,
+        forward: &Forward,
+        mut headers: HeaderMap,
+        mut body: Body,
+    ) -> Result<Response<Incoming>, Failure> {
+        let Forward { method, target, .. } = forward;
+        if let Some(signer) = &forward.signer {
+            let bytes = body::read(body, usize::MAX).await?;
+            let hash = aws::payload_hash(&bytes).await;
+            signer
+                .sign(method, &target.uri, &mut headers, hash)
+                .map_err(|error| {
+                    Failure::new(
+                        StatusCode::BAD_REQUEST,
+                        format_args!("cannot sign for AWS: {error}"),
+                    )
+                })?;
+            body = body::full(bytes);
+        }
+        Ok(self
+            .upstreams
+            .send(method.clone(), target, headers, body)
+            .await?)
     }
 }
