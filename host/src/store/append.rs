@@ -255,29 +255,39 @@ impl Store {
         Ok(ends.into_iter().map(|end| rows[end].pop()).collect())
     }
 
-    /// SQLite has one write lock, so the content goes first, in many short transactions. It is litter
-    /// until the last one adds the node.
+    /// SQLite has one write lock, so the content goes in short transactions. It is litter until the
+    /// last one adds the node.
     fn write_in_stages(&self, node: &NewNode) -> Result<Owner> {
+        const CLAIM: &str = "
+            INSERT INTO litter (id, since) SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE id = ?1)
+            ON CONFLICT (id) DO UPDATE SET since = excluded.since RETURNING id";
+        // If the claim has changed, some of the content may have been swept away.
+        const STILL_CLAIMED: &str = "SELECT 1 FROM litter WHERE id = ?1 AND since = ?2";
+        const END_CLAIM: [&str; 2] = [
+            "UPDATE litter SET since = 0 WHERE id = ?1",
+            "DELETE FROM litter WHERE id = (SELECT id FROM nodes WHERE id = ?1)",
+        ];
         let (placing, steps) = self.prepare(node);
         let claim = [node.id.into(), time_ago(Duration::ZERO).into()];
-        let sql = "INSERT INTO litter (id, since) SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM nodes WHERE id = ?1)
-                   ON CONFLICT (id) DO UPDATE SET since = excluded.since RETURNING id";
-        let is_new = !self.transaction(|it| it.query(sql, &claim))?.is_empty();
-        for step in steps.iter().filter(|_| is_new) {
-            self.with(|connection| connection.write(step))?;
+        let (mut steps, mut claiming) = (steps.iter(), CLAIM);
+        loop {
+            let closed = self.transaction(|connection| {
+                if !connection.query(claiming, &claim)?.is_empty() {
+                    content::write_some(connection, &mut steps)?;
+                    if steps.len() > 0 {
+                        return Ok(None);
+                    }
+                    connection.batch(&placing)?;
+                    connection.batch(&END_CLAIM.map(|sql| Statement::new(sql, &claim[..1])))?;
+                }
+                Ok(connection.batch(&node.closing())?.pop())
+            })?;
+            if let Some(mut owner) = closed {
+                return Ok(owner.pop());
+            }
+            claiming = STILL_CLAIMED;
             self.give_way()?;
         }
-        self.transaction(|connection| {
-            // If the claim has changed, some of the content may have been swept away.
-            let sql = "UPDATE litter SET since = 0 WHERE id = ?1 AND since = ?2 RETURNING id";
-            if is_new && !connection.query(sql, &claim)?.is_empty() {
-                connection.batch(&placing)?;
-                let sql = "DELETE FROM litter WHERE id = (SELECT id FROM nodes WHERE id = ?1)";
-                connection.query(sql, &claim[..1])?;
-            }
-            let mut results = connection.batch(&node.closing())?;
-            Ok(results.pop().and_then(|mut rows| rows.pop()))
-        })
     }
 
     /// The statements that add the node, and those that add its content, in short steps.

@@ -3,10 +3,12 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::slice::Iter;
+use std::time::{Duration, Instant};
 
 use pleat_engine::{Batch, Digest, Part};
 
-use super::sql::{Statement, Value};
+use super::sql::{Connection, Statement, Value};
 use super::{Result, Store, StoreError};
 
 pub const PIECE_BYTES: usize = 256 << 10;
@@ -37,16 +39,38 @@ const ADD_PIECE: &str = if_wanted!(
      WHERE NOT EXISTS (SELECT 1 FROM parts WHERE digest = ?2) AND"
 );
 
-pub fn is_bulky(batch: &Batch) -> bool {
-    let bytes = |part: &Part| {
-        let text = match part {
-            Part::Call(call) => call.arguments.len(),
-            _ => part.searchable_text().len(),
-        };
-        let images = part.images().iter().map(|image| image.data.len());
-        text + images.sum::<usize>()
+fn bytes_of(part: &Part) -> usize {
+    let text = match part {
+        Part::Call(call) => call.arguments.len(),
+        _ => part.searchable_text().len(),
     };
-    let sizes = batch.parts.iter().map(|(_, part)| bytes(part));
+    let images = part.images().iter().map(|image| image.data.len());
+    text + images.sum::<usize>()
+}
+
+fn json_of(part: &Part) -> String {
+    // With room for its keys and escapes, so that it need not be moved as it grows.
+    let mut json = Vec::with_capacity(bytes_of(part) / 8 * 9 + 160);
+    serde_json::to_writer(&mut json, part).expect("parts have only string keys");
+    String::from_utf8(json).expect("JSON is UTF-8")
+}
+
+/// Runs as many of `steps` as one transaction should. In a large journal each takes longer.
+pub fn write_some(connection: &mut dyn Connection, steps: &mut Iter<Vec<Statement>>) -> Result<()> {
+    const MOST_STEPS: usize = 6;
+    const ENOUGH_TIME: Duration = Duration::from_millis(12);
+    let began = Instant::now();
+    for step in steps.take(MOST_STEPS) {
+        connection.batch(step)?;
+        if began.elapsed() > ENOUGH_TIME {
+            break;
+        }
+    }
+    Ok(())
+}
+
+pub fn is_bulky(batch: &Batch) -> bool {
+    let sizes = batch.parts.iter().map(|(_, part)| bytes_of(part));
     batch.parts.len().max(batch.events.len()) > PARTS_PER_STEP / 2
         || sizes.sum::<usize>() > BYTES_PER_STEP
 }
@@ -73,7 +97,7 @@ impl Content {
         let parts: BTreeMap<Digest, &Part> = parts.iter().map(|(at, part)| (*at, part)).collect();
         let (mut short, mut bytes) = (Vec::new(), 0);
         for (digest, part) in parts {
-            let json = serde_json::to_string(part).expect("parts have only string keys");
+            let json = json_of(part);
             if json.len() > PIECE_BYTES {
                 self.add_short(std::mem::take(&mut short));
                 // The use comes first: it keeps the pieces from being swept away.
