@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use wasmtime::Store;
 use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower, ResourceAny, TypedFunc};
 
@@ -122,6 +123,13 @@ impl Guest {
         Ok(guest)
     }
 
+    /// Another instance for the same request.
+    pub async fn sibling(&mut self) -> Result<Self, Fault> {
+        let mut guest = Self::new(self.code.clone()).await?;
+        guest.supervisor = self.supervisor.as_ref().map(|it| Box::new(it.sibling()));
+        Ok(guest)
+    }
+
     /// The size of the instance's memory, which never shrinks.
     pub fn memory_bytes(&self) -> usize {
         self.store.data().memory_bytes
@@ -161,6 +169,13 @@ impl Guest {
         let index = interface.and_then(|it| whole.get_export_index(&mut *store, Some(&it), name));
         let function = index.map(|index| whole.get_typed_func(store, index));
         (function.transpose()).map_err(|error| self.code.diagnose(name, &self.store, &error))
+    }
+
+    /// Lets a referee read `body` on another thread, while [`Guest::parse_request`] does here.
+    pub fn announce_request(&mut self, body: &Bytes) {
+        if let Some(supervisor) = &mut self.supervisor {
+            supervisor.announce_request(body);
+        }
     }
 
     /// The inner error is the adapter's reason for leaving the body alone.

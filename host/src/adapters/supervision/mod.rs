@@ -9,6 +9,8 @@ mod referee;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 pub use probation::Probation;
 pub use referee::Case;
 
@@ -81,6 +83,16 @@ impl Supervisor {
             supervision,
             referee: Referee::default(),
             round: RoundCopy::default(),
+        }
+    }
+
+    pub fn sibling(&self) -> Self {
+        Self::new(self.watched.clone(), self.supervision.clone())
+    }
+
+    pub fn announce_request(&mut self, body: &Bytes) {
+        if let Some(case) = self.supervision.case.as_ref().filter(|case| case.is_open()) {
+            self.referee.read_ahead(case, body.clone());
         }
     }
 

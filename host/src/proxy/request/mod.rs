@@ -1,5 +1,6 @@
 //! From the client's body to the upstream's: receive it, parse it, and build each round's from it.
 
+mod batches;
 mod build;
 mod cache;
 mod continuation;

@@ -83,7 +83,7 @@ impl Parser<'_> {
         // Otherwise a crowd of new conversations would be read faster than it is stored.
         self.journal.catch_up().await;
         let (mut guest, head) = (self.take_guest().await?, self.head.clone());
-        let read = async move { (parse(&mut guest, &head, &body, known).await, guest) };
+        let read = async move || (parse(&mut guest, &head, &body, known).await, guest);
         let (parsed, guest) = aside(read).await;
         // Returning its memory to the system takes long.
         tokio::task::spawn_blocking(move || drop((guest, permit)));
@@ -94,9 +94,12 @@ impl Parser<'_> {
 async fn parse(
     guest: &mut Guest,
     head: &wit::Head,
-    body: &[u8],
+    body: &Bytes,
     Known { mut history, bytes }: Known,
 ) -> Result<Result<Parsed, String>, Fault> {
+    if body.len() > LARGE_BYTES {
+        guest.announce_request(body);
+    }
     Ok(guest.parse_request(head, body).await?.map(|mut request| {
         let messages = std::mem::take(&mut request.messages).into_iter();
         let mut messages: Vec<_> = messages

@@ -16,6 +16,8 @@ mod request;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::BoxFuture;
+
 use super::Specimen;
 use crate::adapters::runtime::quote;
 use crate::adapters::{Adapter, Fault, FaultKind, Guest, wit};
@@ -49,6 +51,7 @@ impl From<Fault> for Objection {
     }
 }
 
+type Reading = Result<Result<wit::Request, String>, Fault>;
 type Ruling<T> = Result<T, Objection>;
 
 fn breach<T>(what: impl Into<String>) -> Ruling<T> {
@@ -98,6 +101,8 @@ impl Case {
 #[derive(Default)]
 pub struct Referee {
     guest: Option<Guest>,
+    /// Its reading of the body that the adapter is reading now.
+    ahead: Option<BoxFuture<'static, Reading>>,
     reply: Option<Reply>,
 }
 

@@ -1,11 +1,21 @@
 //! Nothing in a request changes but what the host asked for.
 
+use bytes::Bytes;
+
 use super::{Case, Referee, Ruling, breach, likeness};
 use crate::adapters::supervision::Specimen;
 use crate::adapters::wit::{self, splice};
-use crate::sync::lock;
+use crate::sync::{aside, lock};
 
 impl Referee {
+    pub fn read_ahead(&mut self, case: &Case, body: Bytes) {
+        let (built_in, head) = (case.built_in.clone(), case.head.clone());
+        self.ahead = Some(Box::pin(aside(async move || {
+            let mut guest = built_in.instantiate_off_record().await?;
+            guest.parse_request(&head, &body).await
+        })));
+    }
+
     /// What the host reads in a message can return in a summary or a search, so it takes the built-in's word.
     pub async fn parse_request(
         &mut self,
@@ -13,8 +23,16 @@ impl Referee {
         body: &[u8],
         mut request: wit::Request,
     ) -> Ruling<Result<wit::Request, String>> {
-        let guest = self.guest(case).await?;
-        let mut own = match guest.parse_request(&case.head, body).await? {
+        let reading = match self.ahead.take() {
+            Some(ahead) => ahead.await,
+            None => {
+                self.guest(case)
+                    .await?
+                    .parse_request(&case.head, body)
+                    .await
+            }
+        };
+        let mut own = match reading? {
             Ok(own) if case.is_own_route || !own.messages.is_empty() => own,
             Err(reason) if case.is_own_route => {
                 let referee = case.built_in.name();
