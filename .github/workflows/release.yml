@@ -48,7 +48,7 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           name: x86_64-pc-windows-gnu
-      - run: ./pleat-*.exe adapter list
+      - run: mv pleat-*.exe pleat.exe && ./pleat.exe adapter list
         shell: bash
 
   draft:

@@ -172,7 +172,11 @@ impl History {
     }
 
     pub fn has_reply(&self) -> bool {
-        (self.steps.iter()).any(|step| step.outline.kind == Kind::Assistant)
+        self.first_reply().is_some()
+    }
+
+    pub fn first_reply(&self) -> Option<&Arc<HeldStep>> {
+        (self.steps.iter()).find(|step| step.outline.kind == Kind::Assistant)
     }
 
     /// The part that best names the conversation: the user's last words before the first reply.

@@ -11,16 +11,21 @@ use crate::store::Totals;
 /// `text` with each character that steers a terminal or reorders a line written as `\u001b`. That
 /// is JSON's notation, so JSON keeps its meaning.
 pub fn inert(text: &str) -> String {
-    let mut inert = String::with_capacity(text.len());
-    for character in text.replace("\r\n", "\n").chars() {
+    let may_begin_one = |byte| matches!(byte, 0..=8 | 0x0b..=0x1f | 0x7f | 0xc2 | 0xe2);
+    let (mut inert, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(at) = rest.bytes().position(may_begin_one) {
+        inert += &rest[..at];
+        let mut characters = rest[at..].chars();
+        let character = characters.next().expect("one begins here");
+        rest = characters.as_str();
         let is_bidi = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if is_bidi || (character.is_control() && !matches!(character, '\n' | '\t')) {
-            let _ = write!(inert, "\\u{:04x}", u32::from(character));
-        } else {
+        if !is_bidi && !character.is_control() {
             inert.push(character);
+        } else if !(character == '\r' && rest.starts_with('\n')) {
+            let _ = write!(inert, "\\u{:04x}", u32::from(character));
         }
     }
-    inert
+    inert + rest
 }
 
 pub fn one_line(text: &str) -> String {

@@ -348,8 +348,10 @@ impl Managed {
             Some(id) => origin.conversation.set(id),
             None => {
                 let user_agent = forward.headers.get(USER_AGENT).map(HeaderValue::to_str);
-                origin.agent = sender::agent(user_agent.and_then(Result::ok).unwrap_or(""), body);
-                origin.project = sender::project(body);
+                let prompts = builder.outside_the_work();
+                origin.agent =
+                    sender::agent(user_agent.and_then(Result::ok).unwrap_or(""), &prompts);
+                origin.project = sender::project(&prompts);
             }
         }
         self.log.conversation = Some(origin.conversation.clone());

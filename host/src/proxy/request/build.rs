@@ -5,18 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pleat_engine::view::{Content, Entry};
-use pleat_engine::{History, Plan};
+use pleat_engine::view::Entry;
+use pleat_engine::{Digest, History, Plan};
 
+use super::batches::{Batches, span};
 use super::cache::Reusable;
 use super::envelope::{Margins, Wrapping};
 use super::splice::{Checkpoint, Pieces, Spliced};
-use crate::adapters::{Fault, Guest, wit};
-use crate::proxy::convert;
-
-/// The adapter gets about this much of the history at a time. That keeps its memory small and in
-/// the processor's cache, and lets other streams run in between.
-const BATCH_BYTES: usize = 64 << 10;
+use crate::adapters::{Fault, Guest};
 
 /// The entries of a plan, and the history that they became.
 #[derive(Default)]
@@ -33,9 +29,10 @@ impl Built {
     pub fn approximate_bytes(&self) -> usize {
         self.entries.len() * size_of::<(Entry, EntryEnd)>()
             + self.pieces.literal_bytes()
-            + self.wrapping.as_ref().map_or(0, |wrapping| {
-                2 * (wrapping.before.len() + wrapping.after.len())
-            })
+            + self
+                .wrapping
+                .as_ref()
+                .map_or(0, |wrapping| wrapping.before.len() + wrapping.after.len())
     }
 }
 
@@ -51,6 +48,8 @@ pub struct Builder {
     history: Arc<History>,
     dialect: String,
     pub envelope_tokens: u32,
+    /// The digest of the envelope as it came.
+    margins: Digest,
     last: Arc<Built>,
     /// How far `body` is the same as the body that `last` was built from.
     shared: usize,
@@ -69,8 +68,12 @@ impl Builder {
             .filter(|reusable| reusable.built.dialect == dialect)
             .map(|reusable| (reusable.built.clone(), reusable.shared))
             .unwrap_or_default();
+        let margins = Margins::new(&body, &history, None);
+        let digest = margins.digest();
+        let known = last.wrapping.as_ref().filter(|it| it.margins == digest);
         Self {
-            envelope_tokens: Margins::new(&body, &history, None).tokens(last.wrapping.as_deref()),
+            envelope_tokens: known.map_or_else(|| margins.tokens(), |it| it.tokens),
+            margins: digest,
             body,
             history,
             dialect,
@@ -82,6 +85,16 @@ impl Builder {
 
     pub fn envelope_bytes(&self) -> u32 {
         (self.body.len() - self.history.span().unwrap_or_default().len()) as u32
+    }
+
+    /// The body without the history from its first reply on, where tools' output could say anything.
+    pub fn outside_the_work(&self) -> Vec<u8> {
+        let end = self.history.span().unwrap_or_default().end;
+        let start = self
+            .history
+            .first_reply()
+            .map_or(end, |it| it.first_span().start);
+        [self.slice(&(0..start)), &self.body[end as usize..]].concat()
     }
 
     pub fn original(&self) -> &Bytes {
@@ -127,7 +140,7 @@ impl Builder {
         let id = self.continued_id.as_ref().zip(plan.continues.as_deref());
         let margins = Margins::new(&self.body, &self.history, id);
         if let Some(last) = &self.last.wrapping
-            && last.fits(&margins, plan)
+            && last.fits(id.map_or(self.margins, |_| margins.digest()), plan)
         {
             return Ok(last.clone());
         }
@@ -165,9 +178,9 @@ impl Builder {
         places.extend_from_slice(&self.last.places[..self.reusable(&entries, separator)]);
         let mut place = places.last().copied().unwrap_or_default();
         let mut pieces = self.last.pieces.up_to(place.mark);
-        while places.len() < entries.len() {
-            let batch = first_batch(&entries[places.len()..]);
-            for (entry, built) in batch.iter().zip(self.build_entries(guest, batch).await?) {
+        let mut batches = Batches::new(&self.body, &self.dialect);
+        while let rest @ [_, ..] = &entries[places.len()..] {
+            for (entry, built) in rest.iter().zip(batches.build_first(guest, rest).await?) {
                 if !built.is_empty() {
                     let span = span(entry);
                     // Neighbours keep the white space that the client put between them.
@@ -206,47 +219,7 @@ impl Builder {
         })
     }
 
-    async fn build_entries(
-        &self,
-        guest: &mut Guest,
-        entries: &[Entry],
-    ) -> Result<Vec<Vec<wit::Piece>>, Fault> {
-        let edited = entries.iter().filter(|entry| entry.verbatim().is_none());
-        let edited: Vec<_> = edited
-            .map(|entry| convert::entry(entry, &self.body))
-            .collect();
-        let mut built = match edited.is_empty() {
-            true => Vec::new(),
-            false => guest.build_entries(&self.dialect, &edited).await?,
-        }
-        .into_iter();
-        let pieces = |entry: &Entry| match entry.verbatim() {
-            Some(span) => vec![wit::Piece::Copy(wit::Span {
-                start: 0,
-                end: span.end - span.start,
-            })],
-            None => built.next().unwrap_or_default(),
-        };
-        Ok(entries.iter().map(pieces).collect())
-    }
-
     fn slice(&self, span: &Range<u32>) -> &[u8] {
         &self.body[span.start as usize..span.end as usize]
-    }
-}
-
-fn first_batch(entries: &[Entry]) -> &[Entry] {
-    let mut bytes = 0;
-    let last = entries.iter().position(|entry| {
-        bytes += span(entry).map_or(0, Range::len);
-        bytes >= BATCH_BYTES
-    });
-    last.map_or(entries, |last| &entries[..=last])
-}
-
-fn span(entry: &Entry) -> Option<&Range<u32>> {
-    match &entry.content {
-        Content::Client(client) => Some(&client.span),
-        _ => None,
     }
 }

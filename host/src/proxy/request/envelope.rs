@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use pleat_engine::tools::Declaration;
-use pleat_engine::{History, Plan, tokens};
+use pleat_engine::{Digest, History, Plan, tokens};
 
 use crate::adapters::{Fault, Guest, wit};
 use crate::proxy::convert;
@@ -29,17 +29,19 @@ impl<'a> Margins<'a> {
         Self([0..history.start, history.end..body.len() as u32].map(margin))
     }
 
-    pub fn tokens(&self, known: Option<&Wrapping>) -> u32 {
-        match known.filter(|known| known.has(self)) {
-            Some(known) => known.tokens,
-            None => self.0.iter().map(|margin| tokens::in_bytes(margin)).sum(),
-        }
+    pub fn digest(&self) -> Digest {
+        Digest::of(&[&self.0[0], &self.0[1]])
+    }
+
+    pub fn tokens(&self) -> u32 {
+        self.0.iter().map(|margin| tokens::in_bytes(margin)).sum()
     }
 }
 
 pub struct Wrapping {
-    margins: [Vec<u8>; 2],
-    tokens: u32,
+    /// The digest of those that it was made from, and their size.
+    pub margins: Digest,
+    pub tokens: u32,
     prompt: Option<String>,
     tools: Vec<Declaration>,
     forbid_tools: bool,
@@ -72,7 +74,7 @@ impl Wrapping {
         let layout = guest.build_request(&envelope).await?;
         Ok(Self {
             tokens,
-            margins: margins.0.map(Cow::into_owned),
+            margins: margins.digest(),
             before: wit::splice(&layout.before, &envelope.body).into(),
             separator: layout.separator,
             after: wit::splice(&layout.after, &envelope.body).into(),
@@ -82,12 +84,8 @@ impl Wrapping {
         })
     }
 
-    fn has(&self, margins: &Margins) -> bool {
-        margins.0 == self.margins
-    }
-
-    pub fn fits(&self, margins: &Margins, plan: &Plan) -> bool {
-        self.has(margins)
+    pub fn fits(&self, margins: Digest, plan: &Plan) -> bool {
+        self.margins == margins
             && (&self.prompt, &self.tools, self.forbid_tools)
                 == (&plan.prompt, &plan.tools, plan.forbid_tools)
     }

@@ -32,7 +32,7 @@ pub const LOCK_POLL: Duration = Duration::from_micros(500);
 /// SQLite, a checkpoint would hold up the commit that a reply waits for.
 const SESSION: &str = "
     PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 8000000; PRAGMA cache_spill = 4000";
+    PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 8000000; PRAGMA cache_spill = 1500";
 
 pub fn connect(path: &Path) -> Result<rusqlite::Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
