@@ -151,7 +151,7 @@ async fn a_paused_conversation_keeps_its_folds_and_gets_none_until_it_is_resumed
     assert!(
         order(&pleat, "status-line last", "")
             .await
-            .contains("1 fold, paused")
+            .contains("1 active fold, paused")
     );
 
     order(&pleat, "resume last", "").await;
@@ -237,7 +237,8 @@ async fn a_control_says_what_it_does_or_why_it_cannot() {
         ("pin last m99", "", "no m00099"),
         ("rewrite last b1", "New.", "rewrite b3"),
         ("rewrite last b3", " \n", "empty"),
-        ("rewrite last b3", "", "$EDITOR"),
+        ("rewrite last b3", "", "empty"),
+        ("rewrite last b3", "\u{feff}\r\n", "empty"),
         ("rewrite last b3", &"long ".repeat(14_000), "64 KiB"),
         ("pause last --tenant other", "", "no conversations"),
     ] {
@@ -246,12 +247,26 @@ async fn a_control_says_what_it_does_or_why_it_cannot() {
     }
     assert!(next(&mut rig).await.contains("Both."));
 
-    let editing = pleat
-        .launch
-        .clone()
-        .env("EDITOR", "sed -i 's/Both/All zorblax/'");
-    let edited = attempt(&pleat, &editing, "rewrite last b3", "").await;
-    assert!(edited.status.success(), "{edited:?}");
+    order(&pleat, "rewrite last b3", "\u{feff}Both.\r\nTwo.\r\n").await;
+    let prompt = next(&mut rig).await;
+    assert!(prompt.contains("Both.\nTwo.") && !prompt.contains("\u{feff}"));
+
+    for (editor, words) in [
+        ("", "set $EDITOR"),
+        ("true", "nothing was changed"),
+        ("sed -i 's/Both/All zorblax/'", "sees your summary"),
+    ] {
+        let terminal = std::fs::File::open("/dev/ptmx").unwrap();
+        let mut command = pleat.launch.command();
+        command.args(["conversations", "rewrite", "last", "b3"]);
+        let output = command
+            .env("EDITOR", editor)
+            .stdin(terminal)
+            .output()
+            .unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(said.contains(words), "{said}");
+    }
     for _ in 0..2 {
         assert!(
             order(&pleat, "show last", "")

@@ -46,6 +46,22 @@ async fn the_list_names_the_agent_and_the_project_and_keeps_forks_under_their_co
 }
 
 #[tokio::test]
+async fn pi_is_known_with_its_folder_and_its_id() {
+    let pleat = Pleat::start().await;
+    let mut rig = Rig::new(&pleat, (Protocol::Responses, true)).client(|client| {
+        client
+            .header("user-agent", "pi/1.11.0 (linux; node/v22.22.3; x64)")
+            .header("session-id", SESSION)
+            .system("<cwd>\n/srv/billing\n</cwd>")
+    });
+    rig.work(1).await;
+    let list = order(&pleat, "list", "").await;
+    let words = Vec::from_iter(list.lines().nth(1).unwrap().split_whitespace());
+    assert_eq!(words[3..5], ["pi", "billing"]);
+    order(&pleat, &format!("show {SESSION}"), "").await;
+}
+
+#[tokio::test]
 async fn last_and_the_agents_own_id_name_a_conversation() {
     let pleat = Pleat::start().await;
     three(&pleat).await;
@@ -77,7 +93,10 @@ async fn last_and_the_agents_own_id_name_a_conversation() {
         .await
     };
     let line = status(SESSION).await;
-    let expected = format!("pleat: {size} tokens · 1 fold · {} (", saving.share());
+    let expected = format!(
+        "pleat: {size} tokens · 1 active fold · {} (",
+        saving.share()
+    );
     assert!(line.starts_with(&expected), "{line}");
     assert_eq!(status("a-new-session").await, "pleat: no requests yet\n");
 

@@ -10,11 +10,12 @@ use crate::types::{
 pub const GEMINI_PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
 
 /// Each names a conversation. The first that is present counts.
-const CONVERSATION_HEADERS: [&str; 4] = [
+const CONVERSATION_HEADERS: [&str; 5] = [
     "x-claude-code-session-id",
     "thread-id",
     "x-session-id",
     "session_id",
+    "session-id",
 ];
 const SUB_AGENT_HEADER: &str = "x-claude-code-agent-id";
 

@@ -8,12 +8,13 @@ use memchr::memmem::{self, Finder};
 const MOST_AGENT_CHARACTERS: usize = 40;
 const MOST_PATH_BYTES: usize = 1024;
 
-/// A piece of the user agent, and the name that `pleat run` has for that agent.
-const USER_AGENTS: [(&str, &str); 4] = [
+/// How a word of the user agent begins, and the name that `pleat run` has for that agent.
+const USER_AGENTS: [(&str, &str); 5] = [
     ("claude-cli/", "claude"),
     ("codex", "codex"),
     ("GeminiCLI", "gemini"),
     ("opencode/", "opencode"),
+    ("pi/", "pi"),
 ];
 
 /// These send only their SDK's user agent, and are known by their prompt.
@@ -24,12 +25,13 @@ const PROMPTS: [(&str, &str); 3] = [
 ];
 
 /// What stands before the folder's path, as it is written in a JSON string.
-static BEFORE_FOLDER: LazyLock<[Finder; 5]> = LazyLock::new(|| {
+static BEFORE_FOLDER: LazyLock<[Finder; 6]> = LazyLock::new(|| {
     [
         "Primary working directory: ",
         "Current working directory: ",
         "Working directory: ",
         "<cwd>",
+        r"<cwd>\n",
         r"**Workspace Directories:**\n  - ",
     ]
     .map(Finder::new)
@@ -37,7 +39,11 @@ static BEFORE_FOLDER: LazyLock<[Finder; 5]> = LazyLock::new(|| {
 
 /// Empty if the request names none.
 pub fn agent(user_agent: &str, body: &[u8]) -> String {
-    let named = (USER_AGENTS.iter()).find(|(piece, _)| user_agent.contains(piece));
+    let has_word = |start| {
+        let mut places = user_agent.match_indices(start);
+        places.any(|(at, _)| !user_agent[..at].ends_with(char::is_alphanumeric))
+    };
+    let named = USER_AGENTS.iter().find(|(start, _)| has_word(*start));
     let is_said = |(words, _): &&(&str, &str)| memmem::find(body, words.as_bytes()).is_some();
     let product = user_agent.split(['/', ' ']).next().unwrap_or_default();
     let name = (named.or_else(|| PROMPTS.iter().find(is_said))).map_or(product, |(_, name)| name);
@@ -83,6 +89,7 @@ mod tests {
             ("- **Workspace Directories:**\n  - /app\n  - /lib", "/app"),
             ("Working directory: any\nWorking directory: /b", "/b"),
             ("Current working directory: /c", "/c"),
+            ("<cwd>\n/d\n</cwd>", "/d"),
             ("Fix the build.", ""),
         ] {
             let body = serde_json::json!({"system": prompt}).to_string();
@@ -96,6 +103,7 @@ mod tests {
         let prompt = b"You are an assistant operating inside pi, a coding agent harness.";
         assert_eq!(agent("claude-cli/2.1.358 (external)", prompt), "claude");
         assert_eq!(agent("OpenAI/JS 6.26.0", prompt), "pi");
+        assert_eq!(agent("fastapi/0.1", b"{}"), "fastapi");
         assert_eq!(agent("Zed/0.2 (macos)", b"{}"), "Zed");
     }
 }

@@ -65,7 +65,15 @@ pub fn give(store: &Store, tenant: &str, order: Order, out: &mut impl Write) -> 
     let context = reader.context();
     let (control, effect) = match &order {
         Order::Unfold { block, .. } => unfold(context, block)?,
-        Order::Rewrite { block, .. } => rewrite(context, block)?,
+        Order::Rewrite { block, .. } => match rewrite(context, block)? {
+            Some(rewritten) => rewritten,
+            None => {
+                return Ok(writeln!(
+                    out,
+                    "The summary is the same, so nothing was changed."
+                )?);
+            }
+        },
         Order::Pin { step, undo, .. } => pin(context, step, !undo)?,
         Order::Pause { .. } => (
             Control::Pause { is_paused: true },
@@ -100,14 +108,17 @@ fn unfold(context: &Context, name: &str) -> anyhow::Result<(Control, String)> {
     Ok((Control::Unfold { block }, effect))
 }
 
-fn rewrite(context: &Context, name: &str) -> anyhow::Result<(Control, String)> {
+/// None if the summary has not changed.
+fn rewrite(context: &Context, name: &str) -> anyhow::Result<Option<(Control, String)>> {
     let live = find_block(context, name)?;
     let id = live.block.id;
     if let Some(top) = blocks_over(context, id).last() {
         bail!("the model sees {top} in place of {id}; rewrite {top}, or unfold it first");
     }
-    let written = read_summary(&live.block.summary)?;
-    let summary = written.trim();
+    let summary = plain(&read_summary(&live.block.summary)?);
+    if summary == plain(&live.block.summary) {
+        return Ok(None);
+    }
     ensure!(
         !summary.is_empty(),
         "the summary is empty, so {id} stays as it is"
@@ -119,7 +130,7 @@ fn rewrite(context: &Context, name: &str) -> anyhow::Result<(Control, String)> {
     );
     let (block, summary) = (ThisBlock::of(live), summary.into());
     let effect = format!("the model sees your summary of {id}");
-    Ok((Control::Rewrite { block, summary }, effect))
+    Ok(Some((Control::Rewrite { block, summary }, effect)))
 }
 
 fn pin(context: &Context, name: &str, is_pinned: bool) -> anyhow::Result<(Control, String)> {
@@ -154,14 +165,16 @@ fn blocks_over(context: &Context, id: BlockId) -> impl Iterator<Item = BlockId> 
     std::iter::successors(context.blocks[&id].parent, |id| context.blocks[id].parent)
 }
 
+/// Without what an editor or a shell adds to a text.
+fn plain(text: &str) -> String {
+    let text = text.replace('\u{feff}', "").replace("\r\n", "\n");
+    text.trim().into()
+}
+
 /// What is piped in, or else what the user's editor makes of `old`.
 fn read_summary(old: &str) -> anyhow::Result<String> {
-    let piped = match io::stdin().is_terminal() {
-        true => String::new(),
-        false => io::read_to_string(io::stdin()).context("cannot read the summary")?,
-    };
-    if !piped.is_empty() {
-        return Ok(piped);
+    if !io::stdin().is_terminal() {
+        return io::read_to_string(io::stdin()).context("cannot read the summary");
     }
     let named = |variable| {
         std::env::var(variable)
@@ -184,5 +197,5 @@ fn read_summary(old: &str) -> anyhow::Result<String> {
         status.success(),
         "the editor failed ({status}), so nothing was changed"
     );
-    Ok(std::fs::read_to_string(&path)?)
+    std::fs::read_to_string(&path).context("cannot read the summary")
 }

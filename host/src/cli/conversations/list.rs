@@ -14,7 +14,7 @@ const COLUMNS: [(&str, bool); 10] = [
     ("UPDATED (UTC)", false),
     ("AGENT", false),
     ("PROJECT", false),
-    ("FOLDS", true),
+    ("FOLDS MADE", true),
     ("SENT", true),
     ("UNFOLDED", true),
     ("CACHED", true),

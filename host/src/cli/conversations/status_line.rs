@@ -54,6 +54,6 @@ pub fn run(
     let paused = if context.is_paused { ", paused" } else { "" };
     Ok(writeln!(
         out,
-        "pleat: {tokens} tokens · {folds} fold{plural}{paused} · {saving}"
+        "pleat: {tokens} tokens · {folds} active fold{plural}{paused} · {saving}"
     )?)
 }
