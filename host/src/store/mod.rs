@@ -161,9 +161,13 @@ impl Store {
         }
     }
 
-    /// The size, and how to shrink it, as a sentence for people.
+    /// The size, and how to shrink it if that would do anything, as a sentence for people.
     pub fn size_in_words(&self) -> Result<String> {
         let size = megabytes(self.size_bytes()?);
+        let month = std::time::Duration::from_hours(30 * 24);
+        if self.idle_since(None, time_ago(month))?.is_empty() {
+            return Ok(size);
+        }
         Ok(format!(
             "{size}; `pleat conversations prune --older-than 30d` or the setting `retention` shrinks it"
         ))

@@ -89,6 +89,9 @@ async fn pruning_takes_what_is_old_and_spares_the_past_of_a_recent_fork() {
         let output = output.output().unwrap();
         assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains(hint));
     }
+    let mut status = launch.command();
+    let status = status.args(["status", "--listen", "0"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&status.stdout).contains("conversations prune"));
     let prune =
         |more: &[&str]| conversations(launch, &[&["prune", "--older-than", "30d"], more].concat());
     assert!(prune(&["--dry-run"]).starts_with("Would delete 1 conversation."));

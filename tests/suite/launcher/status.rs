@@ -10,7 +10,7 @@ async fn status_shows_the_proxy_the_store_and_settings_that_are_not_in_force() {
     let machine = Machine(Machine::new().0.config(""));
     let said = machine.says(&["status"]).await;
     assert!(
-        said.contains("not running") && said.contains("conversations prune"),
+        said.contains("not running") && said.contains(" MB") && !said.contains("prune"),
         "{said}"
     );
 
