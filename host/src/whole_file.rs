@@ -10,6 +10,8 @@ pub enum Readers {
     Owner,
     /// As far as the umask allows.
     Anyone,
+    /// Those of this file, and its owner too.
+    Like(fs::Metadata),
 }
 
 pub fn write_whole(path: &Path, bytes: &[u8], readers: Readers) -> anyhow::Result<()> {
@@ -18,10 +20,20 @@ pub fn write_whole(path: &Path, bytes: &[u8], readers: Readers) -> anyhow::Resul
         fs::create_dir_all(folder)?;
         let hidden = tempfile::Builder::new();
         let mut file = match readers {
-            Readers::Owner => hidden.tempfile_in(folder)?,
+            Readers::Owner | Readers::Like(_) => hidden.tempfile_in(folder)?,
             Readers::Anyone => hidden.make_in(folder, |path| File::create_new(path))?,
         };
         file.write_all(bytes)?;
+        if let Readers::Like(model) = &readers {
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt as _, fchown};
+                fchown(&file, Some(model.uid()), None).context("it is another user's")?;
+                // An owner need not be in the file's group, and then cannot keep it.
+                let _ = fchown(&file, None, Some(model.gid()));
+            }
+            file.as_file().set_permissions(model.permissions())?;
+        }
         file.persist(path)?;
         anyhow::Ok(())
     };

@@ -58,10 +58,6 @@ impl Finding {
         self.status == Status::Problem
     }
 
-    pub fn is_absent(&self) -> bool {
-        self.status == Status::Absent
-    }
-
     fn line(&self) -> String {
         let status = match self.status {
             Status::Ok => "ok",

@@ -9,17 +9,15 @@ mod run;
 mod serve;
 mod setup;
 mod status;
+mod tips;
 
 use std::io::Write as _;
 use std::process::ExitCode;
 
-use clap::error::{ContextKind, ContextValue};
-use clap::{
-    ArgMatches, CommandFactory as _, FromArgMatches as _, Parser, Subcommand, ValueEnum as _,
-};
+use clap::{ArgMatches, CommandFactory as _, FromArgMatches as _, Parser, Subcommand};
 
 use crate::config::{Config, Flags, ProxyFlags};
-use crate::launcher::Agent;
+use crate::launcher::setup::service_address;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -75,27 +73,17 @@ enum Command {
 }
 
 pub async fn run() -> anyhow::Result<ExitCode> {
-    let matches = Cli::command()
-        .try_get_matches()
-        .unwrap_or_else(|mut error| {
-            let word = error
-                .get(ContextKind::InvalidSubcommand)
-                .map(ToString::to_string);
-            if let Some(agent) = word.and_then(|word| Agent::from_str(&word, true).ok()) {
-                let tip = format!("to run {agent} through pleat: pleat run {agent}");
-                error.insert(ContextKind::SuggestedSubcommand, ContextValue::None);
-                error.insert(
-                    ContextKind::Suggested,
-                    ContextValue::StyledStrs(vec![tip.into()]),
-                );
-            }
-            error.exit()
-        });
+    let matches = Cli::command().try_get_matches();
+    let matches = matches.unwrap_or_else(|error| tips::add(error, &Cli::command()).exit());
     Cli::from_arg_matches(&matches)?.run(&matches).await
 }
 
 impl Cli {
-    async fn run(self, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
+    async fn run(mut self, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
+        // The others look for a proxy, and this one is another.
+        if !matches!(self.command, Command::Serve(_)) {
+            self.flags.service_address = service_address();
+        }
         let config = || Config::resolve(&self.flags, &ProxyFlags::default());
         let outcome = match self.command {
             Command::Run(arguments) => return run::run(&self.flags, matches, arguments).await,

@@ -17,7 +17,7 @@ Examples:
   pleat run --context-window 32768 aider -- --model openai/local
   PLEAT_TOKEN=... pleat run --team https://pleat.example.com claude
 
-The agent keeps its own login and upstream, and none of its files is changed. Launchers share one
+The agent keeps its own login and upstream, and none of its settings is changed. Launchers share one
 proxy, which stops when the last has ended. It logs to proxy.log in the data folder.";
 
 #[derive(clap::Args)]

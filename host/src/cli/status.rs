@@ -2,12 +2,14 @@
 
 use std::process::ExitCode;
 
+use anyhow::{Context as _, ensure};
 use serde_json::Value;
 
 use super::finding::{self, Finding, Status};
 use crate::config::{Config, Flags, ProxyFlags};
 use crate::conversations::plain::one_line;
-use crate::launcher::{Remote, setup};
+use crate::launcher::setup::{self, AgentFile};
+use crate::launcher::{self, Remote};
 use crate::runs;
 use crate::store::Store;
 use crate::sync::off_thread;
@@ -29,17 +31,8 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> ExitCode {
 
 async fn check(config: Config) -> Vec<Finding> {
     let mut findings = running_proxy(&config).await;
-    let agents = setup::agents_set_up(&config.data_dir);
-    if let Some(first) = agents.first() {
-        let names = Vec::from_iter(agents.iter().map(ToString::to_string)).join(", ");
-        findings.push(match findings[0].is_absent() {
-            true => {
-                let detail =
-                    format!("{names} cannot reach a model; `pleat setup {first}` starts the proxy");
-                Finding::new("setup", Status::Problem, detail)
-            }
-            false => Finding::of("setup", Ok(format!("always through pleat: {names}"))),
-        });
+    for file in setup::files_set_up(&config.data_dir) {
+        findings.push(Finding::of("setup", set_up(&file).await));
     }
     if config.team.url.is_none() {
         let size = off_thread(move || {
@@ -49,6 +42,27 @@ async fn check(config: Config) -> Vec<Finding> {
         findings.push(Finding::of("store", size.await));
     }
     findings
+}
+
+/// Follows the file as its agent would.
+async fn set_up(file: &AgentFile) -> anyhow::Result<String> {
+    let (agent, path) = (file.agent, file.path.display());
+    let address = file.leads_to()?.with_context(|| {
+        format!(
+            "{path} no longer leads {agent} through pleat; `pleat setup {agent}` changes it again, \
+             and with `--undo` forgets the set-up"
+        )
+    })?;
+    ensure!(
+        launcher::ask::<Value>(address, "/_pleat/health")
+            .await
+            .is_ok(),
+        "{agent} cannot reach a model: {path} leads to {address}, where no pleat runs; \
+         `pleat setup {agent}` mends that"
+    );
+    Ok(format!(
+        "always through pleat: {agent}, at {address}, by {path}"
+    ))
 }
 
 /// What the team's proxy, or else the one on this machine, says of itself.

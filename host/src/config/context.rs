@@ -24,15 +24,17 @@ const MOST_LOOKED_UP: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 pub struct ContextSettings {
     #[serde(deserialize_with = "values::deserialize_window")]
     window: Option<NonZeroU32>,
-    #[serde(deserialize_with = "values::deserialize_tokens")]
+    #[serde(deserialize_with = "values::deserialize_window")]
     client_limit: Option<NonZeroU32>,
     folding: Option<Folding>,
     #[serde(deserialize_with = "values::deserialize_tokens")]
     min_fold_tokens: Option<NonZeroU32>,
     #[serde(deserialize_with = "values::deserialize_tokens")]
     recent_tokens: Option<u32>,
-    urgent_percent: Option<Percent>,
-    safety_percent: Option<Percent>,
+    #[serde(deserialize_with = "values::deserialize_percent")]
+    urgent_percent: Option<u32>,
+    #[serde(deserialize_with = "values::deserialize_percent")]
+    safety_percent: Option<u32>,
     protected_tools: Option<Vec<String>>,
     recap: Option<RecapForm>,
     text_protocol: Option<bool>,
@@ -80,7 +82,6 @@ macro_rules! checked {
     };
 }
 
-checked!(Percent(u32 as "u32"), |percent| (10..=100).contains(percent), "expected a percentage from 10 to 100");
 checked!(Price(f64 as "f64"), |price| price.is_finite() && *price >= 0.0, "expected a price of 0 or more");
 checked!(Words(String as "String"), |text| !text.trim().is_empty(), "expected some text; leave the key out for pleat's own");
 

@@ -9,6 +9,13 @@ pub type TableKeys = (&'static str, &'static [&'static str]);
 /// Longer names are not typing mistakes, and may be a pasted secret.
 const LONGEST_KEY: usize = 30;
 const LEAST_LIKENESS: f64 = 0.8;
+/// What web pages and word processors put in.
+const PASTED_CHARACTERS: [char; 5] = ['\u{a0}', '“', '”', '‘', '’'];
+
+/// Any TOML file, with an error that is safe to show.
+pub fn parse_toml(text: &str) -> anyhow::Result<toml::Table> {
+    (text.parse()).map_err(|error| anyhow::anyhow!("line {}", explain(text, &error, &[])))
+}
 
 /// `LINE:COLUMN: what is wrong`
 pub fn explain(text: &str, error: &toml::de::Error, sections: &[TableKeys]) -> String {
@@ -18,9 +25,14 @@ pub fn explain(text: &str, error: &toml::de::Error, sections: &[TableKeys]) -> S
     let lead = before.rsplit('\n').next().unwrap_or("");
     let column = lead.chars().count() + 1;
     let message = error.message().trim();
+    let code = text[before.len() - lead.len()..].split(['\n', '#']).next();
+    let code = code.unwrap_or("").trim_end();
     let advice = match message.strip_prefix("unknown field `") {
+        _ if lacks_quotes_in_name(code, lead) => {
+            "put the name in quotes, as in [models.\"gpt-5.4\"] or [upstreams.\"https://a.example\"]".into()
+        }
         Some(rest) => unknown_key(rest, sections),
-        None if has_pasted_character(&text[before.len() - lead.len()..]) => {
+        None if code.contains(PASTED_CHARACTERS) => {
             "this line has a no-break space or a curly quote; type it again with plain ones".into()
         }
         None => {
@@ -29,7 +41,11 @@ pub fn explain(text: &str, error: &toml::de::Error, sections: &[TableKeys]) -> S
                 .filter(|key| is_key(key))
                 .map(|key| format!("`{key}`: "));
             let value = text.get(span).unwrap_or("");
-            key.unwrap_or_default() + &bad_value(message, value)
+            let advice = match lacks_quotes_around_unit(code) {
+                true => "a number with a unit needs quotes, as in \"200k\" or \"30d\"".into(),
+                false => bad_value(message, value),
+            };
+            key.unwrap_or_default() + &advice
         }
     };
     format!("{line}:{column}: {advice}")
@@ -48,9 +64,13 @@ fn unknown_key(rest: &str, sections: &[TableKeys]) -> String {
             let meant = keys
                 .iter()
                 .find(|other| is_meant(other) && !allowed.contains(other))?;
-            Some(match *header {
-                "" => format!("did you mean `{meant}` at the top, before any [table]?"),
-                _ => format!("did you mean `{meant}` under [{header}]?"),
+            let place = match *header {
+                "" => "at the top, before any [table]".into(),
+                _ => format!("under [{header}]"),
+            };
+            Some(match *meant == key {
+                true => format!("it belongs {place}"),
+                false => format!("did you mean `{meant}` {place}?"),
             })
         })
     };
@@ -104,10 +124,24 @@ fn bad_value(message: &str, value: &str) -> String {
     }
 }
 
-/// Whether the first line of `text` has what web pages and word processors put in.
-fn has_pasted_character(text: &str) -> bool {
-    let code = text.split(['\n', '#']).next().unwrap_or("");
-    code.contains(['\u{a0}', '“', '”', '‘', '’'])
+/// Whether the line's key has a model's name or a URL in it that TOML does not take bare. `lead` is the
+/// line up to the mistake.
+fn lacks_quotes_in_name(code: &str, lead: &str) -> bool {
+    let key = code.split(['=', ']']).next().unwrap_or("");
+    let name = match key.trim_matches(['[', ' ', '\t']).split_once('.') {
+        Some(("models" | "upstreams", name)) => name,
+        _ => "",
+    };
+    let is_bare = |letter: char| letter.is_ascii_alphanumeric() || "_-. ".contains(letter);
+    let is_in_version = lead.ends_with('.')
+        && (key.get(lead.len()..)).is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+    is_in_version || !(name.starts_with(['"', '\'']) || name.chars().all(is_bare))
+}
+
+fn lacks_quotes_around_unit(code: &str) -> bool {
+    let value = code.split_once('=').map_or("", |(_, value)| value.trim());
+    let number = value.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
+    number != value && number.trim().replace('_', "").parse::<f64>().is_ok()
 }
 
 fn is_key(text: &str) -> bool {

@@ -25,9 +25,10 @@ use serde::Deserialize;
 pub use clients::Compaction;
 pub use context::Policies;
 pub use live::{Live, Unapplied};
+pub use mistake::parse_toml;
 pub use team::{TOKEN_VARIABLE, Team};
 pub use terms::Terms;
-pub use values::parse_window;
+pub use values::{expand_home, parse_window};
 
 use crate::access::Access;
 use crate::adapters;
@@ -37,10 +38,12 @@ use crate::store::{Age, Location};
 use crate::upstream::Outbound;
 use context::ContextSettings;
 use mistake::keys_of;
-use values::{beside, expand_home};
+use values::beside;
 
 const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 8787);
+
+pub const LISTEN_VARIABLE: &str = "PLEAT_LISTEN";
 
 const DEFAULT_KEEPALIVE_MS: u32 = 10_000;
 
@@ -52,7 +55,7 @@ pub struct Flags {
     #[arg(long, global = true, env = "PLEAT_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The proxy's address, or a port on loopback [default: 127.0.0.1:8787]
-    #[arg(long, global = true, env = "PLEAT_LISTEN", value_name = "ADDRESS", value_parser = values::parse_address)]
+    #[arg(long, global = true, env = LISTEN_VARIABLE, value_name = "ADDRESS", value_parser = values::parse_address)]
     pub listen: Option<SocketAddr>,
     /// Where the journal is kept [default: pleat in the user's data folder]
     #[arg(long, global = true, env = "PLEAT_DATA_DIR", value_name = "DIR")]
@@ -78,6 +81,9 @@ pub struct Flags {
         value_name = "URL"
     )]
     pub team: Option<String>,
+    /// Where the service of `pleat setup` listens, which takes the default's place.
+    #[arg(skip)]
+    pub service_address: Option<SocketAddr>,
 }
 
 impl Flags {
@@ -163,6 +169,7 @@ pub struct Config {
     pub team: Team,
     pub outbound: Outbound,
     pub adapter_dir: PathBuf,
+    /// On Windows this is the data folder too, so only folders inside it may ever be emptied.
     pub cache_dir: PathBuf,
     pub passthrough: bool,
     pub adapters: adapters::Settings,
@@ -220,7 +227,8 @@ impl Config {
             store: Location::new(store, &data_dir, &outbound.extra_root_certificates)?,
             team: file.team.overridden(flags.team.as_deref())?,
             outbound,
-            listen: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
+            listen: (flags.listen.or(file.listen).or(flags.service_address))
+                .unwrap_or(DEFAULT_LISTEN),
             adapter_dir: adapter_dir.unwrap_or_else(|| data_dir.join("adapters")),
             cache_dir: dirs::cache_dir()
                 .map_or_else(|| data_dir.join("cache"), |cache| cache.join("pleat")),

@@ -45,9 +45,10 @@ fn parse_tokens(text: &str) -> Result<u32, &'static str> {
     Ok(tokens.ok().filter(is_whole).ok_or(TOKEN_FORMS)? as u32)
 }
 
+/// A model's window, or a client's limit.
 pub fn parse_window(text: &str) -> Result<NonZeroU32, &'static str> {
     let window = NonZeroU32::new(parse_tokens(text)?).filter(|tokens| tokens.get() >= 1000);
-    window.ok_or("a window is counted in tokens, and has at least 1000; for 200,000 write \"200k\"")
+    window.ok_or("this size is counted in tokens, and is at least 1000; for 200,000 write \"200k\"")
 }
 
 pub fn deserialize_tokens<'de, D: Deserializer<'de>, T: TryFrom<u32>>(
@@ -61,6 +62,15 @@ pub fn deserialize_window<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<NonZeroU32>, D::Error> {
     number_or_text(deserializer, parse_window)
+}
+
+pub fn deserialize_percent<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<u32>, D::Error> {
+    number_or_text(deserializer, |text| {
+        let percent = text.parse().ok().filter(|it| (10..=100).contains(it));
+        percent.ok_or("expected a percentage from 10 to 100, as a whole number such as 75")
+    })
 }
 
 fn number_or_text<'de, D: Deserializer<'de>, T>(

@@ -11,6 +11,7 @@ mod folder;
 mod foreground;
 mod gateway;
 mod lease;
+mod local_url;
 mod relay;
 mod remote;
 mod route;
@@ -71,7 +72,7 @@ pub async fn run(
         never = gateway.keep() => match never {},
     };
     if is_routed {
-        let is_set_up = setup::agents_set_up(&config.data_dir).contains(&agent);
+        let is_set_up = setup::is_set_up(&config.data_dir, agent);
         let mut line = gateway.summary().await;
         if agent.has_background_tasks() && !is_set_up {
             line += &format!("\npleat: {}", gateway.outlive_run().await);

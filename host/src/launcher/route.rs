@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
-use hyper::Uri;
 
+use super::local_url::{LocalUrl, unwrapped};
 use crate::config::Compaction;
 use crate::http::BaseUrl;
-use crate::runs::split_prefix;
 
 pub const PROXY_VARIABLES: [&str; 6] = [
     "HTTPS_PROXY",
@@ -79,14 +78,6 @@ impl Site<'_> {
         std::fs::write(&path, content).with_context(|| format!("cannot write {name}"))?;
         Ok(path)
     }
-
-    /// The folder that `variable` names, or else `name` in the user's home.
-    pub fn home(&self, variable: &str, name: &str) -> PathBuf {
-        let default = || dirs::home_dir().unwrap_or_default().join(name);
-        self.environment
-            .get(variable)
-            .map_or_else(default, Into::into)
-    }
 }
 
 #[derive(Clone)]
@@ -104,6 +95,12 @@ impl Environment {
     pub fn get(&self, name: &str) -> Option<&str> {
         let value = self.0.get(name).map(|value| value.trim());
         value.filter(|value| !value.is_empty())
+    }
+
+    /// The folder that `variable` names, or else `name` in the user's home.
+    pub fn home(&self, variable: &str, name: &str) -> PathBuf {
+        let default = || dirs::home_dir().unwrap_or_default().join(name);
+        self.get(variable).map_or_else(default, Into::into)
     }
 
     pub fn is_on(&self, name: &str) -> bool {
@@ -132,22 +129,15 @@ impl Entrance {
 
     /// The base URL that leads through the proxy to `upstream`, which may lead through one already.
     pub fn to(&self, upstream: &str) -> anyhow::Result<String> {
+        let upstream = unwrapped(upstream);
         upstream.parse::<BaseUrl>()?;
-        let uri: Uri = upstream.parse()?;
-        let host = uri.host().unwrap_or("").trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        let path = uri.path_and_query().map_or("/", |path| path.as_str());
-        let path = split_prefix(path).map_or(path, |(_, rest)| rest);
-        let inner = path.strip_prefix("/bili").unwrap_or(path);
-        let inner = inner.trim_start_matches('/');
-        if is_local && (inner.starts_with("http://") || inner.starts_with("https://")) {
-            self.to(inner)
-        } else if is_local && uri.port_u16() == Some(self.address.port()) {
+        Ok(match LocalUrl::parse(upstream) {
             // This very proxy, which has an `--upstream`.
-            Ok(format!("{}{}", self.url(), path.trim_end_matches('/')))
-        } else {
-            Ok(format!("{}/{upstream}", self.url()))
-        }
+            Some(local) if local.address.port() == self.address.port() => {
+                format!("{}{}", self.url(), local.rest().trim_end_matches('/'))
+            }
+            _ => format!("{}/{upstream}", self.url()),
+        })
     }
 }
 

@@ -23,7 +23,7 @@ use tracing::Instrument as _;
 
 use crate::access::TOKEN_HEADER;
 use crate::adapters::{Adapter, Ask, Registry, RouteError};
-use crate::config::{Config, Live, Terms};
+use crate::config::{Config, Live, Terms, parse_window};
 use crate::http::{self, Body, InFlight, Overloaded, Permit, UpstreamUrl, body};
 use crate::journal::Journal;
 use crate::lessons::Lessons;
@@ -279,11 +279,19 @@ fn stated_limit(headers: &mut HeaderMap) -> Result<Option<NonZeroU32>, Failure> 
     let Some(value) = headers.remove(LIMIT_HEADER) else {
         return Ok(None);
     };
-    let tokens = value.to_str().ok().and_then(|text| text.parse().ok());
-    tokens.map(Some).ok_or_else(|| {
-        let message = format!("{LIMIT_HEADER} must be a whole number of tokens above 0");
-        Failure::new(StatusCode::BAD_REQUEST, message)
-    })
+    let text = value.to_str().unwrap_or_default();
+    match parse_window(text) {
+        Ok(tokens) => Ok(Some(tokens)),
+        // A client may work out such a limit by itself, and its request is good without one.
+        Err(why) if text.parse::<u32>().is_ok() => {
+            tracing::warn!("{LIMIT_HEADER} is ignored: {why}");
+            Ok(None)
+        }
+        Err(why) => Err(Failure::new(
+            StatusCode::BAD_REQUEST,
+            format!("{LIMIT_HEADER}: {why}"),
+        )),
+    }
 }
 
 fn relayed(mut response: Response<Incoming>) -> Response<Body> {

@@ -86,6 +86,10 @@ async fn a_stated_limit_is_checked_and_not_passed_on() {
     assert_eq!(provider.last_prompt().header("x-pleat-client-limit"), None);
     let failure = stating("lots").ask("Hi.").await.unwrap_err();
     assert_eq!((failure.status(), provider.requests()), (Some(400), 1));
+
+    let tiny = [CLAUDE, ("x-pleat-client-limit", "250")];
+    assert_limit(&pleat.url, &tiny, "claude-opus-5-6", 367_000).await;
+    assert!(pleat.log().contains("x-pleat-client-limit is ignored"));
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ pub mod markers;
 mod routes;
 mod saving;
 pub mod setup;
+mod setup_changes;
 mod status;
 mod team;
 

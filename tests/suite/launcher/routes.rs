@@ -306,3 +306,40 @@ async fn the_hook_is_added_to_what_the_user_loads() {
             .is_file()
     );
 }
+
+#[tokio::test]
+async fn pi_takes_its_folder_from_the_command_line() {
+    let machine = Machine::new();
+    let command = ["pi", "--", "--agent-dir", "~/alt", "mcp", "list"];
+    assert_eq!(machine.run(&command).await.arguments, command[2..]);
+    machine.write(
+        "alt/settings.json",
+        r#"{"compaction": {"reserveTokens": 5000}}"#,
+    );
+    let run = machine.run(&command[..4]).await;
+    assert_eq!(run.variable("PLEAT_RUN_RESERVE"), Some("5000"));
+}
+
+#[tokio::test]
+async fn opencode_is_spared_the_wait_for_a_lock_whose_owner_has_ended_here() {
+    let machine = Machine::new();
+    let mut ended = std::process::Command::new("true").spawn().unwrap();
+    ended.wait().unwrap();
+    let here = whoami::hostname().unwrap();
+    let locks = [
+        ("ended", ended.id(), &*here),
+        ("alive", std::process::id(), &*here),
+        ("remote", ended.id(), "elsewhere"),
+    ];
+    let locks = locks.map(|(name, pid, hostname)| {
+        let file = format!(".local/state/opencode/locks/{name}.lock/meta.json");
+        machine.write(
+            &file,
+            &json!({"pid": pid, "hostname": hostname}).to_string(),
+        )
+    });
+    machine.run(&["opencode"]).await;
+    assert_eq!(locks.each_ref().map(|it| it.exists()), [false, true, true]);
+    let folder = locks[0].ancestors().nth(2).unwrap();
+    assert_eq!(folder.read_dir().unwrap().count(), 2);
+}

@@ -20,6 +20,7 @@ enable)
         $(sed -n 's/^ExecStart=//p' "$unit") </dev/null >/dev/null 2>&1 &"
     echo $! >"$HOME/pid" ;;
 stop | disable)
+    [ "$2" = stop ] || [ -e "$unit" ] || { echo "no such unit" >&2; exit 1; }
     [ -e "$HOME/pid" ] && kill "$(cat "$HOME/pid")"
     rm -f "$HOME/pid" ;;
 esac
@@ -76,20 +77,20 @@ pub fn executable(launch: &Launch, name: &str, script: &str) {
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-fn managed() -> (Managed, Machine) {
+pub(super) fn managed() -> (Managed, Machine) {
     let machine = Machine::new();
     let managed = Managed::new(&machine.0);
     let machine = machine.env("PLEAT_LISTEN", &managed.address);
     (managed, machine)
 }
 
-fn read(machine: &Machine, name: &str) -> Option<String> {
+pub(super) fn read(machine: &Machine, name: &str) -> Option<String> {
     std::fs::read_to_string(machine.0.home().join(name)).ok()
 }
 
-const UNIT: &str = ".config/systemd/user/pleat.service";
-const CLAUDE: &str = ".claude/settings.json";
-const CODEX: &str = ".codex/config.toml";
+pub(super) const UNIT: &str = ".config/systemd/user/pleat.service";
+pub(super) const CLAUDE: &str = ".claude/settings.json";
+pub(super) const CODEX: &str = ".codex/config.toml";
 
 #[tokio::test]
 async fn two_agents_are_set_up_and_undone_with_their_files_as_they_began() {
@@ -137,7 +138,8 @@ async fn two_agents_are_set_up_and_undone_with_their_files_as_they_began() {
     let mut client = Client::new(Protocol::Anthropic, claude_url).header("x-app", "cli");
     client.ask("Hi.").await.unwrap();
     assert!(provider.last_prompt().system_text().contains("compress"));
-    assert!(machine.says(&["status"]).await.contains("claude, codex"));
+    let said = machine.says(&["status"]).await;
+    assert!(said.contains("pleat: claude") && said.contains("pleat: codex"));
 
     assert!(
         machine

@@ -30,7 +30,7 @@ fn a_mistake_is_reported_with_its_line_and_fix() {
         ),
         (
             "[context]\nlisten = 1",
-            "2:1: unknown key `listen`; did you mean `listen` at the top",
+            "2:1: unknown key `listen`; it belongs at the top",
         ),
         (
             "[contxt]",
@@ -46,10 +46,20 @@ fn a_mistake_is_reported_with_its_line_and_fix() {
         ),
         ("sk-hunter2 = 1", "1:1: unknown key; the keys here"),
         (
-            "\u{feff}[context]\r\n\r\nurgent_percent = '90'",
-            "3:18: `urgent_percent`: expected a whole number, 0 or more, within range, without quotes",
+            "\u{feff}[context]\r\n\r\ntext_protocol = 'true'",
+            "3:17: `text_protocol`: expected true or false, without quotes",
         ),
         ("context.window = 200", "for 200,000 write \"200k\""),
+        ("context.client_limit = 250", "at least 1000; for 200,000"),
+        ("min_fold_tokens = 1", "it belongs under [context]"),
+        ("[context]\nmin_fold_tokens = 100k # a", "needs quotes"),
+        ("retention = 30d", "needs quotes"),
+        ("context.urgent_percent = 0.75", "from 10 to 100"),
+        ("[models.gpt-5.4]", "put the name in quotes"),
+        ("[models]\ngpt-4.1-mini.window = 9000", "name in quotes"),
+        ("[models.qwen3-*]", "put the name in quotes"),
+        ("[upstreams.https://hunter2.example]", "name in quotes"),
+        ("[models.'gpt-5.4']\nwindwo = 1", "did you mean `window`?"),
         ("context.recent_tokens = '200.000'", "such as 200000 or"),
         ("context.min_fold_tokens = '0k'", "expected more than 0"),
         (

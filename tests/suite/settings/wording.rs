@@ -52,12 +52,23 @@ async fn sizes_may_have_a_unit_and_a_tools_name_any_spelling() {
 }
 
 #[test]
-fn an_agents_name_alone_leads_to_pleat_run() {
-    assert!(
-        run(&Pleat::launch(), &["claude"])
-            .1
-            .contains("pleat run claude")
-    );
+fn a_word_that_belongs_after_a_command_leads_to_it() {
+    for (word, tips) in [
+        ("claude", &["pleat run claude"][..]),
+        ("unfold", &["pleat conversations unfold"]),
+        ("list", &["pleat adapter list", "pleat conversations list"]),
+    ] {
+        let (_, said) = run(&Pleat::launch(), &[word]);
+        assert!(tips.iter().all(|tip| said.contains(tip)), "{said}");
+        assert_eq!(said.matches("tip:").count(), tips.len(), "{said}");
+    }
+}
+
+#[test]
+fn a_misspelt_log_level_is_refused() {
+    let launch = Pleat::launch().env("PLEAT_LOG", "degub");
+    let (output, said) = run(&launch, &["completions", "bash"]);
+    assert!(!output.status.success() && said.contains("PLEAT_LOG must be"));
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::claude_aws::{self, EXPORT};
 use super::claude_providers::{ANTHROPIC_API, Provider, chooses_upstream};
-use super::{TrialPlan, read_loosely, read_settings};
+use super::{TrialPlan, read_json, read_loosely};
 use crate::config::Compaction;
 use crate::launcher::route::{Entrance, Environment, PROXY_VARIABLES, Route, Site};
 use crate::runs::PREFIX;
@@ -143,8 +143,16 @@ fn shared_entrance<'a>(site: &'a Site, provider: &Provider) -> (Entrance, Option
     (entrance, site.entrance.prefix.strip_prefix(PREFIX))
 }
 
-/// For `pleat setup`: the user's settings file, and the keys to set in it.
-pub fn lasting_route(site: &Site) -> anyhow::Result<(PathBuf, Vec<(String, String)>)> {
+pub fn user_file(environment: &Environment) -> PathBuf {
+    own_folder(environment).join("settings.json")
+}
+
+fn own_folder(environment: &Environment) -> PathBuf {
+    environment.home("CLAUDE_CONFIG_DIR", ".claude")
+}
+
+/// For `pleat setup`: the keys to set in the user's file.
+pub fn lasting_route(site: &Site) -> anyhow::Result<Vec<(String, String)>> {
     let variables = route(site)?.variables;
     ensure!(
         !variables.keys().any(|name| name.contains("BEDROCK")),
@@ -153,17 +161,12 @@ pub fn lasting_route(site: &Site) -> anyhow::Result<(PathBuf, Vec<(String, Strin
     let variables = variables.into_iter();
     let keys =
         variables.map(|(name, value)| (format!("env.{name}"), value.to_string_lossy().into()));
-    let folder = site.home("CLAUDE_CONFIG_DIR", ".claude");
-    Ok((folder.join("settings.json"), keys.collect()))
+    Ok(keys.collect())
 }
 
 /// Its background service lists them in a file.
 pub fn has_background_tasks() -> bool {
-    let folder = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|it| !it.is_empty());
-    let folder = folder.map_or_else(
-        || dirs::home_dir().unwrap_or_default().join(".claude"),
-        PathBuf::from,
-    );
+    let folder = own_folder(&Environment::of_process());
     let roster = read_loosely(&folder.join("daemon/roster.json"));
     (roster["workers"].as_object()).is_some_and(|workers| !workers.is_empty())
 }
@@ -219,10 +222,13 @@ fn user_layers(site: &Site) -> anyhow::Result<Vec<SettingsFile>> {
         let listed = |list: &str| list.split(',').any(|name| name.trim() == source);
         sources.as_ref().is_none_or(|option| listed(&option.value))
     };
-    let state = read(&site.home("CLAUDE_CONFIG_DIR", "").join(".claude.json"))?;
-    let user_file = site
-        .home("CLAUDE_CONFIG_DIR", ".claude")
-        .join("settings.json");
+    let state = read(
+        &site
+            .environment
+            .home("CLAUDE_CONFIG_DIR", "")
+            .join(".claude.json"),
+    )?;
+    let user_file = user_file(&site.environment);
     let here = site.project;
     let root = here.ancestors().find(|folder| folder.join(".git").exists());
     // Without a terminal to ask on, the agent takes the folder as trusted.
@@ -298,7 +304,7 @@ fn check_allows_a_base_url(
 }
 
 fn read(path: &Path) -> anyhow::Result<SettingsFile> {
-    read_settings(path, |text| serde_json::from_str(text))
+    read_json(path)
 }
 
 fn text(value: &Value) -> String {

@@ -9,8 +9,8 @@ use anyhow::{Context as _, bail, ensure};
 use toml::{Table, Value};
 
 use super::{TrialPlan, read_settings};
-use crate::config::Compaction;
-use crate::launcher::route::{Route, Site};
+use crate::config::{Compaction, parse_toml};
+use crate::launcher::route::{Environment, Route, Site};
 
 const API_UPSTREAM: &str = "https://api.openai.com/v1";
 const CHATGPT_UPSTREAM: &str = "https://chatgpt.com/backend-api/codex";
@@ -70,8 +70,12 @@ pub async fn route(site: &Site<'_>) -> anyhow::Result<Route> {
     Ok(route)
 }
 
-/// For `pleat setup`: the user's settings file, and the key to set in it.
-pub async fn lasting_route(site: &Site<'_>) -> anyhow::Result<(PathBuf, Vec<(String, String)>)> {
+pub fn user_file(environment: &Environment) -> PathBuf {
+    environment.home("CODEX_HOME", ".codex").join("config.toml")
+}
+
+/// For `pleat setup`: the key to set in the user's file.
+pub async fn lasting_route(site: &Site<'_>) -> anyhow::Result<Vec<(String, String)>> {
     // Its settings cannot set its own variables, and the key must not go to the outbound proxy.
     let exempt = Route::new(site, &site.environment).variables;
     let listed = (site.environment.get("NO_PROXY")).or(site.environment.get("no_proxy"));
@@ -80,8 +84,7 @@ pub async fn lasting_route(site: &Site<'_>) -> anyhow::Result<(PathBuf, Vec<(Str
         "an outbound proxy is set; first add {} to NO_PROXY in your shell's profile",
         site.entrance.address.ip()
     );
-    let file = site.home("CODEX_HOME", ".codex").join("config.toml");
-    Ok((file, vec![base_url(site, &read_files(site)?).await?]))
+    Ok(vec![base_url(site, &read_files(site)?).await?])
 }
 
 /// The key that holds the chosen provider's base URL, and the value that leads through the proxy.
@@ -117,7 +120,7 @@ pub fn is_headless(site: &Site) -> bool {
 }
 
 fn read_files(site: &Site) -> anyhow::Result<Layers> {
-    let read = |path: &Path| read_settings(path, str::parse::<Table>);
+    let read = |path: &Path| read_settings(path, parse_toml);
     let managed = Path::new("/etc/codex/managed_config.toml");
     let fixed = read(managed)?;
     for key in ["model_provider", "model_providers", "openai_base_url"] {
@@ -127,10 +130,10 @@ fn read_files(site: &Site) -> anyhow::Result<Layers> {
             managed.display()
         );
     }
-    let home = site.home("CODEX_HOME", ".codex");
+    let user_file = user_file(&site.environment);
     let mut settings = Layers(vec![read(Path::new("/etc/codex/config.toml"))?]);
     if !site.has_word("--ignore-user-config") {
-        settings.0.push(read(&home.join("config.toml"))?);
+        settings.0.push(read(&user_file)?);
     }
     let chosen = site.options(&["-p", "--profile"]).pop();
     let profile = chosen.map(|option| option.value);
@@ -140,9 +143,9 @@ fn read_files(site: &Site) -> anyhow::Result<Layers> {
             .get(&["profiles", &profile])
             .and_then(Value::as_table);
         settings.0.extend(table.cloned());
-        settings
-            .0
-            .push(read(&home.join(format!("{profile}.config.toml")))?);
+        settings.0.push(read(
+            &user_file.with_file_name(format!("{profile}.config.toml")),
+        )?);
     }
     Ok(settings)
 }

@@ -11,7 +11,10 @@ pub const TRIAL: TrialPlan = TrialPlan {
 };
 
 pub fn route(site: &Site) -> anyhow::Result<Route> {
-    let folders = [site.project.into(), site.home("GEMINI_CLI_HOME", "")];
+    let folders = [
+        site.project.into(),
+        site.environment.home("GEMINI_CLI_HOME", ""),
+    ];
     let layers = folders.map(|folder| read_loosely(&folder.join(".gemini/settings.json")));
     let setting = |path| layers.iter().find_map(|layer| layer.pointer(path));
     let url = hook::file_url(&hook::javascript(site)?);

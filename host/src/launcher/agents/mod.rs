@@ -9,6 +9,8 @@ pub(super) mod codex;
 mod gemini;
 mod hook;
 mod opencode;
+#[cfg(unix)]
+mod opencode_locks;
 mod pi;
 
 use std::fmt;
@@ -115,7 +117,7 @@ impl fmt::Display for Agent {
 
 /// JSON settings that choose no upstream, so null will do if they cannot be read. They may hold comments.
 fn read_loosely(path: &Path) -> serde_json::Value {
-    let parse = |text: &str| serde_json::from_str(&without_comments(text));
+    let parse = |text: &str| Ok(serde_json::from_str(&without_comments(text))?);
     read_settings(path, parse).unwrap_or_default()
 }
 
@@ -139,11 +141,21 @@ fn without_comments(mut json: &str) -> String {
     plain + json
 }
 
+fn read_json(path: &Path) -> anyhow::Result<serde_json::Map<String, serde_json::Value>> {
+    read_settings(path, |text| {
+        serde_json::from_str(text).map_err(|error| match error.is_data() {
+            // This message would quote the value.
+            true => anyhow!("it holds no JSON object"),
+            false => error.into(),
+        })
+    })
+}
+
 /// One of an agent's settings files, or the default if there is none. A file that cannot be read may
-/// name another upstream, so it is an error; the parser's message is left out, as it may quote a key.
-fn read_settings<T: Default, E>(
+/// name another upstream, so it is an error. That of `parse` must not quote the file, which may hold a key.
+fn read_settings<T: Default>(
     path: &Path,
-    parse: impl FnOnce(&str) -> Result<T, E>,
+    parse: impl FnOnce(&str) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let text = match std::fs::read_to_string(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
@@ -151,8 +163,8 @@ fn read_settings<T: Default, E>(
         }
         text => text.with_context(|| format!("cannot read {}", path.display()))?,
     };
-    match text.trim_start_matches('\u{feff}').trim() {
+    match text.trim_start_matches('\u{feff}').trim_end() {
         "" => Ok(T::default()),
-        text => parse(text).map_err(|_| anyhow!("cannot parse {}", path.display())),
+        text => parse(text).with_context(|| format!("cannot parse {}", path.display())),
     }
 }

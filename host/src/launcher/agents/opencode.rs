@@ -27,6 +27,8 @@ pub fn route(site: &Site) -> anyhow::Result<Route> {
     let plugins = plugins.with_context(|| format!("`plugin` in {CONTENT} is not a list"))?;
     plugins.push(hook::file_url(&hook::javascript(site)?).into());
 
+    #[cfg(unix)]
+    super::opencode_locks::clear_abandoned(site);
     let mut route = hook::route(site);
     route.set(CONTENT, Value::from(settings).to_string());
     // With any plugin it first waits for an install from npm, whose retries take over a minute where

@@ -1,116 +1,95 @@
-//! The changes that point one agent at the proxy. They are kept in the data folder, for undoing.
+//! The changes that point one file at the proxy, from whatever it says now.
 
-use std::fs;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::net::SocketAddr;
+use std::path::Path;
 
-use anyhow::Context as _;
-use serde::{Deserialize, Serialize};
+use anyhow::ensure;
 
-use super::text::Format;
-use crate::launcher::Agent;
-use crate::whole_file::{Readers, write_whole};
+use super::agent_file::AgentFile;
+use super::disk;
+use super::record::{Change, Record};
+use super::text::{Texts, key};
 
-#[derive(Serialize, Deserialize)]
 pub struct Edit {
-    pub file: PathBuf,
+    pub file: AgentFile,
+    /// Against the file as it is, so none if it is set up already.
     pub changes: Vec<Change>,
-    format: Format,
-    /// None if there was no file.
-    before: Option<String>,
-    after: String,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Change {
-    pub key: String,
-    pub old: Option<String>,
-    pub new: String,
+    seen: Option<String>,
+    record: Record,
 }
 
 impl Edit {
-    pub fn plan(
-        file: PathBuf,
-        format: Format,
-        values: impl IntoIterator<Item = (String, String)>,
+    /// Sets `values`, and moves to `address` every other URL that leads through pleat.
+    pub(super) fn plan(
+        data_dir: &Path,
+        file: AgentFile,
+        address: SocketAddr,
+        values: Vec<(String, String)>,
     ) -> anyhow::Result<Self> {
-        let before = read(&file)?;
-        let (mut after, mut changes) = (before.clone().unwrap_or_default(), Vec::new());
-        for (key, new) in values {
-            let replaced = format.replace(&after, &key, Some(&new));
-            let (text, old) = replaced.with_context(|| file.display().to_string())?;
-            after = text;
-            changes.push(Change { key, old, new });
+        let seen = disk::read(&file.path)?;
+        let before = file.without_pleat(seen.as_deref())?.text;
+        let present = file.texts(seen.as_deref())?;
+        let original = file.texts(before.as_deref())?;
+
+        // What an earlier set-up has left in the file is still to be undone.
+        let earlier = (file.changes().iter())
+            .map(|change| (key(&change.key), change.new.clone()))
+            .filter(|(key, new)| present.get(key) == Some(new));
+        let moved = (file.urls_through_pleat(&present))
+            .map(|(key, url)| (key.clone(), format!("http://{address}{}", url.path)));
+        let given = values.into_iter().map(|(name, new)| (key(&name), new));
+        let mut wanted = Texts::new();
+        wanted.extend(earlier.chain(moved).chain(given));
+
+        let against = |texts: &Texts| -> Vec<Change> {
+            let differing = (wanted.iter()).filter(|(key, new)| texts.get(*key) != Some(new));
+            let changes = differing.map(|(key, new)| Change {
+                key: key.join("."),
+                old: texts.get(key).cloned(),
+                new: new.clone(),
+            });
+            changes.collect()
+        };
+        let mut after = seen.clone();
+        for (key, new) in &wanted {
+            if present.get(key) != Some(new) {
+                disk::check_writable(&file.path)?;
+                file.set(&mut after, key, Some(new))?;
+            }
         }
-        Ok(Self {
-            file,
-            changes,
-            format,
+        let record = Record {
+            place: match &file.record {
+                Some(earlier) => earlier.place.clone(),
+                None => Record::place_for(data_dir, file.agent, &file.path),
+            },
+            file: file.path.clone(),
+            changes: against(&original),
             before,
-            after,
+            after: after.unwrap_or_default(),
+        };
+        Ok(Self {
+            changes: against(&present),
+            file,
+            seen,
+            record,
         })
     }
 
-    pub fn recorded(data_dir: &Path, agent: Agent) -> anyhow::Result<Option<Self>> {
-        let path = record(data_dir, agent);
-        let edit = read(&path)?.map(|json| serde_json::from_str(&json));
-        (edit.transpose()).with_context(|| format!("cannot read {}", path.display()))
-    }
-
     /// The record comes first, so that no change is ever without one.
-    pub fn apply(&self, data_dir: &Path, agent: Agent) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            read(&self.file)? == self.before,
+    pub fn apply(&self) -> anyhow::Result<()> {
+        let path = &self.file.path;
+        ensure!(
+            disk::read(path)? == self.seen,
             "{} has changed meanwhile; try again",
-            self.file.display()
+            path.display()
         );
-        let record = record(data_dir, agent);
-        write_whole(&record, &serde_json::to_vec(self)?, Readers::Owner)?;
-        rewrite(&self.file, &self.after).inspect_err(|_| drop(fs::remove_file(record)))
-    }
-
-    /// Keeps whatever the user or the agent has changed since. Returns the keys among those.
-    pub fn undo(&self, data_dir: &Path, agent: Agent) -> anyhow::Result<Vec<&str>> {
-        let mut kept = Vec::new();
-        match (read(&self.file)?, &self.before) {
-            (None, _) => {}
-            (Some(now), None) if now == self.after => fs::remove_file(&self.file)?,
-            (Some(now), Some(before)) if now == self.after => rewrite(&self.file, before)?,
-            (Some(mut now), _) => {
-                let parsed = self.format.replace(&now, "unused", None);
-                parsed.with_context(|| format!("mend {} first", self.file.display()))?;
-                for Change { key, old, new } in &self.changes {
-                    match self.format.replace(&now, key, old.as_deref()) {
-                        Ok((text, Some(present))) if present == *new => now = text,
-                        _ => kept.push(key.as_str()),
-                    }
-                }
-                rewrite(&self.file, &now)?;
-            }
+        self.record.save()?;
+        if self.changes.is_empty() {
+            return Ok(());
         }
-        fs::remove_file(record(data_dir, agent))?;
-        Ok(kept)
+        disk::write(path, Some(&self.record.after)).inspect_err(|_| {
+            let earlier = self.file.record.as_ref();
+            let _ = earlier.map_or_else(|| self.record.remove(), Record::save);
+        })
     }
-}
-
-pub fn record(data_dir: &Path, agent: Agent) -> PathBuf {
-    data_dir.join(format!("setup/{agent}.json"))
-}
-
-fn read(path: &Path) -> anyhow::Result<Option<String>> {
-    match fs::read_to_string(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        text => (text.map(Some)).with_context(|| format!("cannot read {}", path.display())),
-    }
-}
-
-/// A link stays a link, as into a repository of dotfiles, and the file keeps its permissions.
-fn rewrite(path: &Path, text: &str) -> anyhow::Result<()> {
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    let earlier = fs::metadata(&path);
-    write_whole(&path, text.as_bytes(), Readers::Owner)?;
-    if let Ok(earlier) = earlier {
-        fs::set_permissions(&path, earlier.permissions())?;
-    }
-    Ok(())
 }

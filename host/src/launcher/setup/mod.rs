@@ -1,26 +1,31 @@
 //! `pleat setup`: a [`service`] that keeps the proxy at one address, and the [`edit`] that points an
-//! agent's own settings there.
+//! [`agent_file`] there.
 
+mod agent_file;
+mod disk;
 mod edit;
+mod record;
 mod service;
 mod text;
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, bail, ensure};
+use anyhow::{Context as _, ensure};
 use clap::ValueEnum as _;
 
-pub use edit::{Change, Edit};
+pub use agent_file::AgentFile;
+pub use edit::Edit;
+pub use record::Change;
 pub use service::Service;
 
 use super::daemon::own_program;
 use super::lease::{is_own_proxy, reachable};
 use super::route::{Entrance, Environment, PROXY_VARIABLES, Site};
 use super::{Agent, agents};
-use crate::config::{Config, MARKERS_VARIABLE, TOKEN_VARIABLE};
-use text::Format;
+use crate::config::{Config, LISTEN_VARIABLE, MARKERS_VARIABLE, TOKEN_VARIABLE};
 
 /// Besides pleat's own and the outbound proxy's, the variables that the service gets from this shell.
 const INHERITED: [&str; 9] = [
@@ -38,15 +43,44 @@ const INHERITED: [&str; 9] = [
 /// Where `npx`, `uvx` and `pnpm dlx` keep a program that is not installed.
 const RUNNERS_CACHES: [&str; 3] = ["_npx", "archive-v0", "dlx"];
 
-/// The agents whose settings lead to the proxy of this data folder.
-pub fn agents_set_up(data_dir: &Path) -> Vec<Agent> {
-    let all = Agent::value_variants().iter().copied();
-    all.filter(|&agent| edit::record(data_dir, agent).exists())
+/// Where this user's service listens, if one is installed.
+pub fn service_address() -> Option<SocketAddr> {
+    Service::of_this_user().ok()?.address()
+}
+
+/// The files that should lead through pleat: those with a record, and those that name the service.
+pub fn files_set_up(data_dir: &Path) -> Vec<AgentFile> {
+    let service = service_address().map(reachable);
+    let names_service =
+        |file: &AgentFile| service.is_some() && file.leads_to().is_ok_and(|it| it == service);
+    (Agent::value_variants().iter())
+        .flat_map(|&agent| AgentFile::all(data_dir, agent))
+        // A profile whose folder is gone is no longer in use.
+        .filter(|file| file.is_current || file.path.parent().is_some_and(Path::exists))
+        .filter(|file| file.is_recorded() || names_service(file))
         .collect()
 }
 
-/// Works out the agent's route as a run does, so that its key goes to the same upstream.
-pub async fn plan(config: &Config, agent: Agent) -> anyhow::Result<Edit> {
+/// Those that do lead through pleat, or may, since they cannot be read.
+pub fn files_in_need(data_dir: &Path) -> Vec<AgentFile> {
+    let mut files = files_set_up(data_dir);
+    files.retain(|file| !matches!(file.leads_to(), Ok(None)));
+    files
+}
+
+/// Whether `agent` goes through pleat when it is started from this shell.
+pub fn is_set_up(data_dir: &Path, agent: Agent) -> bool {
+    (files_in_need(data_dir).iter()).any(|file| file.agent == agent && file.is_current)
+}
+
+/// The edit of `agent`'s current file, and then of any others that have to follow the service to a new
+/// address. It works out the agent's route as a run does, so that its key goes to the same upstream.
+pub async fn plan(config: &Config, agent: Agent) -> anyhow::Result<Vec<Edit>> {
+    let (data_dir, address) = (&config.data_dir, reachable(config.listen));
+    let file = AgentFile::all(data_dir, agent).into_iter().next();
+    let file = file.with_context(|| {
+        format!("it knows the settings of claude and codex only; use `pleat run {agent}`")
+    })?;
     ensure!(
         config.team.url.is_none() && !config.live().access.needs_token(),
         "it is for a proxy of your own, without tokens; for a team's, use `pleat run`"
@@ -71,25 +105,25 @@ pub async fn plan(config: &Config, agent: Agent) -> anyhow::Result<Edit> {
         project: nowhere.path(),
         entrance: Entrance {
             is_own: false,
-            address: reachable(config.listen),
+            address,
             prefix: String::new(),
             is_shared: true,
             routes: Vec::new(),
         },
         folder: nowhere.path(),
     };
-    let (file, format, values) = match agent {
-        Agent::Claude => {
-            let (file, values) = agents::claude::lasting_route(&site)?;
-            (file, Format::Json, values)
-        }
-        Agent::Codex => {
-            let (file, values) = agents::codex::lasting_route(&site).await?;
-            (file, Format::Toml, values)
-        }
-        _ => bail!("it knows the settings of claude and codex only; use `pleat run {agent}`"),
+    let values = match agent {
+        Agent::Claude => agents::claude::lasting_route(&site)?,
+        _ => agents::codex::lasting_route(&site).await?,
     };
-    Edit::plan(std::path::absolute(file)?, format, values)
+    let mut edits = vec![Edit::plan(data_dir, file, address, values)?];
+    for other in files_set_up(data_dir) {
+        let is_planned = other.agent == agent && other.is_current;
+        if !is_planned && matches!(other.leads_to(), Ok(Some(old)) if old != address) {
+            edits.push(Edit::plan(data_dir, other, address, Vec::new())?);
+        }
+    }
+    Ok(edits)
 }
 
 /// Installs the service if need be, and returns once the proxy serves. `flags` are this command's, as
@@ -100,6 +134,9 @@ pub async fn start_service(
     flags: BTreeMap<String, String>,
 ) -> anyhow::Result<()> {
     const PATIENCE: Duration = Duration::from_secs(120);
+    if service.address().is_some_and(|old| old != config.listen) {
+        service.stop()?;
+    }
     service.install(own_program(), &variables(config, flags)?)?;
     service.start()?;
     let serving = async {
@@ -127,6 +164,8 @@ fn variables(
         is_own || INHERITED.contains(&name) || PROXY_VARIABLES.contains(&name)
     });
     variables.extend(flags);
+    // Agents' files name the address, so a change in pleat's settings alone must not move the service.
+    variables.insert(LISTEN_VARIABLE.into(), config.listen.to_string());
     for (name, path) in [
         ("PLEAT_CONFIG", config.file.as_ref()),
         ("PLEAT_DATA_DIR", Some(&config.data_dir)),

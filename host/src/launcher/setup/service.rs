@@ -1,11 +1,14 @@
 //! The user's own service, under systemd or launchd. It runs `pleat serve --always-on`.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, bail, ensure};
 
+use super::disk;
+use crate::config::LISTEN_VARIABLE;
 use crate::whole_file::{Readers, write_whole};
 
 const UNIT: &str = "pleat.service";
@@ -40,6 +43,39 @@ impl Service {
             });
         }
         bail!("this machine has neither systemd nor launchd; use `pleat run`")
+    }
+
+    /// Where the installed service listens.
+    pub fn address(&self) -> Option<SocketAddr> {
+        let text = self.text()?;
+        let (before, after) = match self.manager {
+            Manager::Systemd => (format!("\"{LISTEN_VARIABLE}="), '"'),
+            Manager::Launchd(_) => (format!("<key>{LISTEN_VARIABLE}</key><string>"), '<'),
+        };
+        text.split_once(&before)?
+            .1
+            .split_once(after)?
+            .0
+            .parse()
+            .ok()
+    }
+
+    /// None if it is not installed.
+    pub fn text(&self) -> Option<String> {
+        disk::read(&self.file).ok().flatten()
+    }
+
+    /// Goes back to what [`Self::text`] gave.
+    pub fn restore(&self, text: Option<String>) -> anyhow::Result<()> {
+        let Some(text) = text else {
+            return self.remove();
+        };
+        if self.text().as_ref() == Some(&text) {
+            return Ok(());
+        }
+        write_whole(&self.file, text.as_bytes(), Readers::Owner)?;
+        self.stop()?;
+        self.start()
     }
 
     /// Only its owner may read the file, since a variable can hold a password.
@@ -86,6 +122,11 @@ impl Service {
 
     /// The file goes even if the manager does not answer.
     pub fn remove(&self) -> anyhow::Result<()> {
+        if !self.file.exists() {
+            // It may run all the same. If not, the manager does not know it, and says so.
+            let _ = self.stop();
+            return Ok(());
+        }
         let stopped = match self.manager {
             Manager::Systemd => systemctl(&["disable", "--now", UNIT]),
             Manager::Launchd(_) => self.stop(),
