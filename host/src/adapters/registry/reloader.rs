@@ -28,6 +28,9 @@ pub struct Reloader {
     stored: Ledger,
     /// The files that did not load, so that none is tried again until it changes.
     rejected: BTreeMap<String, Rejection>,
+    /// The name, digest and error of each new rejection. The catalog gets them with the scan's choices,
+    /// so that a report never shows one without the other.
+    untold: Vec<(String, Option<String>, String)>,
     /// Something that was not the file's fault kept it from loading.
     must_retry: bool,
     presence: Option<Presence>,
@@ -47,6 +50,7 @@ impl Reloader {
             listing: FolderContents::default(),
             stored: Ledger::default(),
             rejected: BTreeMap::new(),
+            untold: Vec::new(),
             must_retry: false,
             presence: None,
             has_warned: false,
@@ -182,6 +186,9 @@ impl Reloader {
             self.rejected.remove(name);
             catalog.remove(name);
         }
+        for (name, digest, error) in self.untold.drain(..) {
+            (catalog.slot(&name)).note(ReloadKind::Rejected, digest.as_deref(), error);
+        }
         for (name, choice) in choices {
             catalog.slot(name).choose(choice);
         }
@@ -269,8 +276,7 @@ impl Reloader {
             Err(cause) => cause,
         };
         let error = format!("adapter {name} was not loaded: {cause:#}");
-        let mut catalog = self.shared.catalog();
-        (catalog.slot(name)).note(ReloadKind::Rejected, digest.as_deref(), error.clone());
+        self.untold.push((name.to_owned(), digest, error.clone()));
         match cause.downcast_ref() {
             Some(Fault {
                 kind: FaultKind::Busy(_),
