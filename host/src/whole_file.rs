@@ -1,4 +1,4 @@
-//! Writes a file so that it appears all at once, since something may be watching for it.
+//! Makes folders and files. A file appears all at once, since something may be watching for it.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -12,6 +12,14 @@ pub enum Readers {
     Anyone,
     /// Those of this file, and its owner too.
     Like(fs::Metadata),
+}
+
+/// Makes `folder` and those above it, where they are missing, for their owner alone.
+pub fn make_private_folder(folder: &Path) -> std::io::Result<()> {
+    let mut folders = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+    folders.recursive(true).create(folder)
 }
 
 pub fn write_whole(path: &Path, bytes: &[u8], readers: Readers) -> anyhow::Result<()> {

@@ -108,6 +108,10 @@ pub async fn run(flags: &Flags, arguments: Arguments) -> anyhow::Result<()> {
     Ok(())
 }
 
+#[cfg_attr(
+    windows,
+    expect(unused_variables, reason = "Windows has no supervisor")
+)]
 fn hand_over_signal(is_supervised: bool) -> std::io::Result<LocalBoxFuture<'static, Ending>> {
     #[cfg(unix)]
     if is_supervised {

@@ -114,6 +114,7 @@ async fn show_upgrade(log: &Path, earlier_bytes: usize) {
 }
 
 fn open_log(data_dir: &Path) -> std::io::Result<(File, PathBuf)> {
+    crate::whole_file::make_private_folder(data_dir)?;
     let path = data_dir.join("proxy.log");
     if path
         .metadata()

@@ -1,11 +1,12 @@
 //! The files of launchers, under `runs` in the data folder.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
 use crate::runs::{self, ID_DIGITS, PROOF_FILE};
+use crate::whole_file::make_private_folder;
 
 /// Locked while the launcher lives.
 const ALIVE_FILE: &str = "alive";
@@ -21,10 +22,7 @@ pub struct StartLock {
 impl StartLock {
     pub async fn take(data_dir: &Path) -> anyhow::Result<Self> {
         let runs = runs::folder(data_dir);
-        let mut folders = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(&runs)?;
+        make_private_folder(&runs)?;
         let lock = File::create(runs.join("lock"))?;
         let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
         Ok(Self { runs, _lock })

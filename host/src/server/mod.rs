@@ -36,6 +36,7 @@ struct Server {
 pub enum Ending {
     Stop,
     /// Another proxy serves the same socket now. There is no hurry until this completes.
+    #[cfg_attr(windows, expect(dead_code))]
     HandOver(BoxFuture<'static, ()>),
 }
 

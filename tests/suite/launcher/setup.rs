@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use pleat_sim::{At, Client, Gate, Protocol, Provider, Reply};
 
 use super::{Machine, until_closed};
-use crate::harness::{Launch, eventually};
+use crate::harness::{Launch, eventually, unused_address};
 
 /// Runs the unit with only the variables that it names, and a home.
 const SYSTEMCTL: &str = r#"#!/bin/sh
@@ -21,7 +21,10 @@ enable)
     echo $! >"$HOME/pid" ;;
 stop | disable)
     [ "$2" = stop ] || [ -e "$unit" ] || { echo "no such unit" >&2; exit 1; }
-    [ -e "$HOME/pid" ] && kill "$(cat "$HOME/pid")"
+    [ -e "$HOME/pid" ] || exit 0
+    pid=$(cat "$HOME/pid")
+    kill "$pid"
+    for _ in $(seq 500); do [ -e "/proc/$pid/exe" ] && sleep 0.02; done
     rm -f "$HOME/pid" ;;
 esac
 "#;
@@ -37,11 +40,10 @@ pub struct Managed {
 impl Managed {
     pub fn new(launch: &Launch) -> Self {
         executable(launch, "bin/systemctl", SYSTEMCTL);
-        let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         Self {
             home: launch.home().into(),
             _launch: launch.clone(),
-            address: free.local_addr().unwrap().to_string(),
+            address: unused_address().to_string(),
         }
     }
 
@@ -238,6 +240,18 @@ async fn no_service_is_made_of_a_program_in_a_runners_cache() {
     let said = String::from_utf8(output.stderr).unwrap();
     assert!(said.contains("install pleat first"), "{said}");
     assert_eq!((read(&machine, CLAUDE), read(&machine, UNIT)), (None, None));
+}
+
+#[tokio::test]
+async fn the_service_starts_before_there_is_a_data_folder() {
+    let (managed, machine) = managed();
+    let mut service = machine.command(&["serve", "--always-on"]).spawn().unwrap();
+    eventually("the service's proxy", async || {
+        assert_eq!(service.try_wait().unwrap(), None);
+        read(&machine, "data/proxy.log").filter(|log| log.contains(&managed.address))
+    })
+    .await;
+    machine.write("pid", &service.id().unwrap().to_string());
 }
 
 #[tokio::test]

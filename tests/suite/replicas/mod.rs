@@ -25,10 +25,7 @@ fn launch() -> (Launch, String) {
 /// nginx, round-robin over `replicas` with the settings of docs/deployment.md. Killed when dropped.
 async fn balance(replicas: &[Pleat]) -> (tokio::process::Child, String) {
     let home = replicas[0].launch.home();
-    let address = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
+    let address = crate::harness::unused_address();
     let servers: String = replicas
         .iter()
         .map(|pleat| format!("server {};", pleat.socket_address()))

@@ -22,6 +22,7 @@ pub struct Service {
 enum Manager {
     Systemd,
     /// With the user's domain.
+    #[cfg_attr(windows, expect(dead_code))]
     Launchd(String),
 }
 

@@ -1,6 +1,6 @@
 //! The journal's files in the data folder: making them, and upgrading them.
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
@@ -13,6 +13,7 @@ use crate::store::migration::{self, FORMAT_VERSION, readable_format};
 use crate::store::progress::Progress;
 use crate::store::sql::Connection;
 use crate::store::{Result, StoreError};
+use crate::whole_file::make_private_folder;
 
 pub struct Files {
     pub journal: PathBuf,
@@ -26,10 +27,7 @@ impl Files {
     pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
         let journal = data_dir.join("journal.sqlite");
         let open = || -> anyhow::Result<_> {
-            let mut folder = DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-            folder.recursive(true).create(data_dir)?;
+            make_private_folder(data_dir)?;
             refuse_orphaned_log(&journal)?;
             // SQLite gives its side files the same mode.
             open_private(&journal)?;
