@@ -26,14 +26,23 @@ impl Company {
 
     /// A command that only reads or deletes does not join.
     pub fn join(&self) -> std::io::Result<()> {
-        self.others.lock_shared()
+        if self.first.try_lock().is_err() {
+            return self.others.lock_shared();
+        }
+        *lock(&self.is_first) = true;
+        Ok(())
     }
 
     pub fn is_alone(&self) -> bool {
         let mut is_first = lock(&self.is_first);
-        if !*is_first && self.first.try_lock().is_ok() {
-            *is_first = self.others.unlock().is_ok();
+        let was_first = *is_first;
+        *is_first = was_first || self.first.try_lock().is_ok();
+        // One that takes the first's place gives up its shared lock, and is alone from its next turn on.
+        let is_alone = was_first && self.others.try_lock().is_ok();
+        if is_alone || *is_first != was_first {
+            // Wine reports an error though it has unlocked.
+            let _ = self.others.unlock();
         }
-        *is_first && self.others.try_lock().is_ok() && self.others.unlock().is_ok()
+        is_alone
     }
 }

@@ -2,18 +2,35 @@
 //! on every turn would: a file beside the journal grows by a byte with each deletion.
 
 use std::fs::File;
+use std::io;
+use std::path::PathBuf;
 
-pub struct DeletionCounter(pub(super) File);
+use super::files::open_private;
+
+pub struct DeletionCounter {
+    path: PathBuf,
+    file: File,
+}
 
 impl DeletionCounter {
+    pub fn open(path: PathBuf) -> io::Result<Self> {
+        let file = open_private(&path)?;
+        Ok(Self { path, file })
+    }
+
     pub fn count(&self) -> Option<u64> {
-        self.0.metadata().ok().map(|file| file.len())
+        self.file.metadata().ok().map(|file| file.len())
     }
 
     /// The byte is a hole, for which even a full disk has room.
-    pub fn add(&self) -> std::io::Result<()> {
-        self.0.lock()?;
-        let grown = (self.0.metadata()).and_then(|file| self.0.set_len(file.len() + 1));
-        self.0.unlock().and(grown)
+    pub fn add(&self) -> io::Result<()> {
+        let file = self.lock()?;
+        file.set_len(file.metadata()?.len() + 1)
+    }
+
+    /// Keeps other threads and processes waiting until the result is dropped.
+    pub fn lock(&self) -> io::Result<File> {
+        let file = open_private(&self.path)?;
+        file.lock().map(|()| file)
     }
 }

@@ -33,7 +33,7 @@ impl Files {
             open_private(&journal)?;
             let files = Self {
                 journal: journal.clone(),
-                deletions: DeletionCounter(open_private(&data_dir.join("deletions"))?),
+                deletions: DeletionCounter::open(data_dir.join("deletions"))?,
                 company: Company::open(data_dir)?,
                 reserve: Reserve(data_dir.join("reserve")),
             };
@@ -82,9 +82,8 @@ impl Files {
         migration::reporting(format.min(FORMAT_VERSION - 1), |progress| {
             // Another process waits here for as long as the upgrade takes.
             let failed = |error: std::io::Error| StoreError::Unavailable(error.to_string());
-            self.deletions.0.lock().map_err(failed)?;
-            let upgraded = upgrade(&mut connection, progress);
-            upgraded.and(self.deletions.0.unlock().map_err(failed))
+            let _lock = self.deletions.lock().map_err(failed)?;
+            upgrade(&mut connection, progress)
         })
     }
 }
