@@ -178,6 +178,11 @@ pub async fn run(binary: &Path, arguments: Arguments) -> anyhow::Result<()> {
             sample.requests, sample.megabytes, sample.descriptors
         );
     }
+    // A run of faults can look like a refusal, and then changes the form of later requests.
+    for log in replicas.iter().map(Server::log) {
+        let lessons = log.lines().filter(|line| line.contains("For a bug report"));
+        lessons.for_each(|line| eprintln!("a lesson: {line}"));
+    }
     for (kind, detail) in problems.iter().take(10) {
         eprintln!("{kind}: {detail}");
     }
