@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use pleat_engine::view::Entry;
-use pleat_engine::{Digest, History, Plan};
+use pleat_engine::{History, Plan};
 
 use super::batches::{Batches, span};
 use super::cache::Reusable;
@@ -29,10 +29,9 @@ impl Built {
     pub fn approximate_bytes(&self) -> usize {
         self.entries.len() * size_of::<(Entry, EntryEnd)>()
             + self.pieces.literal_bytes()
-            + self
-                .wrapping
-                .as_ref()
-                .map_or(0, |wrapping| wrapping.before.len() + wrapping.after.len())
+            + self.wrapping.as_ref().map_or(0, |wrapping| {
+                wrapping.before.len() + 2 * wrapping.after.len()
+            })
     }
 }
 
@@ -48,8 +47,8 @@ pub struct Builder {
     history: Arc<History>,
     dialect: String,
     pub envelope_tokens: u32,
-    /// The digest of the envelope as it came.
-    margins: Digest,
+    /// `last` was built for the same envelope.
+    has_last_envelope: bool,
     last: Arc<Built>,
     /// How far `body` is the same as the body that `last` was built from.
     shared: usize,
@@ -69,11 +68,13 @@ impl Builder {
             .map(|reusable| (reusable.built.clone(), reusable.shared))
             .unwrap_or_default();
         let margins = Margins::new(&body, &history, None);
-        let digest = margins.digest();
-        let known = last.wrapping.as_ref().filter(|it| it.margins == digest);
+        let known = last
+            .wrapping
+            .as_ref()
+            .filter(|it| it.is_for(&margins, shared));
         Self {
             envelope_tokens: known.map_or_else(|| margins.tokens(), |it| it.tokens),
-            margins: digest,
+            has_last_envelope: known.is_some(),
             body,
             history,
             dialect,
@@ -119,6 +120,7 @@ impl Builder {
         let (before, after) = (wrapping.before.clone(), wrapping.after.clone());
         let spliced = Spliced::new(before, self.body.clone(), built.pieces.clone(), after);
         (self.last, self.shared) = (Arc::new(built), self.body.len());
+        self.has_last_envelope = true;
         Ok(Some(spliced))
     }
 
@@ -137,18 +139,19 @@ impl Builder {
     }
 
     pub async fn wrap(&self, guest: &mut Guest, plan: &Plan) -> Result<Arc<Wrapping>, Fault> {
-        let id = self.continued_id.as_ref().zip(plan.continues.as_deref());
-        let margins = Margins::new(&self.body, &self.history, id);
         if let Some(last) = &self.last.wrapping
-            && last.fits(id.map_or(self.margins, |_| margins.digest()), plan)
+            && self.has_last_envelope
+            && last.fits(plan)
         {
             return Ok(last.clone());
         }
+        let id = self.continued_id.as_ref().zip(plan.continues.as_deref());
+        let [sent, margins] = [None, id].map(|id| Margins::new(&self.body, &self.history, id));
         let latest = self.history.steps.iter().rev().take(4);
         let shortest = latest.map(|step| step.first_span()).min_by_key(Range::len);
         let message = self.slice(&shortest.unwrap_or_default());
         Ok(Arc::new(
-            Wrapping::new(guest, margins, self.envelope_tokens, message, plan).await?,
+            Wrapping::new(guest, &sent, margins, self.envelope_tokens, message, plan).await?,
         ))
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use pleat_engine::tools::Declaration;
-use pleat_engine::{Digest, History, Plan, tokens};
+use pleat_engine::{History, Plan, tokens};
 
 use crate::adapters::{Fault, Guest, wit};
 use crate::proxy::convert;
@@ -29,18 +29,15 @@ impl<'a> Margins<'a> {
         Self([0..history.start, history.end..body.len() as u32].map(margin))
     }
 
-    pub fn digest(&self) -> Digest {
-        Digest::of(&[&self.0[0], &self.0[1]])
-    }
-
     pub fn tokens(&self) -> u32 {
         self.0.iter().map(|margin| tokens::in_bytes(margin)).sum()
     }
 }
 
 pub struct Wrapping {
-    /// The digest of those that it was made from, and their size.
-    pub margins: Digest,
+    /// Of the client's margins. The first is not kept, since the cache compares each body's start.
+    margins: (usize, Vec<u8>),
+    continues: Option<String>,
     pub tokens: u32,
     prompt: Option<String>,
     tools: Vec<Declaration>,
@@ -51,9 +48,11 @@ pub struct Wrapping {
 }
 
 impl Wrapping {
-    /// The adapter sees `message` in place of the whole history, so the call stays small.
+    /// The adapter sees `message` in place of the whole history, so the call stays small. `margins`
+    /// are those that were `sent`, with the id of the response that `plan` continues.
     pub async fn new(
         guest: &mut Guest,
+        sent: &Margins<'_>,
         margins: Margins<'_>,
         tokens: u32,
         message: &[u8],
@@ -74,7 +73,8 @@ impl Wrapping {
         let layout = guest.build_request(&envelope).await?;
         Ok(Self {
             tokens,
-            margins: margins.digest(),
+            margins: (sent.0[0].len(), sent.0[1].to_vec()),
+            continues: plan.continues.clone(),
             before: wit::splice(&layout.before, &envelope.body).into(),
             separator: layout.separator,
             after: wit::splice(&layout.after, &envelope.body).into(),
@@ -84,9 +84,22 @@ impl Wrapping {
         })
     }
 
-    pub fn fits(&self, margins: Digest, plan: &Plan) -> bool {
-        self.margins == margins
-            && (&self.prompt, &self.tools, self.forbid_tools)
-                == (&plan.prompt, &plan.tools, plan.forbid_tools)
+    /// `shared` is how far the body of `sent` is the same as the one that this was made for.
+    pub fn is_for(&self, Margins([before, after]): &Margins, shared: usize) -> bool {
+        before.len() == self.margins.0 && before.len() <= shared && **after == self.margins.1
+    }
+
+    pub fn fits(&self, plan: &Plan) -> bool {
+        (
+            &self.prompt,
+            &self.tools,
+            self.forbid_tools,
+            &self.continues,
+        ) == (
+            &plan.prompt,
+            &plan.tools,
+            plan.forbid_tools,
+            &plan.continues,
+        )
     }
 }
