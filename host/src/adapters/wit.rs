@@ -37,6 +37,22 @@ impl Span {
     }
 }
 
+impl Event {
+    pub fn is_ending(&self) -> bool {
+        matches!(self, Self::Done(_) | Self::Error(_))
+    }
+
+    /// Empty for an event that the client does not get.
+    pub fn frame(&self) -> &[u8] {
+        match self {
+            Self::Text(delta) | Self::Reasoning(delta) => &delta.frame,
+            Self::ToolCall(delta) => &delta.frame,
+            Self::Opaque(frame) => frame,
+            Self::Keepalive | Self::Usage(_) | Self::Done(_) | Self::Error(_) => &[],
+        }
+    }
+}
+
 /// The bytes that checked `pieces` make of `source`.
 pub fn splice(pieces: &[Piece], source: &[u8]) -> Vec<u8> {
     let slices = pieces.iter().map(|piece| match piece {

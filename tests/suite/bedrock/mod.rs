@@ -5,7 +5,7 @@ mod kit;
 mod signatures;
 mod streams;
 
-use pleat_sim::{Cloud, Options, Protocol, Reply};
+use pleat_sim::{At, Cloud, Gate, Options, Protocol, Reply};
 use serde_json::json;
 
 use crate::harness::{Component, Pleat, Rig};
@@ -76,6 +76,15 @@ async fn each_protocol_folds_once_its_file_is_dropped_into_a_running_proxy() {
         for streamed in [true, false] {
             fold_search_and_open(&mut rig(&pleat, (cloud, streamed), Options::new())).await;
         }
+
+        // Its referee holds no text back, though the events may be in base64.
+        let (mut rig, gate) = (rig(&pleat, (cloud, true), Options::new()), Gate::new());
+        let answer = Reply::say("Here it is, at length.").hold(At::FirstText, &gate);
+        (rig.provider).play([Reply::new().call("acp_status", "{}"), answer.deltas_of(10)]);
+        let mut stream = rig.client.start().await.unwrap();
+        assert!(stream.until_text("Here it is").await);
+        gate.release();
+        stream.finish().await.unwrap();
     }
 }
 

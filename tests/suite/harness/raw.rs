@@ -9,7 +9,7 @@ use tokio::net::{TcpListener, TcpStream};
 use super::Pleat;
 
 /// Only turns a hang into a message.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Runs `handle` for each connection to a new port on loopback, until the test ends.
 pub async fn serve<F: Future<Output: Send> + Send + 'static>(

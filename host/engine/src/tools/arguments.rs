@@ -38,7 +38,7 @@ fn mend(text: &str) -> String {
 }
 
 /// `text` with U+FFFD for each escaped surrogate that lacks its other half.
-fn whole_characters(mut text: &str) -> String {
+pub fn whole_characters(mut text: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut whole = String::new();
     while let Some(at) = text.find('\\') {

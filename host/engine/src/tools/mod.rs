@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use arguments::whole_characters;
 pub use search::{Hit, search};
 
 use crate::journal::{Answer, Block, Context, Page};

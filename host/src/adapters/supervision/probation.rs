@@ -99,8 +99,8 @@ impl RoundCopy {
         answer: &Result<wit::Parsed, Fault>,
     ) -> bool {
         self.bytes.extend_from_slice(bytes);
-        let is_ending = |it: &wit::Event| matches!(it, wit::Event::Done(_) | wit::Event::Error(_));
-        self.has_ended |= (answer.as_ref()).is_ok_and(|it| it.events.iter().any(is_ending));
+        self.has_ended |=
+            (answer.as_ref()).is_ok_and(|it| it.events.iter().any(wit::Event::is_ending));
         !self.has_ended && (end || answer.is_err())
     }
 }

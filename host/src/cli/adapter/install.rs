@@ -157,7 +157,9 @@ fn explain(proposal: &Proposal) {
         let routes: Vec<_> = alike.iter().map(|(route, _)| route.as_str()).collect();
         let words = match alike[0].1 {
             Oversight::Needless => "it is pleat's own adapter".to_owned(),
-            Oversight::Referee(referee) => format!("the built-in {referee} referees it"),
+            Oversight::Referee(referee) => format!(
+                "the built-in {referee} referees it, and a request that {referee} cannot read is not folded"
+            ),
             Oversight::RefereeIfAble(referee) => format!(
                 "the built-in {referee} referees it, if that can read the service's traffic. If not, \
                  {UNCHECKED}"

@@ -1,14 +1,18 @@
 //! What the upstream really said, against what the adapter tells the host that it said.
 
 use super::provenance::{Sources, squeezed};
+use super::said::Said;
 use super::{Ruling, breach};
 use crate::adapters::wit::{self, Event, Part};
 use crate::adapters::{Fault, Guest};
 
+/// A response in the built-in's protocol shows some content within this many frames.
+const MOST_OPAQUE_FRAMES: usize = 64;
+
 pub struct Incoming {
     reader: Guest,
-    /// The parts of all the rounds that have ended.
-    pub said: Vec<Part>,
+    pub said: Said,
+    opaque_frames: usize,
     /// The built-in has found more in the response than frames that mean nothing to it.
     is_understood: bool,
     /// Text that the built-in has read and the adapter has not reported, and the reverse.
@@ -23,7 +27,8 @@ impl Incoming {
     pub fn new(reader: Guest) -> Self {
         Self {
             reader,
-            said: Vec::new(),
+            said: Said::default(),
+            opaque_frames: 0,
             is_understood: false,
             heard: String::new(),
             reported: String::new(),
@@ -34,6 +39,12 @@ impl Incoming {
 
     pub fn is_understood(&self) -> bool {
         self.is_understood
+    }
+
+    /// The built-in has seen enough of the response, and found nothing in it.
+    pub fn is_foreign(&self) -> bool {
+        !self.is_understood
+            && (self.heard_ending.is_some() || self.opaque_frames > MOST_OPAQUE_FRAMES)
     }
 
     /// Returns the content type for the client.
@@ -50,13 +61,19 @@ impl Incoming {
     ) -> Result<(), Fault> {
         sources.note_upstream(bytes);
         for event in self.reader.parse_stream(bytes, end, false).await?.events {
-            self.is_understood |= !matches!(event, Event::Opaque(_) | Event::Keepalive);
+            self.is_understood |= match &event {
+                Event::Opaque(_) | Event::Keepalive => false,
+                Event::Done(round) => !round.parts.is_empty(),
+                _ => true,
+            };
+            sources.note_frame(event.frame());
+            self.said.note(&event);
             match &event {
+                Event::Opaque(_) => self.opaque_frames += 1,
                 Event::Text(delta) => self.heard.extend(squeezed(&delta.text)),
                 Event::Reasoning(delta) => sources.note_reasoning(&delta.text),
                 Event::Done(round) => {
                     sources.note_round(round);
-                    self.said.extend_from_slice(&round.parts);
                     self.heard_ending = Some(event);
                 }
                 Event::Error(_) => self.heard_ending = Some(event),
@@ -68,8 +85,7 @@ impl Incoming {
 
     /// Notes what the adapter reports, and takes the round's ending out until it is confirmed.
     pub fn take_report(&mut self, parsed: &mut wit::Parsed) {
-        let is_ending = |event: &Event| matches!(event, Event::Done(_) | Event::Error(_));
-        if let Some(at) = parsed.events.iter().position(is_ending) {
+        if let Some(at) = parsed.events.iter().position(Event::is_ending) {
             self.reported_ending = parsed.events.drain(at..).next();
         }
         let passed = parsed.passed.iter().map(|passed| &passed.text);

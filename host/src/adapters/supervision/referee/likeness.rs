@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use pleat_engine::tools::whole_characters;
 use serde_json::Value;
 
 use super::{Objection, Ruling, breach};
@@ -52,7 +53,7 @@ pub fn of_envelopes(
     let Some(place) = first_difference(&expected, &actual) else {
         return Ok(None);
     };
-    let mut original = serde_json::from_slice(original).unwrap_or_default();
+    let mut original = parse(original).unwrap_or_default();
     let Some(prompt) = prompt else {
         return changed(&place);
     };
@@ -85,7 +86,7 @@ pub fn is_same_json(left: &str, right: &str) -> bool {
 }
 
 /// JSON text written one way only, or other text as it is.
-fn settled(text: &str) -> String {
+pub fn settled(text: &str) -> String {
     serde_json::from_str(text).map_or_else(
         |_| text.to_owned(),
         |mut value: Value| {
@@ -97,17 +98,23 @@ fn settled(text: &str) -> String {
 
 fn parse_both(expected: &[u8], actual: &[u8]) -> Ruling<(Value, Value)> {
     let parse = |json| {
-        let mut value: Value = serde_json::from_slice(json).ok()?;
+        let mut value = parse(json)?;
         value.sort_all_objects();
         Some(value)
     };
     let not_json = || Objection::Breach("what it built is not JSON that pleat can compare".into());
-    let (expected, parsed) = parse(expected).zip(parse(actual)).ok_or_else(not_json)?;
+    let (own, parsed) = parse(expected).zip(parse(actual)).ok_or_else(not_json)?;
     // Readers disagree on which of two such members counts.
-    if members_written(actual) != members_read(&parsed) {
+    let repeated = |json, value| members_written(json) - members_read(value);
+    if repeated(actual, &parsed) > repeated(expected, &own) {
         return changed("a key stands twice in one object");
     }
-    Ok((expected, parsed))
+    Ok((own, parsed))
+}
+
+/// A client that cuts a tool's output in the middle of an emoji sends half a character.
+fn parse(json: &[u8]) -> Option<Value> {
+    serde_json::from_str(&whole_characters(str::from_utf8(json).ok()?)).ok()
 }
 
 fn members_written(json: &[u8]) -> usize {

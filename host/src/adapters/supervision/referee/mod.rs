@@ -12,6 +12,7 @@ mod outgoing;
 mod provenance;
 mod reply;
 mod request;
+mod said;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -94,6 +95,13 @@ impl Case {
     /// What another adapter wrote may make it fail, which must not count against it.
     async fn instance(&self) -> Result<Guest, Fault> {
         self.built_in.instantiate_off_record().await
+    }
+
+    /// An instance with a reply open.
+    async fn replying(&self, is_streaming: bool) -> Result<Guest, Fault> {
+        let mut guest = self.instance().await?;
+        (guest.open_reply(&self.dialect(), is_streaming, &[])).await?;
+        Ok(guest)
     }
 }
 

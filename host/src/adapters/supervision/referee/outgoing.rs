@@ -5,19 +5,20 @@
 //! writes the upstream's own bytes, nothing waits. After that, text still flows, but a call is known
 //! only once the response is complete, so everything waits from the first frame that could be part of one.
 
-use super::likeness::is_same_json;
 use super::provenance::{Sources, squeezed};
+use super::said::{INVENTED, Said};
 use super::{Case, Objection, Ruling, breach};
-use crate::adapters::wit::{self, Event, Part};
+use crate::adapters::wit::{self, Event};
 use crate::adapters::{Fault, FaultKind, Guest};
 
-const INVENTED: &str = "it sent the client something that the upstream did not say";
+const UNENDED: &str = "it did not end the response";
 
 pub struct Outgoing {
     writer: Guest,
     pub sources: Sources,
     is_streaming: bool,
-    has_begun: bool,
+    /// The client's, once the first round has begun.
+    content_type: Option<String>,
     /// How much has been written, if all of it is the upstream's own bytes.
     verbatim: Option<usize>,
     /// Text that the host has passed and the adapter has not written yet.
@@ -25,8 +26,11 @@ pub struct Outgoing {
     held: Vec<Event>,
     /// What the built-in has written, and the client has not had.
     ready: Vec<u8>,
+    sent: Vec<u8>,
     /// The whole response, once it has ended.
-    written: Option<wit::Round>,
+    written: Option<Said>,
+    /// The built-in has been handed frames that the client may not get.
+    is_ahead: bool,
 }
 
 impl Outgoing {
@@ -35,21 +39,25 @@ impl Outgoing {
             writer,
             sources: Sources::default(),
             is_streaming,
-            has_begun: false,
+            content_type: None,
             verbatim: Some(0),
             owed_text: String::new(),
             held: Vec::new(),
             ready: Vec::new(),
+            sent: Vec::new(),
             written: None,
+            is_ahead: false,
         }
     }
 
     /// The upstream's rounds are all one to the client.
     pub async fn begin_round(&mut self, content_type: &str) -> Result<(), Fault> {
-        match std::mem::replace(&mut self.has_begun, true) {
-            true => self.verbatim = None,
-            false => drop(self.writer.begin_round(content_type).await?),
+        if self.content_type.is_some() {
+            self.verbatim = None;
+            return Ok(());
         }
+        self.writer.begin_round(content_type).await?;
+        self.content_type = Some(content_type.to_owned());
         Ok(())
     }
 
@@ -95,8 +103,8 @@ impl Outgoing {
         for event in events {
             let must_wait = match &event {
                 Event::Usage(_) => continue,
-                Event::Done(round) => {
-                    self.written = Some(round.clone());
+                Event::Done(_) => {
+                    self.written.insert(Said::default()).note(&event);
                     continue;
                 }
                 Event::Error(_) => return breach("it wrote an error into a response"),
@@ -108,7 +116,7 @@ impl Outgoing {
             };
             match must_wait || !self.held.is_empty() {
                 true => self.held.push(event),
-                false => self.write(event).await.map_err(garbled)?,
+                false => self.write(event).await?,
             }
         }
         Ok(())
@@ -124,7 +132,12 @@ impl Outgoing {
         Ok(())
     }
 
-    async fn write(&mut self, event: Event) -> Result<(), Fault> {
+    async fn write(&mut self, event: Event) -> Ruling<()> {
+        // What the built-in makes of the frame may be in base64.
+        if self.is_streaming && self.verbatim.is_none() && !self.sources.account_for(event.frame())
+        {
+            return breach(INVENTED);
+        }
         let bytes = match event {
             Event::Text(delta) => self.writer.emit_text(&delta).await,
             Event::Reasoning(delta) => self.writer.emit_reasoning(&delta).await,
@@ -132,7 +145,7 @@ impl Outgoing {
             Event::Opaque(frame) => self.writer.emit_opaque(&frame).await,
             _ => self.writer.emit_keepalive().await,
         };
-        self.ready.extend(bytes?);
+        self.ready.extend(bytes.map_err(garbled)?);
         Ok(())
     }
 
@@ -150,38 +163,43 @@ impl Outgoing {
     }
 
     /// Holds the whole response against what the upstream `said`, and returns the rest of it.
-    pub async fn finish(&mut self, said: &[Part]) -> Ruling<Vec<u8>> {
+    pub async fn finish(&mut self, case: &Case, said: &Said) -> Ruling<Vec<u8>> {
         self.read(&[], true).await?;
         let Some(written) = &self.written else {
-            return breach("it did not end the response");
+            return breach(UNENDED);
         };
-        let mut made = said.iter();
-        for part in &written.parts {
-            match part {
-                Part::Call(call) if !made.any(|part| is_call(part, call)) => {
-                    return breach("it sent the client a tool call that the upstream did not make");
-                }
-                // A bare string only names an entry, as a marker's does.
-                Part::Other(json)
-                    if !json.starts_with('"')
-                        && !(said.iter()).any(
-                            |part| matches!(part, Part::Other(it) if is_same_json(it, json)),
-                        ) =>
-                {
-                    return breach(INVENTED);
-                }
-                _ => {}
-            }
+        said.covers(written)?;
+        self.is_ahead = true;
+        if !self.held.is_empty() {
+            // An event that it has not read makes the built-in write the rest itself.
+            self.write(Event::Opaque(Vec::new())).await?;
         }
         for event in std::mem::take(&mut self.held) {
-            self.write(event).await.map_err(garbled)?;
+            self.write(event).await?;
         }
         let unchanged = wit::Completion {
             earlier_output_tokens: 0,
         };
         let ending = self.writer.emit_completion(unchanged).await;
         self.ready.extend(ending.map_err(garbled)?);
+        if self.verbatim.is_none() {
+            said.covers(&self.read_as_client(case).await?)?;
+        }
         self.vouched()
+    }
+
+    /// In what the built-in writes, nothing can be read two ways, as two blocks with one number can.
+    async fn read_as_client(&mut self, case: &Case) -> Ruling<Said> {
+        let mut client = case.replying(self.is_streaming).await?;
+        (client.begin_round(self.content_type.as_deref().unwrap_or_default())).await?;
+        let response = [&self.sent[..], &self.ready].concat();
+        let parsed = client.parse_stream(&response, true, false).await;
+        let (events, mut said) = (parsed.map_err(garbled)?.events, Said::default());
+        events.iter().for_each(|event| said.note(event));
+        match events.last() {
+            Some(Event::Done(_)) => Ok(said),
+            _ => breach(UNENDED),
+        }
     }
 
     /// Ends the response with an error, after all that came before the breach, if there was one.
@@ -192,27 +210,26 @@ impl Outgoing {
         in_stream: bool,
     ) -> Ruling<Vec<u8>> {
         self.sources.note_failure(failure);
-        if in_stream && let Ok(error) = self.writer.emit_error(failure, true).await {
+        if in_stream
+            && !self.is_ahead
+            && let Ok(error) = self.writer.emit_error(failure, true).await
+        {
             self.ready.extend(error);
             if let Ok(ending) = self.vouched() {
                 return Ok(ending);
             }
         }
-        let mut unspoilt = case.instance().await?;
-        (unspoilt.open_reply(&case.dialect(), self.is_streaming, &[])).await?;
+        let mut unspoilt = case.replying(self.is_streaming).await?;
         Ok(unspoilt.emit_error(failure, in_stream).await?)
     }
 
     fn vouched(&mut self) -> Ruling<Vec<u8>> {
-        match self.verbatim.is_some() || self.sources.account_for(&self.ready) {
-            true => Ok(std::mem::take(&mut self.ready)),
-            false => breach(INVENTED),
+        if self.verbatim.is_none() && !self.sources.account_for(&self.ready) {
+            return breach(INVENTED);
         }
+        self.sent.extend_from_slice(&self.ready);
+        Ok(std::mem::take(&mut self.ready))
     }
-}
-
-fn is_call(part: &Part, call: &wit::ToolCall) -> bool {
-    matches!(part, Part::Call(made) if made.name == call.name && is_same_json(&made.arguments, &call.arguments))
 }
 
 fn garbled(fault: Fault) -> Objection {

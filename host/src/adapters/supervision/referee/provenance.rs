@@ -20,6 +20,8 @@ pub struct Sources {
     /// All that the upstream has sent. It is only searched once the adapter writes something else.
     upstream: Vec<u8>,
     searched: usize,
+    /// The same as the built-in has decoded it, since it was last searched. Some services send base64.
+    frames: Vec<u8>,
     strings: HashSet<String>,
     kinds: HashSet<String>,
     /// What may be cut into other strings, or joined, without its white space.
@@ -36,6 +38,11 @@ impl Sources {
 
     pub fn note_upstream(&mut self, bytes: &[u8]) {
         self.upstream.extend_from_slice(bytes);
+    }
+
+    pub fn note_frame(&mut self, frame: &[u8]) {
+        self.frames.extend_from_slice(frame);
+        self.frames.push(b'\n');
     }
 
     pub fn note_text(&mut self, text: &str) {
@@ -64,15 +71,18 @@ impl Sources {
     /// Learns the kinds of frame that an adapter has to make up, from the built-in's.
     pub async fn learn_scaffolding(&mut self, case: &Case) -> Result<(), Fault> {
         if !std::mem::replace(&mut self.knows_scaffolding, true) {
-            let mut guest = case.instance().await?;
-            guest.open_reply(&case.dialect(), true, &[]).await?;
-            guest.begin_round("").await?;
+            let mut guest = case.replying(true).await?;
+            let content_type = guest.begin_round("").await?;
             let mut frames = guest.emit_marker("[pleat]").await?;
             let completion = wit::Completion {
                 earlier_output_tokens: 0,
             };
             frames.extend(guest.emit_completion(completion).await?);
             self.note_strings(&frames);
+            guest.begin_round(&content_type).await?;
+            for event in guest.parse_stream(&frames, true, false).await?.events {
+                self.note_frame(event.frame());
+            }
         }
         Ok(())
     }
@@ -89,9 +99,7 @@ impl Sources {
         self.catch_up();
         let mut is_name = false;
         Strings::of(frames).all(|string| {
-            let is_word = string.len() <= LONGEST_ACCIDENT
-                || !string.contains(|c: char| c.is_whitespace() || "\"{$;|".contains(c));
-            (!std::mem::replace(&mut is_name, string == NAME) && is_word)
+            (!std::mem::replace(&mut is_name, string == NAME) && is_word(&string))
                 || self.strings.contains(&string)
                 || self.runs_through(&string)
         })
@@ -108,6 +116,8 @@ impl Sources {
         let upstream = std::mem::take(&mut self.upstream);
         self.searched += self.note_strings(&upstream[self.searched..]);
         self.upstream = upstream;
+        let frames = std::mem::take(&mut self.frames);
+        self.note_strings(&frames);
     }
 
     /// Returns how far `bytes` need not be searched again when more follow.
@@ -126,18 +136,37 @@ impl Sources {
     }
 }
 
+pub fn is_word(string: &str) -> bool {
+    string.len() <= LONGEST_ACCIDENT
+        || !string.contains(|c: char| c.is_whitespace() || "\"{$;|".contains(c))
+}
+
 pub fn squeezed(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|c| !c.is_whitespace())
 }
 
 /// The JSON strings in some bytes, keys included.
-struct Strings<'a> {
+pub struct Strings<'a> {
     rest: &'a [u8],
 }
 
 impl<'a> Strings<'a> {
-    fn of(bytes: &'a [u8]) -> Self {
+    pub fn of(bytes: &'a [u8]) -> Self {
         Self { rest: bytes }
+    }
+
+    /// Each string that is not a key, with the last key before it.
+    pub fn with_keys(mut self) -> impl Iterator<Item = (String, String)> {
+        let mut key = String::new();
+        std::iter::from_fn(move || {
+            loop {
+                let string = self.next()?;
+                match self.rest.trim_ascii_start().starts_with(b":") {
+                    true => key = string,
+                    false => return Some((key.clone(), string)),
+                }
+            }
+        })
     }
 }
 

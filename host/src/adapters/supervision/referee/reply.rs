@@ -17,10 +17,8 @@ pub struct Reply {
 
 impl Referee {
     pub async fn open_reply(&mut self, case: &Case, is_streaming: bool) -> Ruling<()> {
-        let dialect = case.dialect();
-        let (mut reader, mut writer) = (case.instance().await?, case.instance().await?);
-        reader.open_reply(&dialect, is_streaming, &[]).await?;
-        writer.open_reply(&dialect, is_streaming, &[]).await?;
+        let reader = case.replying(is_streaming).await?;
+        let writer = case.replying(is_streaming).await?;
         // It has done the large work, and a response is long.
         self.guest = None;
         self.reply = Some(Reply {
@@ -78,7 +76,8 @@ impl Referee {
         }
         if let Some(earlier) = undecided {
             earlier.append(&mut written);
-            let is_foreign = !incoming.is_understood() && (end || heard.is_err());
+            let is_over = end || heard.is_err();
+            let is_foreign = incoming.is_foreign() || (is_over && !incoming.is_understood());
             if !is_foreign && !incoming.is_understood() {
                 return Ok(parsed);
             }
@@ -112,7 +111,7 @@ impl Referee {
         let mut written = reply.outgoing.pass_on(case, &bytes).await?;
         match writing {
             Writing::Completion => {
-                written.extend(reply.outgoing.finish(&reply.incoming.said).await?)
+                written.extend(reply.outgoing.finish(case, &reply.incoming.said).await?)
             }
             Writing::Keepalive if written.is_empty() => {
                 written = reply.outgoing.keep_alive().await?
