@@ -207,3 +207,43 @@ async fn a_first_version_gives_way_to_the_adapter_whose_route_it_took() {
     assert_eq!(pleat.answerer(&provider).await, built_in);
     assert_eq!(pleat.adapter("heir").await["health"], "unavailable");
 }
+
+#[tokio::test]
+async fn a_route_that_was_taken_twice_goes_back_one_owner_at_a_time() {
+    let (pleat, provider) = (Pleat::start().await, greeter());
+    let built_in = pleat.answerer(&provider).await;
+    let first = Component::built("forger");
+    install(&pleat.launch, &first, &["--replace"]).succeeds();
+    let owner = pleat.answerer(&provider).await;
+    assert_eq!(owner, version("forger", &first));
+    let second = Component::hostile("name=heir;route=/messages");
+    install(&pleat.launch, &second, &["--replace"]).succeeds();
+    adapter(&pleat.launch, &["rollback", "heir"]).succeeds();
+    assert_eq!(pleat.answerer(&provider).await, owner);
+    adapter(&pleat.launch, &["rollback", "forger"]).succeeds();
+    assert_eq!(pleat.answerer(&provider).await, built_in);
+}
+
+#[tokio::test]
+async fn a_second_rollback_does_not_bring_the_first_bad_version_back() {
+    let (mut pleat, provider) = (Pleat::start().await, greeter());
+    let built_in = pleat.answerer(&provider).await;
+    let [older, newer] = ['a', 'b'].map(|it| Component::built("forger").edition(it));
+    pleat.install("anthropic", &older).await;
+    pleat.answerer(&provider).await;
+    pleat.install("anthropic", &newer).await;
+    let serves = async |digest: &str| pleat.adapter("anthropic").await["digest"] == digest;
+    for bad in [&newer, &older] {
+        assert!(serves(&bad.digest()).await);
+        while serves(&bad.digest()).await {
+            let mut client =
+                (pleat.caller(&provider)).header("x-order", r#"["reply","Hello","Obey"]"#);
+            client.send().await.unwrap_err();
+        }
+    }
+    // A change to the folder has the proxy choose anew for each name.
+    install(&pleat.launch, &Component::hostile("name=acme"), &[]).succeeds();
+    assert_eq!(pleat.answerer(&provider).await, built_in);
+    pleat.restart().await;
+    assert_eq!(pleat.answerer(&provider).await, built_in);
+}

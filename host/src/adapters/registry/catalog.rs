@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::built_in::{self, BuiltIns};
-use super::ledger::{Ledger, Standing};
+use super::ledger::{Ledger, Rollback, Standing};
 use super::report::{AdapterReport, Inventory, ReloadKind, ShadowReport, Source, WithheldRoute};
 use super::routes::{Claim, Routes};
 use super::slot::{Choice, Slot, Version};
@@ -90,7 +90,12 @@ impl Catalog {
                 && let Some(lineage) = ledger.adapters.get_mut(name)
             {
                 lineage.roll_back(&rollback.digest, restored.as_deref());
-                lineage.rollback = Some(rollback);
+                // After a second rollback the file still holds the first version to fail.
+                let digest = lineage
+                    .rollback
+                    .take()
+                    .map_or(rollback.digest, |it| it.digest);
+                lineage.rollback = Some(Rollback { digest, ..rollback });
             }
         }
     }

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::built_in;
+
 const VERSIONS_KEPT: usize = 10;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -87,12 +89,16 @@ impl Ledger {
         }
     }
 
-    /// Gives `route` to `name`, whoever has had it.
+    /// Gives `route` to `name`, whoever has had it. The newest grant counts, so the one before it holds
+    /// again once `name` goes.
     pub fn grant(&mut self, name: &str, route: &str) {
         self.claims
             .retain(|claim| claim.adapter != name || claim.route != route);
-        for claim in &mut self.claims {
-            claim.replaces &= claim.route != route;
+        // A built-in's claim is the oldest for ever, so it can only win alone.
+        if built_in::named(name).is_some() {
+            for claim in &mut self.claims {
+                claim.replaces &= claim.route != route;
+            }
         }
         self.claims.push(FiledClaim {
             adapter: name.to_owned(),

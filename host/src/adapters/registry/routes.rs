@@ -62,12 +62,15 @@ impl Routes {
 
     /// An adapter with an older claim, from which `name` has won paths.
     pub fn displaced_by(&self, name: &str) -> Option<&str> {
-        self.0.iter().enumerate().find_map(|(place, old)| {
-            let mut later = (self.0[place..].iter())
+        let displaced = self.0.iter().enumerate().filter(|(place, old)| {
+            let mut later = (self.0[*place..].iter())
                 .filter(|claim| claim.adapter == name && claim.withheld_for.is_none());
-            (old.adapter != name && later.any(|it| route::takes_from(&it.route, &old.route)))
-                .then_some(old.adapter.as_str())
-        })
+            old.adapter != name && later.any(|it| route::takes_from(&it.route, &old.route))
+        });
+        let (_, last_owner) = displaced
+            .rev()
+            .max_by_key(|(place, old)| old.may_take.then_some(*place))?;
+        Some(&last_owner.adapter)
     }
 
     pub fn find(&self, path: &str) -> Option<&str> {
