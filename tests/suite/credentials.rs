@@ -96,6 +96,13 @@ async fn no_credential_is_written_anywhere() {
             .field("background", true)
             .field("cachedContent", "c");
         post(&passed_by, &passed_by.body().to_string()).await;
+        // The upstream is to use these with other services.
+        let servers = json!([
+            {"authorization_token": "planted-token-of-an-mcp-server"},
+            {"headers": {"X-Api-Key": "planted-key-of-an-mcp-server"}},
+        ]);
+        let with_servers = rig.client.clone().field("mcp_servers", servers);
+        post(&with_servers, &with_servers.body().to_string()).await;
 
         for upstream in [
             format!("http://{closing}/planted-key-in-the-path"),

@@ -11,7 +11,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::adapters::{Adapter, route, wit};
-use crate::proxy::{HttpExchange, UpstreamResponse};
+use crate::proxy::{HttpExchange, Secrets, UpstreamResponse};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,7 +21,7 @@ pub struct Fixture {
     headers: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     query: Vec<(String, String)>,
-    /// Byte for byte as the client sent it.
+    /// Byte for byte as the client sent it, but for any credential.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     request: Option<Box<RawValue>>,
     /// In place of `request`, if that is not JSON.
@@ -73,14 +73,14 @@ impl From<Base64> for String {
 }
 
 impl FixtureResponse {
-    fn of(response: &UpstreamResponse) -> Self {
+    fn of(response: &UpstreamResponse, secrets: &Secrets) -> Self {
         /// Makes lines of 96 characters.
         const LINE_BYTES: usize = 72;
         // A refusal can quote the credential that it refuses.
         let bytes = if matches!(response.status, 401 | 403 | 407) {
             Bytes::new()
         } else {
-            response.body()
+            secrets.redact(response.body())
         };
         let (mut body, mut body_base64) = (Vec::new(), Vec::new());
         match str::from_utf8(&bytes) {
@@ -128,14 +128,20 @@ impl Fixture {
         } = exchange.head.clone();
         // The path holds them.
         query.retain(|(key, _)| !route::is_capture(key));
-        let request = serde_json::from_slice(&exchange.body).ok();
+        let secrets = Secrets::in_body(&exchange.body);
+        let body = secrets.redact(exchange.body.clone());
+        let request = serde_json::from_slice(&body).ok();
         Self {
             path,
             headers,
             query,
-            request_base64: Option::is_none(&request).then(|| Base64(exchange.body.clone())),
+            request_base64: Option::is_none(&request).then(|| Base64(body)),
             request,
-            responses: exchange.responses.iter().map(FixtureResponse::of).collect(),
+            responses: exchange
+                .responses
+                .iter()
+                .map(|it| FixtureResponse::of(it, &secrets))
+                .collect(),
             expect: None,
         }
     }

@@ -27,7 +27,7 @@ use crate::config::{Config, Live, Terms, parse_window};
 use crate::http::{self, Body, InFlight, Overloaded, Permit, UpstreamUrl, body};
 use crate::journal::Journal;
 use crate::lessons::Lessons;
-use crate::runs::Runs;
+use crate::runs::{BYPASS_HEADER, Runs};
 use crate::upstream::aws::{Claim, Keyring, Signer};
 use crate::upstream::{Upstreams, remove_hop_headers};
 use afterwork::Afterwork;
@@ -37,10 +37,10 @@ use request::RequestCache;
 use request_log::RequestLog;
 pub use response::Burst;
 use response::{Downstream, outlet};
+pub use secrets::Secrets;
 pub use tap::{HttpExchange, Observer, UpstreamResponse};
 
 const ADAPTER_HEADER: HeaderName = HeaderName::from_static("x-pleat-adapter");
-const BYPASS_HEADER: HeaderName = HeaderName::from_static("x-pleat-bypass");
 const LIMIT_HEADER: HeaderName = HeaderName::from_static("x-pleat-client-limit");
 const LABEL_HEADER: HeaderName = HeaderName::from_static("x-acp-session");
 
