@@ -32,8 +32,19 @@ pub fn permitted(
     Ok(found)
 }
 
+/// `host` is as in a URL.
+pub fn names_this_machine(host: &str) -> bool {
+    let host = host.trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_this_machine)
+}
+
+/// Anything else, put into a host's name, could end it and so lead elsewhere.
+pub fn is_plain_label(label: &str) -> bool {
+    (label.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}
+
 /// Connecting to the unspecified address reaches loopback.
-pub fn is_this_machine(address: IpAddr) -> bool {
+fn is_this_machine(address: IpAddr) -> bool {
     let address = address.to_canonical();
     address.is_loopback() || address.is_unspecified()
 }

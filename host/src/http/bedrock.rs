@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
+use super::addresses::is_plain_label;
+
 const RUNTIME: &str = "https://bedrock-runtime.";
 const LISTS: [&str; 2] = ["inference-profiles", "foundation-models"];
 
 /// None if `region` could end the host's name, and so lead elsewhere.
 pub fn url(region: &str) -> Option<String> {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
-    (region.bytes().all(is_plain)).then(|| format!("{RUNTIME}{region}.amazonaws.com"))
+    is_plain_label(region).then(|| format!("{RUNTIME}{region}.amazonaws.com"))
 }
 
 /// `url`, at the host that serves its path.

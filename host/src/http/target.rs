@@ -6,7 +6,7 @@ use std::str::FromStr;
 use hyper::Uri;
 use serde::Deserialize;
 
-use super::addresses::is_this_machine;
+use super::addresses::names_this_machine;
 use super::{bedrock, vertex};
 
 #[derive(Debug, thiserror::Error)]
@@ -121,8 +121,7 @@ impl UpstreamUrl {
     }
 
     pub fn is_on_this_machine(&self) -> bool {
-        let host = self.uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_this_machine)
+        self.uri.host().is_some_and(names_this_machine)
     }
 
     fn parse(url: &str) -> Result<Self, TargetError> {

@@ -1,6 +1,7 @@
 //! Vertex AI has a host for each region. A client that uses several regions can still have only one
 //! base URL, so a reserved name stands for whichever host a request's path calls for.
 
+use super::addresses::is_plain_label;
 use super::target::TargetError;
 
 /// No such host can exist.
@@ -8,9 +9,8 @@ pub const ANY_REGION: &str = "vertex.invalid";
 
 /// None if `region` could end the host's name, and so lead elsewhere.
 pub fn host(region: &str) -> Option<String> {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
     Some(match region {
-        _ if region.is_empty() || !region.bytes().all(is_plain) => return None,
+        _ if region.is_empty() || !is_plain_label(region) => return None,
         "global" => "aiplatform.googleapis.com".into(),
         "us" | "eu" => format!("aiplatform.{region}.rep.googleapis.com"),
         _ => format!("{region}-aiplatform.googleapis.com"),

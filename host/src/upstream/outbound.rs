@@ -7,7 +7,7 @@ use hyper::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use serde::Deserialize;
 
-use crate::http::addresses::is_this_machine;
+use crate::http::addresses::names_this_machine;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -53,9 +53,7 @@ impl Proxies {
 
     pub fn for_upstream(&self, upstream: &Uri) -> Option<Intercept> {
         let proxy = self.matcher.intercept(upstream)?;
-        let host = super::bare_host(upstream);
-        let is_local =
-            host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_this_machine);
+        let is_local = upstream.host().is_some_and(names_this_machine);
         (self.takes_loopback || !is_local).then_some(proxy)
     }
 }

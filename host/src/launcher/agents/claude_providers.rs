@@ -3,6 +3,7 @@
 use anyhow::{Context as _, bail, ensure};
 
 use super::claude_aws;
+use crate::http::addresses::is_plain_label;
 use crate::http::vertex;
 use crate::launcher::route::Environment;
 
@@ -99,9 +100,8 @@ fn vertex(environment: &Environment) -> anyhow::Result<String> {
 fn foundry(environment: &Environment) -> anyhow::Result<String> {
     let resource = environment.get(FOUNDRY_RESOURCE);
     let resource = resource.with_context(|| format!("{FOUNDRY_RESOURCE} is not set"))?;
-    // Anything else could end the host's name.
     ensure!(
-        (resource.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
+        is_plain_label(resource),
         "{FOUNDRY_RESOURCE} holds more than letters, digits and hyphens"
     );
     Ok(format!(

@@ -9,7 +9,7 @@ use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Client, Config, NoTls};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::http::addresses::is_this_machine;
+use crate::http::addresses::names_this_machine;
 use crate::http::tls::Trust;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -86,7 +86,7 @@ impl Server {
 
 fn is_local(host: &Host) -> bool {
     match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(is_this_machine),
+        Host::Tcp(name) => names_this_machine(name),
         #[cfg(unix)]
         Host::Unix(_) => true,
     }
