@@ -135,6 +135,29 @@ async fn controls_reach_another_proxy_and_survive_a_restart_and_a_rewind() {
 }
 
 #[tokio::test]
+async fn a_rewritten_summary_is_deleted_with_the_only_branch_that_has_its_block() {
+    let pleat = launch().start().await;
+    let mut rig = Rig::new(&pleat, MODE);
+    rig.work(2).await;
+    let early = rig.client.clone();
+    let mut rig = folded(rig).await;
+    let shown = order(&pleat, "show last", "").await;
+    let (id, late) = (&shown[..16], rig.client.clone());
+    for mut fork in [early, late] {
+        rig.work(1).await;
+        fork.user("Try another way.");
+        fork.send().await.unwrap();
+    }
+    order(&pleat, &format!("rewrite {id} b1"), "The port is 5433.").await;
+    order(&pleat, &format!("delete {id}"), "").await;
+    assert!(order(&pleat, "show last", "").await.contains("5433"));
+    order(&pleat, "delete last", "").await;
+    assert!(order(&pleat, "show last", "").await.contains("another way"));
+    let controls = crate::journal::sql(&pleat.launch, "SELECT controls FROM conversations");
+    assert_eq!(controls, "[]");
+}
+
+#[tokio::test]
 async fn a_paused_conversation_keeps_its_folds_and_gets_none_until_it_is_resumed() {
     let pleat = tight().start().await;
     let mut rig = folded(Rig::new(&pleat, MODE)).await;

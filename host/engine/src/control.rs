@@ -29,7 +29,8 @@ pub enum Control {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ThisBlock {
     id: BlockId,
-    time: u64,
+    /// That of the node which made it.
+    pub time: u64,
 }
 
 /// Another branch can give the same ref to another step. An edit leaves some part of a step as it was.

@@ -1,6 +1,6 @@
 //! Search within a conversation: as `search_context`, but over every step, and a page at a time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use pleat_engine::journal::{Context, Kind, LiveBlock, Slot};
 use pleat_engine::search::{excerpt, index_text, queries};
@@ -31,8 +31,8 @@ pub struct Search<'a> {
     pub limit: usize,
     /// Finds nothing rather than what has only some of the words.
     pub is_strict: bool,
-    /// Leaves out what is older.
-    pub since: u64,
+    /// Leaves out the text that a fork has from the conversation that it comes from.
+    pub skips_inherited: bool,
 }
 
 #[derive(Serialize)]
@@ -77,7 +77,11 @@ impl Reader<'_> {
         let (mut context, archive) = (self.context.with_past(), StoreArchive::new(self.store));
         let is_stored = |slot: &Slot| Some(slot.step.name) != self.streaming;
         let mut places = searched(&context, is_stored);
-        places.retain(|place| place.time >= search.since);
+        if search.skips_inherited {
+            let inherited = searched(&self.inherited.with_past(), |_| true);
+            let inherited: HashSet<_> = inherited.into_iter().flat_map(|it| it.parts).collect();
+            (places.iter_mut()).for_each(|it| it.parts.retain(|part| !inherited.contains(part)));
+        }
         let mut found = matches(&places, &archive, &self.unstored, words)?;
         let is_loose = found.is_empty() && !search.is_strict;
 

@@ -17,6 +17,8 @@ pub struct Reader<'a> {
     pub conversation: Conversation,
     pub(super) transcript: Transcript,
     pub(super) context: Context,
+    /// As it was where this fork began.
+    pub(super) inherited: Context,
     pub(super) spans: BTreeMap<BlockId, Span>,
     pub(super) course: Course,
     /// Changes with each node and each control.
@@ -44,12 +46,16 @@ impl<'a> Reader<'a> {
     ) -> Result<Self, Error> {
         let (mut transcript, mut context) = <(Reducer<Transcript>, Reducer<Context>)>::default();
         let mut course = Course::default();
+        let mut inherited = None;
         for node in store.path(conversation.head, |_| false)? {
+            let is_own = node.conversation == conversation.id;
+            if is_own {
+                inherited.get_or_insert_with(|| context.sink().clone());
+            }
             for event in &node.events {
                 transcript.apply(event, node.time);
                 context.apply(event, node.time);
             }
-            let is_own = node.conversation == conversation.id;
             course.follow(&node.events, node.bill, node.time, is_own);
         }
 
@@ -103,6 +109,7 @@ impl<'a> Reader<'a> {
             conversation,
             transcript,
             context,
+            inherited: inherited.unwrap_or_default(),
             course,
             edition,
             streaming,

@@ -85,7 +85,7 @@ fn answer(
                 offset: query.number("offset")?.unwrap_or(0),
                 limit: limit(&query, DEFAULT_HITS)?,
                 is_strict: false,
-                since: 0,
+                skips_inherited: false,
             };
             json(&open(id)?.search(&search)?)
         }

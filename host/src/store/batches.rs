@@ -17,6 +17,9 @@ impl Store {
         items: Vec<T>,
         parts_of: impl Fn(&T) -> Vec<Digest>,
     ) -> Result<Vec<Vec<T>>> {
+        if items.is_empty() {
+            return Ok(Vec::new());
+        }
         let digests: Vec<Digest> = items.iter().flat_map(&parts_of).collect();
         let sql = "SELECT digest, octet_length(content) + coalesce((SELECT sum(octet_length(content)) FROM pieces WHERE owner = digest), 0)
                    FROM parts WHERE digest IN (SELECT value FROM json_each(?1))";

@@ -173,7 +173,10 @@ impl Store {
             .iter()
             .map(|row| Ok((row.digest(0)?, row.text(1)?)))
             .collect::<Result<HashMap<_, _>>>()?;
-        let read = |digest| self.read_part(digest, contents.get(&digest).unwrap_or(&"null"));
+        let read = |digest| match contents.get(&digest) {
+            Some(held) => self.read_part(digest, held),
+            None => Err(StoreError::Missing(format!("part {digest}"))),
+        };
         digests.iter().copied().map(read).collect()
     }
 
@@ -181,7 +184,7 @@ impl Store {
     pub(super) fn read_part(&self, digest: Digest, held: &str) -> Result<Part> {
         let part = serde_json::from_str(&self.whole(digest, held)?).ok();
         part.filter(|part: &Part| part.digest() == digest)
-            .ok_or_else(|| StoreError::Damaged(format!("part {digest} is missing or changed")))
+            .ok_or_else(|| StoreError::Damaged(format!("part {digest} has changed")))
     }
 
     /// The text of the part or node `owner`, whose own row holds `held`.

@@ -5,13 +5,15 @@ use std::collections::{HashMap, HashSet};
 
 use pleat_engine::Control;
 
-use super::sql::{Row, Value};
+use super::sql::{Connection, Row, Value};
 use super::{Conversation, Result, Store, StoreError};
 
 /// The forks among one client conversation's, but for those that share only an opening request.
 const BRANCHES: &str = "
     SELECT id, forked_from FROM conversations
     WHERE tenant = ?1 AND label = ?2 AND (SELECT parent FROM nodes WHERE id = base) IS NOT NULL";
+
+const SET: &str = "UPDATE conversations SET controls = ?2 WHERE id = ?1";
 
 impl Store {
     /// In the order in which they were given.
@@ -43,8 +45,7 @@ impl Store {
             for row in rows {
                 let mut controls = read_controls(&row, 1)?;
                 control.clone().join(&mut controls);
-                let sql = "UPDATE conversations SET controls = ?2 WHERE id = ?1";
-                connection.query(sql, &[row.text(0)?.into(), Value::json(&controls)])?;
+                connection.query(SET, &[row.text(0)?.into(), Value::json(&controls)])?;
             }
             Ok(())
         })?;
@@ -52,6 +53,36 @@ impl Store {
         let told = self.files.as_ref().map_or(Ok(()), |it| it.deletions.add());
         told.map_err(|error| StoreError::Unavailable(error.to_string()))
     }
+}
+
+/// A summary that the user wrote stands in the controls of every branch. This takes it from them if its
+/// block goes with the nodes of `deleted`, whose `controls` these were.
+pub(super) fn withdraw_summaries(
+    connection: &mut dyn Connection,
+    tenant: &str,
+    deleted: &str,
+    controls: Vec<Control>,
+) -> Result<()> {
+    let mut going = Vec::new();
+    for control in controls {
+        let sql = "SELECT 1 FROM nodes WHERE conversation = ?1 AND time = ?2 LIMIT 1";
+        if let Control::Rewrite { block, .. } = &control
+            && !(connection.query(sql, &[deleted.into(), block.time.into()])?).is_empty()
+        {
+            going.push(control);
+        }
+    }
+    if going.is_empty() {
+        return Ok(());
+    }
+    let sql = "SELECT id, controls FROM conversations WHERE tenant = ?1 AND controls IS NOT NULL";
+    for row in connection.query(sql, &[tenant.into()])? {
+        let mut kept = read_controls(&row, 1).unwrap_or_default();
+        if kept.extract_if(.., |it| going.contains(it)).count() > 0 {
+            connection.query(SET, &[row.text(0)?.into(), Value::json(&kept)])?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn read_controls(row: &Row, column: usize) -> Result<Vec<Control>> {

@@ -2,10 +2,12 @@
 //! [litter](super::litter), which is then swept up bit by bit.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use pleat_engine::Digest;
 
+use super::controls::{read_controls, withdraw_summaries};
 use super::litter::{PAGE_BYTES, TRANSACTION_BYTES};
 use super::sql::{Connection, Row, Statement, Value};
 use super::{Result, Store, StoreError, sqlite, time_ago};
@@ -15,8 +17,10 @@ const LONGEST_WRITE: Duration = Duration::from_secs(600);
 
 pub struct Deleted {
     pub id: String,
-    /// Some of its turns were kept, because a fork continues them.
-    pub is_continued: bool,
+    /// So many were kept, because a fork continues them.
+    pub inherited_nodes: usize,
+    /// The conversation that its first turns belong to.
+    pub forked_from: Option<String>,
 }
 
 impl Store {
@@ -47,6 +51,7 @@ impl Store {
             || self.has_litter(time_ago(LONGEST_WRITE))?
             || (!self.is_shared() && self.with(sqlite::next_unscrubbed)?.is_some());
         if !is_due {
+            self.clear_log_of_deleted()?;
             return Ok(0);
         }
         Ok(self.delete_and_sweep(&ids, time, LONGEST_WRITE)?.len())
@@ -69,6 +74,17 @@ impl Store {
             self.with(|connection| connection.reuse_log())?;
         }
         self.give_way()
+    }
+
+    /// A command that deleted may have been killed before it got this far, or met a reader.
+    fn clear_log_of_deleted(&self) -> Result<()> {
+        if let Some((files, count)) = self.files.as_ref().zip(self.deletions())
+            && count != files.deletions_in_no_log.load(Relaxed)
+        {
+            self.with(|connection| connection.empty_log())?;
+            files.deletions_in_no_log.store(count, Relaxed);
+        }
+        Ok(())
     }
 
     /// Writes that began less than `grace` ago are left alone.
@@ -95,12 +111,9 @@ impl Store {
             let tried = self.transaction(|connection| {
                 let (mut tried, mut bytes) = (Vec::new(), 0);
                 while let Some(id) = ids.get(tried.len()).filter(|_| bytes < TRANSACTION_BYTES) {
-                    let inherited = take_away(connection, id, time)?;
-                    bytes += (8 + inherited.unwrap_or(0)) * PAGE_BYTES;
-                    tried.push(inherited.map(|nodes| Deleted {
-                        id: id.clone(),
-                        is_continued: nodes > 0,
-                    }));
+                    let taken = take_away(connection, id, time)?;
+                    bytes += (8 + taken.as_ref().map_or(0, |it| it.inherited_nodes)) * PAGE_BYTES;
+                    tried.push(taken);
                 }
                 if self.is_shared() {
                     connection.query("UPDATE journal_format SET deletions = deletions + 1", &[])?;
@@ -120,15 +133,25 @@ impl Store {
     }
 }
 
-/// Returns how many of its nodes forks have inherited. None if it is gone already, or has gone on.
-fn take_away(connection: &mut dyn Connection, id: &str, time: u64) -> Result<Option<usize>> {
-    let sql = "DELETE FROM conversations WHERE id = ?1 AND updated < ?2 RETURNING forked_from";
+/// None if it is gone already, or has gone on.
+fn take_away(connection: &mut dyn Connection, id: &str, time: u64) -> Result<Option<Deleted>> {
+    let sql = "DELETE FROM conversations WHERE id = ?1 AND updated < ?2
+               RETURNING forked_from, tenant, controls";
     let Some(row) = connection.query(sql, &[id.into(), time.into()])?.pop() else {
         return Ok(None);
     };
     let sql = "INSERT INTO litter (id, since) VALUES (?1, 0) ON CONFLICT DO NOTHING";
     connection.query(sql, &[id.into()])?;
-    hand_over(connection, id, row.optional(0, Row::text)?).map(Some)
+    let forked_from = row.optional(0, Row::text)?;
+    let inherited_nodes = hand_over(connection, id, forked_from)?;
+    // What cannot be read must not keep a conversation from being deleted.
+    let controls = read_controls(&row, 2).unwrap_or_default();
+    withdraw_summaries(connection, row.text(1)?, id, controls)?;
+    Ok(Some(Deleted {
+        id: id.to_owned(),
+        inherited_nodes,
+        forked_from: forked_from.map(str::to_owned),
+    }))
 }
 
 /// Gives each node that lies on a fork's path to the oldest such fork, and returns their number.

@@ -10,7 +10,7 @@ use super::sql::{Passage, Value};
 use super::{Result, Store};
 
 const PASSAGE_BYTES: usize = 128 << 10;
-const PARTS_AT_ONCE: usize = 128;
+const PASSAGES_AT_ONCE: usize = 128;
 
 /// The numbers that the passages of each part have in the index.
 pub type Documents = HashMap<Digest, Vec<i64>>;
@@ -23,13 +23,13 @@ impl Store {
         let mut missing = digests.to_vec();
         missing.retain(|digest| !documents.contains_key(digest) && seen.insert(*digest));
         let (mut waiting, mut bytes) = (Vec::new(), 0);
-        for batch in missing.chunks(PARTS_AT_ONCE) {
-            for (&digest, part) in batch.iter().zip(self.parts(batch)?) {
+        for batch in self.batches(missing.clone(), |&digest| vec![digest])? {
+            for (&digest, part) in batch.iter().zip(self.parts(&batch)?) {
                 let terms = index_text(&part.searchable_text());
                 drop(part);
                 let passages = passages(&terms);
                 for (number, terms) in (0..).zip(&passages) {
-                    if bytes > PASSAGE_BYTES || waiting.len() == PARTS_AT_ONCE {
+                    if bytes > PASSAGE_BYTES || waiting.len() == PASSAGES_AT_ONCE {
                         self.attempt(|connection| connection.index(&waiting))?;
                         self.give_way()?;
                         (waiting, bytes) = (Vec::new(), 0);

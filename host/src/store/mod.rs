@@ -58,6 +58,11 @@ pub enum StoreError {
         "the journal is damaged: {0}. Nothing was changed; restore it, or move it away to start afresh"
     )]
     Damaged(String),
+    /// A read can cross a deletion.
+    #[error(
+        "{0} is not in the journal. Either its conversation has just been deleted, or the journal is damaged"
+    )]
+    Missing(String),
     #[error(
         "the journal has format version {0}, and this pleat reads version {FORMAT_VERSION}; upgrade pleat"
     )]

@@ -96,7 +96,7 @@ impl Store {
                 rows = self.with(|it| it.query(PATH, &[id.into(), page.into(), Value::Null]))?;
             }
             if rows.is_empty() {
-                return Err(StoreError::Damaged(format!("node {id} is missing")));
+                return Err(StoreError::Missing(format!("node {id}")));
             }
             for row in rows {
                 let node = self.read_node(&row)?;

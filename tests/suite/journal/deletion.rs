@@ -106,6 +106,56 @@ async fn pruning_takes_what_is_old_and_spares_the_past_of_a_recent_fork() {
 }
 
 #[tokio::test]
+async fn what_forks_keep_of_a_deleted_conversation_is_said_and_can_be_found() {
+    let pleat = launch().start().await;
+    let (launch, mut rig) = (&pleat.launch, Rig::new(&pleat, MODE));
+    let mut generations = Vec::new();
+    for _ in 0..3 {
+        rig.work(3).await;
+        let fork = rig.client.clone();
+        rig.work(1).await;
+        generations.push(latest(&pleat).await);
+        rig.client = fork;
+    }
+    let [first, middle, last] = &generations[..] else {
+        unreachable!()
+    };
+    let said = conversations(launch, &["delete", middle]);
+    assert!(
+        said.contains("a fork continues") && said.contains(first),
+        "{said}"
+    );
+    let found = conversations(launch, &["search", "output-5-begins"]);
+    assert!(found.contains(last) && !found.contains(first), "{found}");
+    let said = conversations(launch, &["delete", first, last]);
+    assert!(!said.contains("fork"), "{said}");
+}
+
+#[tokio::test]
+async fn the_proxy_clears_the_log_if_a_reader_kept_the_deletion_from_it() {
+    let mut pleat = launch().start().await;
+    if pleat.launch.database().is_some() {
+        return;
+    }
+    Rig::new(&pleat, MODE).work(3).await;
+    let (id, path) = (latest(&pleat).await, store_path(&pleat.launch));
+    let reader = open_store(&pleat.launch);
+    (reader.execute_batch("BEGIN; SELECT count(*) FROM parts")).unwrap();
+    let mut delete = pleat.launch.command();
+    let output = delete.args(["conversations", "delete", &id]).output();
+    assert!(String::from_utf8_lossy(&output.unwrap().stderr).contains("not finished"));
+    // It stays open, or else the last to close would empty the log.
+    reader.execute_batch("COMMIT").unwrap();
+    pleat.restart().await;
+    eventually("the text to go", async || {
+        let files = [path.clone(), path.with_extension("sqlite-wal")];
+        let bytes = files.map(|file| fs::read(file).unwrap()).concat();
+        (memchr::memmem::find(&bytes, b"output-1-begins").is_none()).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn retention_applies_by_itself_once_it_is_set() {
     let pleat = launch().start().await;
     let mut rigs = Vec::new();

@@ -55,6 +55,18 @@ async fn each_conversation_of_format_1_can_be_deleted_without_harm_to_the_others
 }
 
 #[tokio::test]
+async fn so_can_one_that_was_damaged_before_the_upgrade() {
+    let launch = launch();
+    Fixture::install(&launch);
+    sql(
+        &launch,
+        "UPDATE nodes SET events = '[' WHERE parent IS NULL",
+    );
+    conversations(&launch, &["delete", "--all", "--all-tenants"]);
+    assert_empty(&launch);
+}
+
+#[tokio::test]
 async fn an_upgrade_that_is_killed_leaves_one_format_or_the_other() {
     let launch = launch();
     let fixture = Fixture::install(&launch);

@@ -130,7 +130,7 @@ async fn wait_for_replies(store: &Connection, replies: i64) {
 }
 
 /// Runs one statement on either kind of store. Returns a line for each row, with `|` between its values.
-fn sql(launch: &Launch, statement: &str) -> String {
+pub fn sql(launch: &Launch, statement: &str) -> String {
     if let Some(url) = launch.database() {
         return database::sql(url, statement).trim_end().into();
     }

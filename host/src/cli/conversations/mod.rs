@@ -101,7 +101,7 @@ enum Command {
     /// Copy every tenant's conversations from SQLite to PostgreSQL
     Move {
         /// postgres://USER@HOST/DATABASE, with any password in PGPASSWORD
-        #[arg(long, value_name = "URL")]
+        #[arg(long, value_name = "URL", conflicts_with = "tenant")]
         to: String,
     },
 }

@@ -1,5 +1,6 @@
 //! `pleat conversations delete` and `prune`.
 
+use std::cmp::Reverse;
 use std::io::Write;
 
 use anyhow::Context as _;
@@ -7,8 +8,8 @@ use anyhow::Context as _;
 use crate::conversations;
 use crate::store::{Store, megabytes};
 
-const UNFINISHED: &str =
-    "the deletion is not finished; any later one, or a running proxy, goes on with what it began";
+const UNFINISHED: &str = "the deletion is not finished. Delete again what is still listed; \
+    that, or a running proxy, also clears away what is left of the others";
 
 pub fn delete(
     store: &Store,
@@ -17,17 +18,25 @@ pub fn delete(
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
     // A wrong id stops the command before anything is gone.
-    let mut ids = Vec::new();
+    let mut found = Vec::new();
     for name in names {
-        let found = conversations::find_all(store, tenant, name)?;
-        ids.extend(found.into_iter().map(|conversation| conversation.id));
+        found.extend(conversations::find_all(store, tenant, name)?);
     }
+    // Forks come first, so that none inherits turns only to be deleted with them.
+    found.sort_by_key(|conversation| Reverse(conversation.started));
+    let ids = Vec::from_iter(found.into_iter().map(|conversation| conversation.id));
     for deleted in store.delete(&ids, u64::MAX).context(UNFINISHED)? {
-        let exception = match deleted.is_continued {
-            true => ", but for the turns that a fork continues",
-            false => "",
+        let exception = match deleted.inherited_nodes {
+            0 => "",
+            _ => ", but for the turns that a fork continues",
         };
         writeln!(out, "Deleted {}{exception}.", deleted.id)?;
+        if let Some(origin) = deleted.forked_from.filter(|it| !ids.contains(it)) {
+            writeln!(
+                out,
+                "It was a fork of {origin}, which still holds the turns that they shared."
+            )?;
+        }
     }
     Ok(())
 }

@@ -53,7 +53,7 @@ pub fn run(
             limit: arguments.hits,
             is_strict: true,
             // What a fork inherits is found in the conversation that it comes from.
-            since: (conversation.forked_from.as_ref()).map_or(0, |_| conversation.started),
+            skips_inherited: true,
         };
         let reader = Reader::open(store, conversation.clone(), Vec::new());
         match reader.and_then(|reader| reader.search(&search)) {

@@ -31,13 +31,13 @@ pub fn migrate(connection: &mut dyn Connection, progress: &Progress) -> Result<(
 
 fn record_uses(connection: &mut dyn Connection, progress: &Progress) -> Result<()> {
     let all = connection.query("SELECT count(*) FROM nodes", &[])?[0].integer(0)?;
-    let (mut last, mut done) = (String::new(), 0);
+    let (mut last, mut done, mut damaged) = (String::new(), 0, Vec::new());
     loop {
         progress.set(format!("read {done} of {all} requests and replies"));
         let sql = "SELECT id, events FROM nodes WHERE id > ?1 ORDER BY id LIMIT 256";
         let rows = connection.query(sql, &[last.as_str().into()])?;
         if rows.is_empty() {
-            return Ok(());
+            return give_unused_parts(connection, &damaged);
         }
         let mut uses = BTreeSet::new();
         for row in &rows {
@@ -45,6 +45,7 @@ fn record_uses(connection: &mut dyn Connection, progress: &Progress) -> Result<(
             // One damaged conversation must not lock the others away.
             let events: Vec<Event> = row.json(1).unwrap_or_else(|_| {
                 tracing::warn!("node {last} of the journal is damaged, and stays as it is");
+                damaged.push(last.clone());
                 Vec::new()
             });
             let parts = events.iter().flat_map(parts_of);
@@ -54,6 +55,16 @@ fn record_uses(connection: &mut dyn Connection, progress: &Progress) -> Result<(
         connection.query(sql, &[Value::json(&uses)])?;
         done += rows.len();
     }
+}
+
+/// A part that no other node has brought may be a damaged one's, and must go when that does.
+fn give_unused_parts(connection: &mut dyn Connection, damaged: &[String]) -> Result<()> {
+    if !damaged.is_empty() {
+        let sql = "INSERT INTO uses (node, part) SELECT value, digest
+                   FROM json_each(?1), (SELECT digest FROM parts EXCEPT SELECT part FROM uses) unused";
+        connection.query(sql, &[Value::json(damaged)])?;
+    }
+    Ok(())
 }
 
 /// Of the events that format 1 has.

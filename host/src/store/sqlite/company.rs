@@ -33,6 +33,13 @@ impl Company {
         Ok(())
     }
 
+    /// For a process that has not joined.
+    pub fn has_proxy(&self) -> bool {
+        let has_proxy = self.first.try_lock().is_err();
+        let _not_held = self.first.unlock();
+        has_proxy
+    }
+
     pub fn is_alone(&self) -> bool {
         let mut is_first = lock(&self.is_first);
         let was_first = *is_first;

@@ -2,6 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 
 use anyhow::Context as _;
 
@@ -18,6 +19,8 @@ use crate::whole_file::make_private_folder;
 pub struct Files {
     pub journal: PathBuf,
     pub deletions: DeletionCounter,
+    /// That count when this process last emptied the log.
+    pub deletions_in_no_log: AtomicU64,
     pub company: Company,
     reserve: Reserve,
 }
@@ -34,6 +37,7 @@ impl Files {
             let files = Self {
                 journal: journal.clone(),
                 deletions: DeletionCounter::open(data_dir.join("deletions"))?,
+                deletions_in_no_log: AtomicU64::new(0),
                 company: Company::open(data_dir)?,
                 reserve: Reserve(data_dir.join("reserve")),
             };
@@ -76,7 +80,8 @@ impl Files {
             Err(StoreError::Unavailable(_)) if self.release_reserve().is_some() => look(),
             found => found,
         }?;
-        if format == FORMAT_VERSION && shrinks(&mut connection)? {
+        // Another try at rewriting the file would hold up a running proxy's turns.
+        if format == FORMAT_VERSION && (shrinks(&mut connection)? || self.company.has_proxy()) {
             return Ok(());
         }
         migration::reporting(format.min(FORMAT_VERSION - 1), |progress| {
